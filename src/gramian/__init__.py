@@ -14,15 +14,21 @@ __all__ = [
     "LSSVR",
     "SVC",
     "SVR",
+    "AdaBoostReg",
     "ImageFeatures",
+    "KernelFisher",
     "LogisticClassifier",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "RBFNetworkClassifier",
+    "RBFNetworkRegressor",
     "Tuned",
     "__version__",
+    "compare",
     "datasets",
     "load",
+    "plot",
     "read",
     "save",
 ]
@@ -36,24 +42,33 @@ _HOMES = {
     "LSSVC": "gramian.estimators.lssvm",
     "LSSVR": "gramian.estimators.lssvm",
     "LogisticClassifier": "gramian.estimators.logistic",
+    "KernelFisher": "gramian.estimators.fisher",
+    "RBFNetworkClassifier": "gramian.estimators.rbf_network",
+    "RBFNetworkRegressor": "gramian.estimators.rbf_network",
+    "AdaBoostReg": "gramian.estimators.adaboost",
     "ImageFeatures": "gramian.features.images",
     "Tuned": "gramian.tuning.tuned",
+    "compare": "gramian.studies.comparison",
     "load": "gramian.io.model_file",
     "save": "gramian.io.model_file",
     "read": "gramian.io.formats",
 }
-_SUBMODULES = ("datasets",)
+_SUBMODULES = ("datasets", "plot")
 
 if TYPE_CHECKING:
-    from gramian import datasets
+    from gramian import datasets, plot
+    from gramian.estimators.adaboost import AdaBoostReg
+    from gramian.estimators.fisher import KernelFisher
     from gramian.estimators.logistic import LogisticClassifier
     from gramian.estimators.lssvm import LSSVC, LSSVR
     from gramian.estimators.one_class import OneClassSVM
+    from gramian.estimators.rbf_network import RBFNetworkClassifier, RBFNetworkRegressor
     from gramian.estimators.svc import SVC, NuSVC
     from gramian.estimators.svr import SVR, NuSVR
     from gramian.features.images import ImageFeatures
     from gramian.io.formats import read
     from gramian.io.model_file import load, save
+    from gramian.studies.comparison import compare
     from gramian.tuning.tuned import Tuned
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.

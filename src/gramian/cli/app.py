@@ -7,14 +7,23 @@ import io
 import sys
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from gramian import __version__
-from gramian.cli import demo, evaluate, inspect, predict, train
+from gramian.cli.options import with_groups
 from gramian.cli.output import note, say
 
+# Each is a function in the module of the same name.
+_COMMANDS = (
+    "train",
+    "predict",
+    "evaluate",
+    "inspect",
+    "demo",
+)
 _MISTAKE = 2
 _INTERRUPTED = 130
 
@@ -24,8 +33,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (train.train, predict.predict, evaluate.evaluate, inspect.inspect, demo.demo):
-    app.command()(command)
+for name in _COMMANDS:
+    app.command()(with_groups(getattr(import_module(f"gramian.cli.{name}"), name)))
 
 
 @app.callback(invoke_without_command=True)

@@ -12,10 +12,8 @@ def evaluate(
     model_path: options.ModelPath,
     data: options.DataPath,
     as_json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    target: options.Target = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    first_index: options.FirstIndex = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Score a model on labelled rows."""
     from gramian.io.formats import read
@@ -23,16 +21,8 @@ def evaluate(
     from gramian.studies import evaluation
 
     model = load_model(model_path)
-    dataset = read(
-        data,
-        target,
-        part="test",
-        like=model.layout,
-        header=header,
-        encoding=encoding,
-        first_index=first_index,
-    )
-    if target is None and model.layout.target_position is None:
+    dataset = read(data, part="test", like=model.layout, **reading.arguments())
+    if reading.target is None and model.layout.target_position is None:
         output.note_target(dataset.layout)
     scores = evaluation.evaluate(model, dataset, progress=output.wants_progress())
     if as_json:

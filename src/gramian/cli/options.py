@@ -1,32 +1,127 @@
 """Arguments that several commands share."""
 
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields, is_dataclass
+from functools import wraps
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from gramian.studies.methods import Task
+
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 DataPath = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, svmlight or .npz file.")]
-Target = Annotated[
-    str | None,
-    typer.Option(metavar="COLUMN", help="The CSV column to predict: a name, or a position from 0."),
-]
-Header = Annotated[
-    bool | None,
-    typer.Option(
-        "--header/--no-header",
-        help="Whether a CSV file's first row holds names. Needed only where that is ambiguous.",
-    ),
-]
-Encoding = Annotated[
-    str | None,
-    typer.Option(metavar="NAME", help="A text file's encoding, if not UTF-8 or UTF-16."),
-]
-FirstIndex = Annotated[
-    int | None,
-    typer.Option(
-        metavar="0|1",
-        help="How an svmlight file numbers its features. Needed only where that is ambiguous.",
-    ),
-]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of all random choices.")]
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read any data file. `arguments` gives them as `read` takes them."""
+
+    target: Annotated[
+        str | None, _option("COLUMN", "The CSV column to predict: a name, or a position from 0.")
+    ] = None
+    header: Annotated[
+        bool | None,
+        typer.Option(
+            "--header/--no-header",
+            help="Whether a CSV file's first row holds names. Needed only where that is ambiguous.",
+        ),
+    ] = None
+    encoding: Annotated[
+        str | None, _option("NAME", "A text file's encoding, if not UTF-8 or UTF-16.")
+    ] = None
+    first_index: Annotated[
+        int | None,
+        _option(
+            "0|1", "How an svmlight file numbers its features. Needed only where that is ambiguous."
+        ),
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class Selecting:
+    """What to take from a training file. A model remembers these, so other commands lack them."""
+
+    groups: Annotated[
+        str | None, _option("COLUMN", "Validation keeps rows that match here together.")
+    ] = None
+
+    def arguments(self) -> dict[str, Any]:
+        return dict(vars(self))
+
+
+@dataclass(frozen=True)
+class Training:
+    """How to tune. `arguments` gives them as `studies.training.train` takes them."""
+
+    image: Annotated[
+        str | None, _option("HxW", "Rows are greyscale images: use their edges' directions.")
+    ] = None
+    scoring: Annotated[
+        str | None, _option("NAME", "A scikit-learn scorer to tune for, not accuracy or r2.")
+    ] = None
+    max_time: Annotated[
+        float | None, _option("SECONDS", "Stop searching after this long, and fit the best.")
+    ] = None
+    task: Annotated[
+        Task | None, typer.Option(help="By default this follows from the target's values.")
+    ] = None
+    class_weight: Annotated[
+        str | None, _option("WEIGHTS", "'balanced', or a list such as spam=5,ham=1.")
+    ] = None
+    seed: Seed = 0
+
+    def arguments(self) -> dict[str, Any]:
+        shape = None if self.image is None else parse_shape(self.image)
+        return {**vars(self), "image": shape, "class_weight": _parse_weights(self.class_weight)}
+
+
+def with_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """`command` as Typer needs it: each field of a dataclass parameter is an option of its own."""
+    own = signature(command).parameters
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
+    expanded = [
+        Parameter(item.name, Parameter.KEYWORD_ONLY, default=item.default, annotation=item.type)
+        for group in groups.values()
+        for item in fields(group)
+    ]
+    parameters = [*(p for name, p in own.items() if name not in groups), *expanded]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{item.name: given.pop(item.name) for item in fields(group)})
+        command(**given)
+
+    run.__signature__ = signature(command).replace(parameters=parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    return run
+
+
+def parse_shape(text: str) -> tuple[int, int]:
+    if not (sides := re.fullmatch(r"([1-9]\d*)[xX]([1-9]\d*)", text)):
+        raise ValueError(f"--image takes the height and width, such as 28x28, not {text!r}")
+    return int(sides[1]), int(sides[2])
+
+
+def _parse_weights(text: str | None) -> str | dict[str, float] | None:
+    if text is None or text == "balanced":
+        return text
+    pairs = (item.rsplit("=", 1) for item in text.split(","))
+    try:
+        return {label.strip(): float(weight) for label, weight in pairs}
+    except ValueError:
+        raise ValueError(
+            f"--class-weight takes 'balanced' or a list such as spam=5,ham=1, not {text!r}"
+        ) from None

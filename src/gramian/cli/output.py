@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from gramian.io.dataset import Layout
+    from gramian.io.dataset import Dataset, Layout
     from gramian.studies.summary import Summary
 
 
@@ -107,3 +107,14 @@ def describe_target(layout: "Layout") -> str | None:
 def note_target(layout: "Layout") -> None:
     if target := describe_target(layout):
         note(f"the target is {target}; --target chooses another")
+
+
+def note_task(data: "Dataset") -> None:
+    from gramian.studies import targets
+    from gramian.studies.methods import Task
+
+    if targets.infer_task(data) == Task.REGRESSION:
+        note(
+            f"the target has fractions or more than {targets.MAX_NUMERIC_CLASSES} distinct "
+            "values, so this is regression; --task classification overrides"
+        )

@@ -20,10 +20,8 @@ def predict(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
     ] = None,
-    target: options.Target = None,
-    header: options.Header = None,
-    encoding: options.Encoding = None,
-    first_index: options.FirstIndex = None,
+    *,
+    reading: options.Reading,
 ) -> None:
     """Write a prediction for each row, as CSV."""
     from gramian.io.atomic import check_output, replacing
@@ -35,16 +33,7 @@ def predict(
     if destination is not None:
         check_output(destination, [model_path, data])
     model = load_model(model_path)
-    dataset = read(
-        data,
-        target,
-        part="test",
-        like=model.layout,
-        labelled=False,
-        header=header,
-        encoding=encoding,
-        first_index=first_index,
-    )
+    dataset = read(data, part="test", like=model.layout, labelled=False, **reading.arguments())
     columns = prediction_columns(model, dataset.X, proba=proba, progress=output.wants_progress())
     with nullcontext(sys.stdout.buffer) if destination is None else replacing(destination) as file:
         write_csv(file, columns)

@@ -33,6 +33,9 @@ METHODS = {
     "svm-linear": Method(("SVC",), ("SVR",), {"kernel": "linear"}),
     "lssvm": Method(("LSSVC",), ("LSSVR",)),
     "logistic": Method(("LogisticClassifier",), ()),
+    "kfd": Method(("KernelFisher",), ()),
+    "rbfnet": Method(("RBFNetworkClassifier",), ("RBFNetworkRegressor",)),
+    "adaboost": Method(("AdaBoostReg",), ()),
 }
 DEFAULT_METHOD = "auto"
 

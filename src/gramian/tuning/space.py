@@ -42,7 +42,7 @@ _CUBIC, _ORDINARY = Sizes(5000, 12_000), Sizes(20_000, math.inf)
 
 def _family(estimator: Any) -> str:
     names = {cls.__name__ for cls in type(estimator).__mro__}
-    if names & {"LSSVC", "LSSVR"}:
+    if names & {"LSSVC", "LSSVR", "KernelFisher"}:
         return "least squares"
     return "logistic" if any(name.startswith("Logistic") for name in names) else "other"
 
