@@ -1,0 +1,155 @@
+"""What all figures share: axes, colours, markers, users' text, legends and saving."""
+
+import colorsys
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import cycle, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from matplotlib.legend import Legend
+from matplotlib.transforms import offset_copy
+
+from gramian.io.atomic import replacing
+
+INK, MUTED, FAINT = "#1c2430", "#5b6573", "#e2e6eb"
+# Okabe and Ito's colours, then five of Paul Tol's.
+_PALETTE = (
+    *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#332288"),
+    *("#f0e442", "#882255", "#999999", "#000000", "#ddcc77"),
+)
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "p")
+_DASHES = ("-", "--", "-.", ":")
+# Linear RGB as seen with all cones, without L cones and without M cones (Vienot et al. 1999).
+_VISIONS = np.array(
+    [
+        np.eye(3),
+        [[0.112, 0.888, 0], [0.112, 0.888, 0], [0.004, -0.004, 1]],
+        [[0.293, 0.707, 0], [0.293, 0.707, 0], [-0.022, 0.022, 1]],
+    ]
+)
+
+
+def axes(ax: Axes | None = None) -> Axes:
+    """The given axes, or those of a new pyplot figure."""
+    if ax is not None:
+        return ax
+    from matplotlib import pyplot
+
+    return pyplot.subplots(layout="constrained")[1]
+
+
+def colours(n: int) -> list[str]:
+    """`n` colours that readers with red-green colour blindness can tell apart too.
+
+    Past the palette, each is the one furthest from all before it, and from white, to the reader
+    who sees the least difference. The first colours are the same whatever `n` is.
+    """
+    if n <= len(_PALETTE):
+        return list(_PALETTE[:n])
+    steps = np.linspace(0.15, 0.85, 8)
+    pool = [
+        to_hex(colorsys.hls_to_rgb(hue, lightness, saturation))
+        for hue in np.arange(24) / 24
+        for lightness in steps
+        for saturation in (0.35, 0.65, 0.95)
+    ]
+    names = ["#ffffff", *_PALETTE, *pool]
+    linear = (np.array([list(bytes.fromhex(name[1:])) for name in names]) / 255) ** 2.2
+    seen = np.clip(linear @ _VISIONS.transpose(0, 2, 1), 0, 1) ** (1 / 2.2)
+    nearest, chosen = np.full(len(names), np.inf), []
+    for step in range(min(n + 1, len(names))):
+        at = step if step <= len(_PALETTE) else int(nearest.argmax())
+        chosen.append(names[at])
+        nearest = np.minimum(nearest, np.linalg.norm(seen - seen[:, [at]], axis=2).min(axis=0))
+    return list(islice(cycle(chosen[1:]), n))
+
+
+def markers(n: int) -> list[str]:
+    """`n` marker shapes, which tell series apart where colour cannot."""
+    return list(islice(cycle(_MARKERS), n))
+
+
+def lines(n: int) -> list[dict[str, Any]]:
+    """Keywords of `Axes.plot` for `n` series that differ in colour, marker and dashes."""
+    return [
+        {"color": colour, "marker": marker, "linestyle": dashes, "markersize": 4, "linewidth": 1.4}
+        for colour, marker, dashes in zip(colours(n), markers(n), cycle(_DASHES))
+    ]
+
+
+def width_of(text: str) -> int:
+    """In Latin letters; a Chinese character is as wide as two."""
+    return sum(2 if unicodedata.east_asian_width(letter) in "WF" else 1 for letter in text)
+
+
+def literal(text: object, width: int = 40) -> str:
+    """A user's text for Matplotlib: never mathtext, never hidden, and on one short line."""
+    plain = "".join(
+        " " if unicodedata.category(letter) in ("Cc", "Cs", "Zl", "Zp") else letter
+        for letter in str(text)
+    )
+    if width_of(plain) > width:
+        # Long names often differ only at their ends, so the middle goes.
+        keep = max(2, (width - 1) * len(plain) // width_of(plain))
+        tail = max(1, keep // 3)
+        plain = f"{plain[: keep - tail]}…{plain[-tail:]}"
+    # A legend leaves out labels that are empty or begin with an underscore.
+    lead = "\N{ZERO WIDTH SPACE}" if plain[:1] in ("", "_") else ""
+    return lead + plain.replace("$", r"\$")
+
+
+def literals(names: Iterable[object], width: int = 24) -> list[str]:
+    """`literal` of each name. Those that shortening made alike are numbered by position."""
+    short = [literal(name, width) for name in names]
+    counts = Counter(short)
+    return [name if counts[name] == 1 else f"{name} ({at + 1})" for at, name in enumerate(short)]
+
+
+def tidy(ax: Axes, grid: str | None = "y") -> None:
+    """Drop the frame's top and right, and put faint lines behind the "x", "y" or "both" ticks."""
+    ax.spines[["top", "right"]].set_visible(False)
+    if grid:
+        ax.grid(axis=grid, color=FAINT, linewidth=0.7)  # type: ignore[arg-type]
+        ax.set_axisbelow(True)
+
+
+def legend_below(ax: Axes, handles: Sequence[Artist], labels: list[str], drop: float) -> Legend:
+    """A legend `drop` points under the axes, where it hides nothing. `labels` are literal."""
+    figure: Any = ax.figure
+    room = figure.bbox.width / figure.dpi * 72 / max(1, _n_columns(ax))
+    entry = 5.4 * max(map(width_of, labels), default=0) + 32
+    return ax.legend(
+        handles,
+        labels,
+        loc="upper center",
+        bbox_to_anchor=(0.5, 0),
+        bbox_transform=offset_copy(ax.transAxes, figure, y=-drop, units="points"),
+        ncols=max(1, min(len(labels), int(0.9 * room // entry))),
+        frameon=False,
+        fontsize=8,
+        borderaxespad=0,
+        columnspacing=1,
+        handletextpad=0.5,
+    )
+
+
+def _n_columns(ax: Axes) -> int:
+    place = ax.get_subplotspec()
+    return place.get_geometry()[1] if place else 1
+
+
+def save_figure(figure: Figure, path: str | Path) -> None:
+    """Write `figure` in the format that the name ends in, or as PNG if it has no ending."""
+    path = Path(path)
+    ending = path.suffix[1:].lower() or "png"
+    if ending not in figure.canvas.get_supported_filetypes():
+        raise ValueError(f"cannot draw {path}: end its name in .png, .svg or .pdf")
+    with replacing(path) as file:
+        figure.savefig(file, format=ending, dpi=150, bbox_inches="tight")
