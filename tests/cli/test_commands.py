@@ -147,7 +147,7 @@ def test_the_support_share_is_no_bound_for_other_methods(run, write_pets, method
 def test_evaluate_lists_classes_and_confusions(run, pets):
     Path("test.csv").write_text("width,height,kind\n0,0,cat\n10,-10,cat\n10,-10,dog\n")
     rows = [line.split() for line in run("evaluate model test.csv").lines]
-    assert ["cat", "2", "100.00%", "50.00%", "66.67%"] in rows
+    assert ["cat", "2", "100.00%", "50.00%", "66.67%", "66.67%"] in rows
     assert rows[-1] == ["cat", "taken", "for", "dog", "1"]
     scores = json.loads(run("evaluate model test.csv --json").out)
     assert scores["confusions"] == [{"label": "cat", "predicted": "dog", "rows": 1}]

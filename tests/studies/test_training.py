@@ -99,7 +99,8 @@ def test_the_training_error_is_that_of_the_fitted_model():
 def test_regression_scores():
     model = train(dataset(X[:, 0]), "lssvm")
     truth, predicted = X[:, 1], model.estimator.predict(X)
-    assert evaluate(model, dataset(truth)) == pytest.approx(
+    scores = evaluate(model, dataset(truth))
+    assert {key: scores[key] for key in ("rows", "r2", "rmse", "mae")} == pytest.approx(
         {
             "rows": 60,
             "r2": metrics.r2_score(truth, predicted),

@@ -4,6 +4,7 @@ Commands import the library inside their functions, so that help does not wait f
 """
 
 import io
+import shlex
 import sys
 import warnings
 from collections.abc import Sequence
@@ -59,7 +60,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         warnings.showwarning = lambda message, *_, **__: note(str(message))
         try:
             run = typer.main.get_command(app).main
-            return run(arguments, prog_name="gramian", standalone_mode=False) or 0
+            words = list(sys.argv[1:] if arguments is None else arguments)
+            # A command that writes a report finds here the line that repeats it.
+            line = shlex.join(["gramian", *words])
+            return run(words, prog_name="gramian", standalone_mode=False, obj=line) or 0
         except KeyboardInterrupt:
             return _INTERRUPTED
         except (typer.TyperException, OSError, ValueError, MemoryError) as error:

@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+from gramian.studies.wording import format_interval, format_number, format_table
+
 if TYPE_CHECKING:
     from gramian.io.dataset import Dataset, Layout
     from gramian.studies.summary import Summary
@@ -31,17 +33,21 @@ def say_fields(fields: Mapping[str, Any], indent: str = "") -> None:
 
 
 def say_table(rows: Iterable[Sequence[Any]]) -> None:
-    """Print rows of cells as columns that line up."""
-    texts = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    for row in texts:
-        say("   ".join(map(str.ljust, row, widths)).rstrip())
+    say(format_table(rows))
 
 
 def say_scores(scores: Mapping[str, Any]) -> None:
     if "accuracy" in scores:
         right = f"{scores['rows'] - scores['errors']:,} of {scores['rows']:,} rows right"
-        say(f"Accuracy {scores['accuracy']:.2%} ({right})\n")
+        say(f"Accuracy {scores['accuracy']:.2%} ({right})")
+        others = {
+            "95% interval": format_interval(scores["accuracy_interval"], ".2%"),
+            "Balanced accuracy": format_share(scores["balanced_accuracy"]),
+            "Kappa": format_number(scores["kappa"]),
+            "Log loss": format_number(scores["log_loss"]),
+        }
+        say_fields(others, "  ")
+        say("")
         _say_classes(scores["classes"])
         if scores["confusions"]:
             say("\nCommonest confusions")
@@ -50,12 +56,13 @@ def say_scores(scores: Mapping[str, Any]) -> None:
         r2 = "undefined" if scores["r2"] is None else f"{scores['r2']:.4f}"
         errors = f"RMSE {scores['rmse']:.6g}, mean absolute error {scores['mae']:.6g}"
         say(f"R2 {r2} on {scores['rows']:,} rows ({errors})")
+        say(f"  95% interval of R2  {format_interval(scores['r2_interval'])}")
 
 
 def _say_classes(classes: Sequence[Mapping[str, Any]]) -> None:
-    shares = ("precision", "recall", "accuracy")
+    shares = ("precision", "recall", "accuracy", "f1")
     rows = ([c["label"], c["rows"], *(format_share(c[name]) for name in shares)] for c in classes)
-    say_table([["Class", "Rows", "Precision", "Recall", "One-vs-rest accuracy"], *rows])
+    say_table([["Class", "Rows", "Precision", "Recall", "One-vs-rest accuracy", "F1"], *rows])
 
 
 def name_confusion(confusion: Mapping[str, Any]) -> str:

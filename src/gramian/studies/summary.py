@@ -61,7 +61,7 @@ class Summary:
 
 def summarise(model: Model) -> Summary:
     """Describe `model`, or the last step of a pipeline, or the estimator that `Tuned` chose."""
-    *earlier, outer = _flattened(model.estimator)
+    *earlier, outer = steps_of(model.estimator)
     tuned = outer if isinstance(outer, Tuned) else None
     last = outer if tuned is None else tuned.best_estimator_
     images = next((step for step in earlier if isinstance(step, ImageFeatures)), None)
@@ -106,8 +106,9 @@ def _notes(tuned: Any) -> list[str]:
     return notes
 
 
-def _flattened(estimator: Any) -> list[Any]:
+def steps_of(estimator: Any) -> list[Any]:
+    """The steps of a pipeline, however nested, or else the estimator alone."""
     if not isinstance(estimator, Pipeline):
         return [estimator]
     steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
-    return [inner for step in steps for inner in _flattened(step)] or [estimator]
+    return [inner for step in steps for inner in steps_of(step)] or [estimator]

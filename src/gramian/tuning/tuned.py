@@ -18,6 +18,7 @@ from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.path import Trial
 from gramian.kernels.expansion import in_batches
+from gramian.runtime.clock import working_time
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import Workers
 from gramian.solvers.calibration import apply_softmax
@@ -84,6 +85,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         After each step of the search, one less the best score so far.
     notes_ : list of str
         Whatever the search did differently from the usual, and why.
+    search_time_, refit_time_ : float
+        Seconds, without compilation. A model that was saved or pickled lacks them.
     """
 
     _search_parameters = ("estimator", "grid", "cv", "scoring")  # not needed to predict
@@ -106,6 +109,11 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self.scale, self.scoring, self.fixed = scale, scoring, fixed
         self.max_time, self.random_state = max_time, random_state
         self.n_jobs, self.verbose = n_jobs, verbose
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Timings would make the same fit write a different file each time.
+        timings = "search_time_", "refit_time_"
+        return {k: v for k, v in super().__getstate__().items() if k not in timings}
 
     def _estimators(self) -> list[Any]:
         several = isinstance(self.estimator, list | tuple)
@@ -161,6 +169,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, workers: Workers, deadline: float
     ) -> None:
+        start = working_time()
         X, estimators = validation.check_rows(self, X, reset=True), self._estimators()
         y, classes = self._targets(y, X.shape[0])
         weights = validation.check_weights(sample_weight, len(y))
@@ -193,12 +202,14 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             winner = search.run(estimators, self.grid)
         self._record(search, winner)
         del search
+        searched = working_time()
 
         self._target = None if target is None else tuple(target)
         self._scaling = None
         if winner.scaling != "none":
             self._scaling = tuple(Moments.of(X, weights).scaling(winner.scaling))
         self.best_estimator_ = self._refit(winner.model(), data)
+        self.search_time_, self.refit_time_ = searched - start, working_time() - searched
 
     def _record(self, search: Search, winner: Candidate) -> None:
         tried = [candidate for stage in search.stages for candidate in stage.tried]
