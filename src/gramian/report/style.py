@@ -3,7 +3,7 @@
 import colorsys
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -11,10 +11,12 @@ from typing import Any
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
-from matplotlib.transforms import offset_copy
+from matplotlib.ticker import NullLocator
+from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
 from gramian.io.atomic import replacing
 
@@ -120,29 +122,72 @@ def tidy(ax: Axes, grid: str | None = "y") -> None:
         ax.set_axisbelow(True)
 
 
+def label_scores(axis: Axis, measure: str) -> None:
+    """Name an axis of scores. Accuracies read as percentages."""
+    axis.set_label_text(literal(measure))
+    if "accuracy" in measure.lower():
+        axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+
+
 def legend_below(ax: Axes, handles: Sequence[Artist], labels: list[str], drop: float) -> Legend:
     """A legend `drop` points under the axes, where it hides nothing. `labels` are literal."""
     figure: Any = ax.figure
-    room = figure.bbox.width / figure.dpi * 72 / max(1, _n_columns(ax))
-    entry = 5.4 * max(map(width_of, labels), default=0) + 32
+    place = ax.get_subplotspec()
+    n_beside = place.get_topmost_subplotspec().get_geometry()[1] if place else 1
+    room = figure.bbox.width / figure.dpi * 72 / n_beside
+    entry = 4.8 * max(map(width_of, labels), default=0) + 28
+    below = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
+    across = figure.transSubfigure if place and n_beside == 1 else ax.transAxes
     return ax.legend(
         handles,
         labels,
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
-        bbox_transform=offset_copy(ax.transAxes, figure, y=-drop, units="points"),
-        ncols=max(1, min(len(labels), int(0.9 * room // entry))),
+        bbox_transform=blended_transform_factory(across, below),
+        ncols=max(1, min(len(labels), int(0.95 * room // entry))),
         frameon=False,
         fontsize=8,
         borderaxespad=0,
+        borderpad=0,
         columnspacing=1,
         handletextpad=0.5,
     )
 
 
-def _n_columns(ax: Axes) -> int:
-    place = ax.get_subplotspec()
-    return place.get_geometry()[1] if place else 1
+def series(values: Any) -> list[tuple[str, Any, dict[str, Any]]]:
+    """The literal name, value and line style of each entry of a mapping, or of one bare array.
+
+    An entry of None is left out but uses up a style, so a method looks the same in every figure.
+    """
+    named = values if isinstance(values, Mapping) else {"": values}
+    entries = zip(literals(named, 36), named.values(), lines(len(named)), strict=True)
+    return [entry for entry in entries if entry[1] is not None]
+
+
+def finish(ax: Axes, values: Any, grid: str = "y") -> Axes:
+    """Tidy a plot of `series(values)`, and add a legend if they have names."""
+    tidy(ax, grid)
+    handles, labels = ax.get_legend_handles_labels()
+    if isinstance(values, Mapping) and handles:
+        legend_below(ax, handles, labels, drop=36)
+    return ax
+
+
+def log_axis(ax: Axes, which: str, values: np.ndarray) -> None:
+    """Make axis "x" or "y" logarithmic, with ticks at a few well-spaced ones of `values`."""
+    ax.set(**{f"{which}scale": "log"})
+    ticks = list(np.unique(values)[-1:])
+    for value in np.unique(values)[-2::-1]:
+        if np.log(ticks[-1] / value) > np.ptp(np.log(values)) / 6.5:
+            ticks.append(value)
+    axis = ax.xaxis if which == "x" else ax.yaxis
+    axis.set_ticks(ticks, [number(tick) for tick in ticks])
+    axis.set_minor_locator(NullLocator())
+
+
+def number(value: float) -> str:
+    """Three significant digits, or every digit of a number in the thousands."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e7 else f"{value:.3g}"
 
 
 def save_figure(figure: Figure, path: str | Path) -> None:

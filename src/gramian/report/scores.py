@@ -1,0 +1,132 @@
+"""Methods side by side: their scores overall and by class, and their probabilities."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from numpy.typing import ArrayLike
+
+from gramian.report import style
+from gramian.report.curves import Series
+
+_N_BINS, _FEWEST_IN_BIN = 10, 20
+
+
+def ranking(
+    scores: Mapping[str, float],
+    intervals: Mapping[str, Sequence[float] | None] | None = None,
+    ax: Axes | None = None,
+    *,
+    measure: str = "Accuracy",
+) -> Axes:
+    """A score by name, the highest on top, each with its (low, high) interval if it has one."""
+    if not scores:
+        raise ValueError("there are no scores to rank")
+    ax = style.axes(ax)
+    entries = sorted(zip(scores, style.series(scores), strict=True), key=lambda e: -e[1][1])
+    for place, (name, (_, score, look)) in enumerate(entries):
+        interval = (intervals or {}).get(name)
+        if interval is not None:
+            ax.plot(interval, [place, place], color=look["color"], linewidth=2)
+        ax.plot(score, place, **look | {"markersize": 7, "markeredgecolor": "white"})
+    ax.axvline(scores[entries[0][0]], color=style.MUTED, linewidth=0.7, linestyle=":", zorder=1)
+    _name_rows(ax, [name for name, _ in entries])
+    ax.xaxis.set_major_locator(MaxNLocator(4))
+    style.label_scores(ax.xaxis, measure)
+    style.tidy(ax, "x")
+    return ax
+
+
+def n_barred(n_classes: int, n_methods: int) -> int:
+    """How many classes `class_bars` has room for."""
+    return min(n_classes, 26, max(8, 90 // n_methods))
+
+
+def class_bars(
+    scores: Series, classes: Sequence[object], ax: Axes | None = None, *, measure: str = "Recall"
+) -> Axes:
+    """Bars of a share for each class: one array, or several by name.
+
+    Of more classes than fit, those with the lowest scores in the first array are shown.
+    """
+    entries = [(name, np.array(values, float), look) for name, values, look in style.series(scores)]
+    if not entries or any(values.shape != (len(classes),) for _, values, _ in entries):
+        raise ValueError(f"give one score for each of the {len(classes)} classes")
+    ax = style.axes(ax)
+    shown = np.arange(len(classes))
+    if (room := n_barred(len(classes), len(entries))) < len(classes):
+        shown = np.argsort(entries[0][1], kind="stable")[:room]
+        measure = f"{measure}: the lowest {room} of {len(classes)}"
+    thickness = 0.76 / len(entries)
+    for at, (name, values, look) in enumerate(entries):
+        places = np.arange(len(shown)) + (at + 0.5) * thickness - 0.38
+        bars = [
+            [(0, y - half), (x, y - half), (x, y + half), (0, y + half)]
+            for x, y in zip(np.nan_to_num(values[shown]), places, strict=True)
+            for half in [0.4 * thickness]
+        ]
+        ax.add_collection(PolyCollection(bars, facecolors=look["color"], alpha=0.6, linewidths=0))
+        ax.plot(values[shown], places, label=name, clip_on=False, **look | {"linestyle": ""})
+    _name_rows(ax, [classes[at] for at in shown])
+    ax.set(xlim=(0, 1), xlabel=style.literal(measure))
+    ax.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    return style.finish(ax, scores, "x")
+
+
+def _name_rows(ax: Axes, names: Sequence[object]) -> None:
+    ax.set_yticks(range(len(names)), style.literals(names, 22))
+    ax.tick_params("y", length=0, labelcolor=ax.yaxis.label.get_color())
+    ax.set_ylim(len(names) - 0.5, -0.5)
+
+
+def calibration(
+    y_true: ArrayLike, probabilities: Series, classes: ArrayLike, ax: Axes | None = None
+) -> Axes:
+    """How often the likeliest class is right, against the probability that it was given.
+
+    `probabilities` is rows x `classes`, as `predict_proba` gives it, or several such by name.
+    """
+    y_true, classes = np.asarray(y_true), np.asarray(classes)
+    entries = [(name, np.asarray(table), look) for name, table, look in style.series(probabilities)]
+    for _, table, _ in entries:
+        if table.shape != (*y_true.shape, len(classes)):
+            raise ValueError(
+                f"the probabilities have shape {table.shape}; give one row for each of the "
+                f"{len(y_true)} labels and one column for each of the {len(classes)} classes"
+            )
+    if not np.isin(classes, y_true).any():
+        raise ValueError("none of the labels is among the classes; pass the model's classes_")
+    ax = style.axes(ax)
+    lowest = 0.5
+    for name, table, look in entries:
+        likeliest = table.argmax(axis=1)
+        confidence = table[np.arange(len(table)), likeliest]
+        claimed, found = _reliability(confidence, classes[likeliest] == y_true)
+        ax.plot(claimed, found, label=name, clip_on=False, **look)
+        lowest = min(lowest, claimed.min(), found.min())
+    limits = (max(0, np.floor(10 * lowest - 0.2) / 10), 1)
+    ax.plot(limits, limits, color=style.MUTED, linewidth=0.7, zorder=1)
+    ax.set(xlim=limits, ylim=limits, xlabel="Probability given to the likeliest class")
+    ax.set_ylabel("Share of those rows that are right")
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(PercentFormatter(1, 0))
+    return style.finish(ax, probabilities, "both")
+
+
+def _reliability(confidence: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The means of both in bins of confidence. A bin too thin to trust joins its neighbour."""
+    if not np.all((confidence >= 0) & (confidence <= 1 + 1e-6)):
+        raise ValueError("probabilities lie between 0 and 1; pass the output of predict_proba")
+    bins = np.minimum(confidence * _N_BINS, _N_BINS - 1).astype(np.intp)
+    sums = np.column_stack([np.bincount(bins, weights) for weights in (None, confidence, right)])
+    groups = [np.zeros(3)]
+    for row in sums:
+        if groups[-1][0] >= _FEWEST_IN_BIN:
+            groups.append(np.zeros(3))
+        groups[-1] += row
+    if len(groups) > 1 and groups[-1][0] < _FEWEST_IN_BIN:
+        groups[-2:] = [groups[-2] + groups[-1]]
+    rows, claimed, found = np.transpose(groups)
+    return claimed / rows, found / rows
