@@ -24,6 +24,7 @@ _COMMANDS = (
     "evaluate",
     "inspect",
     "demo",
+    "playground",
 )
 _MISTAKE = 2
 _INTERRUPTED = 130

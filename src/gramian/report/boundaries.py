@@ -48,9 +48,9 @@ def decision_boundary(
     nodes = _grid(view, _NODES)
     predicted = parts.ask("predict", nodes.reshape(-1, 2))
     labels = _Labels(parts, classes, y, predicted)
-    regions = _refine(parts, labels, view, labels.indices(predicted).reshape(_NODES, _NODES))
-    ax, fine = style.axes(ax), [np.linspace(*limits, len(regions)) for limits in view]
-    _shade(ax, fine, regions, labels.colours)
+    leads = _leads(parts, labels, view, labels.indices(predicted).reshape(_NODES, _NODES))
+    ax = style.axes(ax)
+    _shade(ax, view, leads, labels.colours)
 
     keys = _scatter(ax, parts.X, y, labels)
     if y is None:
@@ -197,37 +197,47 @@ def _grid(view: np.ndarray, n: int) -> np.ndarray:
     return np.stack(np.meshgrid(*(np.linspace(*limits, n) for limits in view)), axis=-1)
 
 
-def _refine(parts: Anatomy, labels: _Labels, view: np.ndarray, coarse: np.ndarray) -> np.ndarray:
-    """The classes on a finer grid, asking the model only where they may change.
+def _leads(
+    parts: Anatomy, labels: _Labels, view: np.ndarray, coarse: np.ndarray
+) -> dict[int, np.ndarray]:
+    """For each class in view, a finer grid that is positive where it is predicted.
 
-    Regions come from `predict` alone: votes, thresholds and calibration all move a boundary away
-    from the zero of any score.
+    Regions come from `predict`, since votes, thresholds and calibration all move a boundary away
+    from the zero of a score. The model is asked again only where the class may change.
     """
     doubtful = ndimage.maximum_filter(coarse, 3) != ndimage.minimum_filter(coarse, 3)
     # A narrow kernel leaves islands around single rows that can fall between the nodes.
     cells = np.rint((parts.X - view[:, 0]) / np.diff(view).T * (_NODES - 1)).astype(np.intp)
     across, up = cells[((cells >= 0) & (cells < _NODES)).all(axis=1)][:1000].T
-    doubtful[up, across] = True
+    doubtful[up, across] = doubtful[0, 0] = True
     n = (_NODES - 1) * _FINER + 1
     nearest = np.ix_(*[(np.arange(n) + _FINER // 2) // _FINER] * 2)
     regions, (up, across) = coarse[nearest], np.nonzero(doubtful[nearest])
-    if len(up):
-        places = view[:, 0] + np.column_stack([across, up]) * np.diff(view).T / (n - 1)
-        regions[up, across] = labels.indices(parts.ask("predict", places))
-    return regions
+    places = view[:, 0] + np.column_stack([across, up]) * np.diff(view).T / (n - 1)
+    regions[up, across] = labels.indices(parts.ask("predict", places))
+    present = np.flatnonzero(np.bincount(regions.ravel())).tolist()
 
-
-def _shade(ax: Axes, sides: list[np.ndarray], regions: np.ndarray, colours: list[str]) -> None:
-    present = np.flatnonzero(np.bincount(regions.ravel()))
-    # Blurring rounds off the grid's steps, and moves a straight edge nowhere.
-    shares = np.array([ndimage.gaussian_filter((regions == at) * 1.0, 1.2) for at in present])
-    for place, at in enumerate(present):
-        lead = shares[place] - np.delete(shares, place, axis=0).max(axis=0, initial=0)
-        tint = [to_rgba(colours[at], _TINT)]
-        ax.contourf(*sides, lead, [0, 2], colors=tint, zorder=0.5, antialiased=True).set_gid(
-            "region"
+    if len(present) == 2 and hasattr(parts.model, "decision_function"):
+        # A score whose sign agrees with `predict` places the boundary between the nodes.
+        scores, lead = (
+            parts.ask("decision_function", places),
+            np.where(regions == present[0], 1.0, -1),
         )
-        if place < len(present) - 1 and lead.min() < 0 < lead.max():
+        if scores.ndim == 1 and np.ptp(np.sign(scores * lead[up, across])) == 0 and scores.all():
+            lead[up, across] *= np.abs(scores)
+            return {present[0]: lead, present[1]: -lead}
+    # Blurring rounds off the grid's steps, and moves a straight edge nowhere.
+    shares = np.array([ndimage.gaussian_filter(np.float32(regions == at), 1.2) for at in present])
+    rivals = (np.delete(shares, at, axis=0).max(axis=0, initial=0) for at in range(len(shares)))
+    return {at: own - rival for at, own, rival in zip(present, shares, rivals, strict=True)}
+
+
+def _shade(ax: Axes, view: np.ndarray, leads: dict[int, np.ndarray], colours: list[str]) -> None:
+    for count, (at, lead) in enumerate(leads.items(), 1):
+        sides = [np.linspace(*limits, len(lead)) for limits in view]
+        looks: dict[str, Any] = {"colors": [to_rgba(colours[at], _TINT)], "antialiased": True}
+        ax.contourf(*sides, lead, [0, np.inf], zorder=0.5, **looks).set_gid("region")
+        if count < len(leads) and lead.min() < 0 < lead.max():
             ax.contour(*sides, lead, [0], colors=style.INK, linewidths=1.3).set_gid("boundary")
 
 

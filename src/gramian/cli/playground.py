@@ -1,0 +1,8 @@
+"""``gramian playground``."""
+
+
+def playground() -> None:
+    """Open a window: click in points, drag C and gamma, and watch the model refit."""
+    from gramian.studies.playground_window import open_playground
+
+    open_playground()
