@@ -6,18 +6,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
 from gramian.estimators.kernel_model import TrainingSet, call_kernel, require
-from gramian.estimators.lssvm_base import BaseLSSVM, Task
+from gramian.estimators.lssvm_base import Task
+from gramian.estimators.lssvm_classes import BaseLSClassifier
+from gramian.estimators.lssvm_residuals import HeldOutResiduals
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.validation import (
     as_numbers,
     check_column,
     check_finite,
     check_weights,
-    class_weights,
-    encode_labels,
     keep_parameters,
 )
 from gramian.kernels.build import build_gram
@@ -28,8 +28,7 @@ from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes, intervals
 from gramian.solvers.lssvm.fit import Fitted
-from gramian.solvers.lssvm.folds import Tests
-from gramian.solvers.lssvm.system import TOLERANCE, Targets
+from gramian.solvers.lssvm.system import Targets
 
 _PARAMETERS = """C : float
         Inverse regularisation. `inf` meets every target exactly.
@@ -48,7 +47,7 @@ _ATTRIBUTES = """support_, support_vectors_, dual_coef_, intercept_, coef_, gamm
         With `robust`, the factor on each row's weight. Outliers have small ones."""
 
 
-class LSSVC(ClassifierMixin, BaseLSSVM):
+class LSSVC(BaseLSClassifier, HeldOutResiduals):
     __doc__ = f"""The least-squares support vector classifier.
 
     Each output minimises |w|^2 / 2 + C / 2 sum (y - f(x))^2, for targets y of 1 and -1.
@@ -68,7 +67,6 @@ class LSSVC(ClassifierMixin, BaseLSSVM):
         Each class's targets; 0 where an output does not train on it.
     """
 
-    class_weight: Any
     multiclass: str
 
     def __init__(
@@ -88,16 +86,7 @@ class LSSVC(ClassifierMixin, BaseLSSVM):
         keep_parameters(locals())
 
     def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
-        self.classes_, labels = encode_labels(check_column(self, y, n_rows))
-        own = check_weights(sample_weight, n_rows)
-        self.class_weight_ = class_weights(self.class_weight, self.classes_, labels, own)
-        self._absent = np.bincount(labels, own) * self.class_weight_ == 0
-        if np.count_nonzero(~self._absent) < 2:
-            raise ValueError(
-                "Invalid input - all samples with positive weights belong to the same class, so "
-                "there is nothing to separate."
-            )
-        task = self._coded(labels, self.classes_, own)
+        task = super()._read_task(y, sample_weight, n_rows)
         self.code_ = task.code
         return task
 
@@ -112,36 +101,14 @@ class LSSVC(ClassifierMixin, BaseLSSVM):
         code = codes.make_code(self.multiclass, n_classes)
         return Task(Targets(code.T[:, labels], not code.all()), weights, labels, classes, code)
 
-    def _trial_task(self, trial: Trial) -> Task:
-        assert trial.classes is not None
-        return self._coded(trial.y, trial.classes, trial.weights)
-
-    def _class_factors(self, task: Task, given: np.ndarray) -> np.ndarray:
-        return class_weights(self.class_weight, task.classes, task.labels, given)[task.labels]
-
-    def _alike_folds(self, task: Task, tests: Tests) -> list[np.ndarray]:
-        if not isinstance(self.class_weight, str):
-            return super()._alike_folds(task, tests)
-        # "balanced" depends on how much of each class a fold takes away.
-        taken = np.zeros((tests.folds[-1] + 1, len(task.classes)))
-        np.add.at(taken, (tests.folds, task.labels[tests.rows]), task.weights[tests.rows])
-        kinds = np.unique(taken, axis=0, return_inverse=True)[1].ravel()[tests.folds]
-        return [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
-
     def _held_out(self, task: Task, scores: np.ndarray, given: np.ndarray) -> list[HeldOut]:
-        absent = np.bincount(task.labels, given * self._class_factors(task, given)) == 0
+        absent = self._absent_from(task, given)
         decisions = [codes.decode(task.code, outputs, absent) for outputs in scores]
         return [HeldOut(task.classes[codes.winners(each)], each) for each in decisions]
-
-    def _float32_suffices(self, gram: Gram, fitted: Fitted) -> bool:
-        roughness = gram.roughness[fitted.support]
-        error = roughness.max() * np.sqrt(np.max(fitted.coef**2 @ roughness**2))
-        return bool(gram.dtype == np.float32 and error < TOLERANCE / 4)
 
     def _check_state(self) -> None:
         k = len(self.classes_)
         require(k > 1 and self.code_.shape == (k, len(self.intercept_)), "classes and code")
-        require(self._absent.shape == (k,), "classes and weights")
         super()._check_state()
 
     def _decode(self, scores: np.ndarray) -> np.ndarray:
@@ -156,7 +123,7 @@ class LSSVC(ClassifierMixin, BaseLSSVM):
         return self._apply(X, lambda scores: self.classes_[codes.winners(self._decode(scores))])
 
 
-class LSSVR(RegressorMixin, BaseLSSVM):
+class LSSVR(RegressorMixin, HeldOutResiduals):
     __doc__ = f"""Least-squares support vector regression, on one target or several.
 
     Minimises |w|^2 / 2 + C / 2 sum (y - f(x))^2: kernel ridge regression with a free bias.
@@ -202,7 +169,7 @@ class LSSVR(RegressorMixin, BaseLSSVM):
         return Task(Targets(np.atleast_2d(trial.y.T)), trial.weights)
 
     def _held_out(self, task: Task, scores: np.ndarray, given: np.ndarray) -> list[HeldOut]:
-        return [HeldOut(BaseLSSVM._shaped(self, outputs)) for outputs in scores]
+        return [HeldOut(HeldOutResiduals._shaped(self, outputs)) for outputs in scores]
 
     def _shaped(self, outputs: np.ndarray) -> np.ndarray:
         return outputs[0] if self._flat else outputs.T

@@ -1,4 +1,4 @@
-"""The fit and the held-out scores that the two least-squares SVMs share."""
+"""The fit and the held-out scores that the least-squares SVMs and the Fisher discriminant share."""
 
 import threading
 import warnings
@@ -12,7 +12,6 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.model_selection import check_cv
 
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
 from gramian.estimators.path import HeldOut, Trial
@@ -32,7 +31,7 @@ from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import fit as fitting
 from gramian.solvers.lssvm.codes import CODES
 from gramian.solvers.lssvm.dual import DualSystem
-from gramian.solvers.lssvm.folds import Tests, held_out_scores
+from gramian.solvers.lssvm.folds import Finish, Tests, held_out_scores
 from gramian.solvers.lssvm.primal import PrimalSystem
 from gramian.solvers.lssvm.robust import MAX_ROUNDS, WEIGHT_FUNCTIONS
 from gramian.solvers.lssvm.system import TOLERANCE, MakeSystem, Targets
@@ -56,11 +55,17 @@ class Task(NamedTuple):
     classes: Any = None
     code: Any = None
 
+    def only(self, rows: np.ndarray) -> "Task":
+        targets = self.targets._replace(values=self.targets.values[:, rows])
+        labels = None if self.labels is None else self.labels[rows]
+        return self._replace(targets=targets, weights=self.weights[rows], labels=labels)
+
 
 class BaseLSSVM(KernelModel):
     C: float
-    robust: str | None
-    n_vectors: int | None
+    robust: str | None = None
+    n_vectors: int | None = None
+    _finish: Finish | None = None
 
     def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
         """Check `y`, and note what predictions need to know of it."""
@@ -85,13 +90,16 @@ class BaseLSSVM(KernelModel):
         """Whether predictions may use float32 kernel values."""
         return False
 
-    @contextmanager
-    def _solving(self) -> Iterator[None]:
+    def _check_settings(self) -> None:
         check_parameters(self, _RULES)
         if self.robust and np.inf == self.C:
             raise ValueError("C=inf leaves no residuals for robust refitting. Use a finite C.")
         if self.n_vectors and np.inf == self.C:
             raise ValueError("C=inf needs every row as a vector, not n_vectors. Use a finite C.")
+
+    @contextmanager
+    def _solving(self) -> Iterator[None]:
+        self._check_settings()
         try:
             yield
         except linalg.LinAlgError as error:
@@ -104,26 +112,30 @@ class BaseLSSVM(KernelModel):
             task = self._read_task(y, sample_weight, n_rows_of(X))
             weights = task.weights * self._class_factors(task, task.weights)
             kept = np.flatnonzero(weights)
-            targets = task.targets._replace(values=task.targets.values[:, kept])
+            used = task.only(kept)
             pruned = self.n_vectors is not None and self.n_vectors < len(kept)
-            primal = not pruned and self._suits_primal(X, targets, [self.C])
-            self._check_memory(X, targets, primal, workers, pruned=pruned)
+            primal = not pruned and self._suits_primal(X, used.targets, [self.C])
+            self._check_memory(X, used.targets, primal, workers, pruned=pruned)
             data = self._training_set(X, task.weights, kept, workers)
             rows = X[kept] if primal and len(kept) < len(weights) else X
-            make = _maker(rows, data.gram, primal)
+            make = maker(rows, data.gram, primal)
 
             ridge = 1 / (float(self.C) * weights[kept])
             if self.robust:
-                labels = None if task.labels is None else task.labels[kept]
-                factors = self._robust_factors(make, targets, ridge, labels, workers)
+                factors = self._robust_factors(make, used.targets, ridge, used.labels, workers)
                 self.robust_weights_ = np.zeros(len(weights))
                 self.robust_weights_[kept], ridge = factors, ridge / factors
             if pruned:
-                fitted = fitting.fit_pruned(data.gram, targets, ridge, int(self.n_vectors or 0))
+                count = int(self.n_vectors or 0)
+                fitted = fitting.fit_pruned(data.gram, used.targets, ridge, count)
             else:
-                fitted = fitting.fit_plain(make, targets, ridge, workers)
+                fitted = self._solve(make, data.gram, used, ridge)
             self._complete(data, fitted, None if pruned else ridge)
         return self
+
+    def _solve(self, make: MakeSystem, gram: Gram, task: Task, ridge: np.ndarray) -> fitting.Fitted:
+        """The expansion, from the equations over the rows that have weight."""
+        return fitting.fit_plain(make, task.targets, ridge, gram.workers)
 
     def _robust_factors(self, *problem: Any) -> np.ndarray:
         factors, settled = fitting.robust_factors(str(self.robust), *problem)
@@ -158,6 +170,10 @@ class BaseLSSVM(KernelModel):
             return False
         return bool(X.shape[1] < _rows_a_part(targets).mean())
 
+    def _entry_bytes(self) -> int:
+        """A fit's memory for each entry of K: half of K and a whole factor, in float64."""
+        return 12
+
     def _check_memory(
         self, X: Any, targets: Targets, primal: bool, workers: Workers, *, pruned: bool = False
     ) -> int:
@@ -167,8 +183,8 @@ class BaseLSSVM(KernelModel):
         if primal:
             needed = 8 * (4 + 2 * workers.count) * X.shape[1] ** 2 * len(sizes)
         else:
-            # Half of K and a whole factor, in float64. Pruning also holds Q, twice.
-            needed = (28 if pruned else 12) * int(np.sum(sizes**2))
+            # Pruning also holds Q, twice.
+            needed = (self._entry_bytes() + 16 * pruned) * int(np.sum(sizes**2))
         needed += 8 * n_rows**2 * callable(self.kernel)
         needed += 8 * n_rows * n_outputs * (1 if targets.partial else 8)
         if needed > 0.9 * memory_limit():
@@ -178,50 +194,6 @@ class BaseLSSVM(KernelModel):
                 f"or {'SVC' if is_classifier(self) else 'SVR'}, which stores no kernel matrix."
             )
         return needed
-
-    def loo_residuals(self, X: Any, y: Any, sample_weight: Any = None) -> np.ndarray:
-        """Each row's targets, less its outputs from a fit on all the other rows.
-
-        This costs about two fits, needs no earlier fit and leaves the estimator unchanged.
-        `gamma="scale"` is worked out once, on all the rows.
-        """
-        rows = np.arange(n_rows_of(X))
-        return copy(self)._residuals(X, y, sample_weight, Tests(rows, rows))
-
-    def kfold_residuals(
-        self, X: Any, y: Any, cv: Any = 5, sample_weight: Any = None, groups: Any = None
-    ) -> np.ndarray:
-        """As `loo_residuals`, for a number of folds or a splitter that tests each row once."""
-        splitter, n_rows = check_cv(cv, y, classifier=is_classifier(self)), n_rows_of(X)
-        folds = [tuple(map(np.asarray, fold)) for fold in splitter.split(X, y, groups)]
-        tests = _joined([test for _, test in folds])
-        once = np.array_equal(np.sort(tests.rows), np.arange(n_rows))
-        if not (once and all(_is_complement(train, test, n_rows) for train, test in folds)):
-            raise ValueError("cv must test each row once, and train each fold on all other rows.")
-        return copy(self)._residuals(X, y, sample_weight, tests)
-
-    def _residuals(self, X: Any, y: Any, sample_weight: Any, tests: Tests) -> np.ndarray:
-        with self._solving(), replacing_fit(self), Workers(self.n_jobs) as workers:
-            if self.robust or self.n_vectors:
-                raise ValueError(
-                    "Held-out residuals have no closed form with robust or n_vectors. "
-                    "Use sklearn.model_selection.cross_val_predict."
-                )
-            X = self._check_training_rows(X)
-            task = self._read_task(y, sample_weight, n_rows_of(X))
-            if len(np.unique(tests.folds[task.weights[tests.rows] > 0])) < 2:
-                raise ValueError("Held-out residuals need rows with weight in two folds or more.")
-            primal = self._suits_primal(X, task.targets, [self.C])
-            self._check_memory(X, task.targets, primal, workers)
-            everything = np.arange(len(task.weights))
-            gram = self._training_set(X, task.weights, everything, workers, exact=True).gram
-            scores = self._fold_scores(_maker(X, gram, primal), task, [self.C], tests, workers)[0]
-        values, partial_code = task.targets
-        residuals = values - scores[:, np.argsort(tests.rows)]
-        return self._shaped(residuals * (values != 0) if partial_code else residuals)
-
-    def _shaped(self, outputs: np.ndarray) -> np.ndarray:
-        return outputs[0] if len(outputs) == 1 else outputs.T
 
     def _fold_scores(
         self,
@@ -238,7 +210,7 @@ class BaseLSSVM(KernelModel):
             given[some.rows[some.folds == some.folds[0]]] = 0
             weights = task.weights * self._class_factors(task, given)
             scores[..., entries] = held_out_scores(
-                make, task.targets, weights, values_of_C, some, workers
+                make, task.targets, weights, values_of_C, some, workers, self._finish
             )
         return scores
 
@@ -250,7 +222,7 @@ class BaseLSSVM(KernelModel):
     def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
         values_of_C = [setting.get("C", self.C) for setting in settings]
         for C in values_of_C:
-            check_parameters(copy(self).set_params(C=C), _RULES)
+            copy(self).set_params(C=C)._check_settings()
         task, workers, folds = self._trial_task(trial), trial.workers, trial.folds
         primal = self._suits_primal(trial.X, task.targets, values_of_C)
         crowded = workers.count * self._check_memory(trial.X, task.targets, primal, workers)
@@ -258,11 +230,11 @@ class BaseLSSVM(KernelModel):
         with self._solving(), _LARGE_PATH if crowded > memory_limit() / 2 else turn:
             make = self._trial_maker(trial, primal)
             scores: dict[int, np.ndarray] = {}
-            plain = [i for i, fold in enumerate(folds) if _is_complement(*fold, len(trial.y))]
+            plain = [i for i, fold in enumerate(folds) if is_complement(*fold, len(trial.y))]
             if plain:
-                tests = _joined([folds[i].test for i in plain])
-                joined = self._fold_scores(make, task, values_of_C, tests, workers)
-                scores = {i: joined[..., run] for i, run in zip(plain, tests.runs(), strict=True)}
+                tests = joined([folds[i].test for i in plain])
+                closed = self._fold_scores(make, task, values_of_C, tests, workers)
+                scores = {i: closed[..., run] for i, run in zip(plain, tests.runs(), strict=True)}
             outputs = []
             for i, (train, test) in enumerate(folds):
                 given = task.weights * np.bincount(train, minlength=len(trial.y))
@@ -270,7 +242,7 @@ class BaseLSSVM(KernelModel):
                     weights = given * self._class_factors(task, given)
                     tests = Tests(test, np.full(len(test), -1))
                     scores[i] = held_out_scores(
-                        make, task.targets, weights, values_of_C, tests, workers
+                        make, task.targets, weights, values_of_C, tests, workers, self._finish
                     )
                 outputs.append(self._held_out(task, scores[i], given))
         return [list(by_fold) for by_fold in zip(*outputs, strict=True)]
@@ -282,7 +254,7 @@ class BaseLSSVM(KernelModel):
         return partial(DualSystem, trial.grams.computed(kernel))
 
 
-def _maker(X: Any, gram: Gram, primal: bool) -> MakeSystem:
+def maker(X: Any, gram: Gram, primal: bool) -> MakeSystem:
     return partial(PrimalSystem, X, gram.workers) if primal else partial(DualSystem, gram)
 
 
@@ -291,11 +263,11 @@ def _rows_a_part(targets: Targets) -> np.ndarray:
     return np.count_nonzero(values, axis=1) if targets.partial else np.array([values.shape[1]])
 
 
-def _is_complement(train: np.ndarray, test: np.ndarray, n_rows: int) -> bool:
+def is_complement(train: np.ndarray, test: np.ndarray, n_rows: int) -> bool:
     covered = np.zeros(n_rows, bool)
     covered[train] = covered[test] = True
     return 0 < len(test) == n_rows - len(train) and bool(covered.all())
 
 
-def _joined(tests: list[np.ndarray]) -> Tests:
+def joined(tests: list[np.ndarray]) -> Tests:
     return Tests(np.concatenate(tests), np.repeat(np.arange(len(tests)), list(map(len, tests))))

@@ -85,8 +85,8 @@ class DualFactored(Factored):
         bias = free.sum(axis=1) / u.sum()
         return Solution(free - bias[:, None] * u, bias + middle)
 
-    def diagonal(self) -> np.ndarray:
-        return self._factor.inverse_diagonal() - self._u**2 / self._u.sum()
+    def diagonal(self, start: int = 0) -> np.ndarray:
+        return self._factor.inverse_diagonal(start) - self._u[start:] ** 2 / self._u.sum()
 
     def block(self, ids: np.ndarray) -> np.ndarray:
         """Q[ids, ids]"""
@@ -141,19 +141,20 @@ class DualSystem(System):
                 yield DualFactored(self, ridge, np.float32)
         yield DualFactored(self, ridge, np.float64)
 
-    def solve(self, targets: np.ndarray, ridge: np.ndarray) -> Solution:
+    def solve(self, targets: np.ndarray, ridge: np.ndarray, probed: int = 0) -> Solution:
         self.values(np.float64)
         middle = np.median(targets, axis=1)
         for factored in self.factors(ridge):
             solution = self._refined(factored, targets - middle[:, None], ridge)
-            if solution.gap <= _SETTLED:
+            if solution.gap <= _SETTLED or not factored.single:
+                diagonal = factored.diagonal(len(ridge) - probed) if probed else None
                 break
             del factored  # before the next one takes its memory
         # Rounding in the kernel values themselves is an error that no residual shows.
         roughness = self.gram.exact().roughness[self.rows]
         unseen = np.median(roughness) * np.linalg.norm(solution.coef * roughness, axis=1) / 4
         gap = max(solution.gap, float((unseen / spread(targets)).max()))
-        return Solution(solution.coef, solution.bias + middle, gap=gap)
+        return Solution(solution.coef, solution.bias + middle, gap=gap, diagonal=diagonal)
 
     def _refined(self, factored: Factored, targets: np.ndarray, ridge: np.ndarray) -> Solution:
         """Correct a solution by its float64 residuals, for as long as that pays."""

@@ -17,6 +17,22 @@ def _bands(start: int, stop: int) -> list[slice]:
     return [slice(start + s.start, start + s.stop) for s in spans(stop - start, 2 * BLOCK)]
 
 
+def _invert(W: np.ndarray, workers: Workers) -> None:
+    """Turn a lower triangle into its inverse, with zeros above it."""
+
+    def combine(block: slice, panel: np.ndarray, rows: slice) -> None:
+        for part in spans(rows.stop - rows.start, BLOCK):
+            lines = slice(rows.start + part.start, rows.start + part.stop)
+            known = W[lines, block.stop : lines.stop]
+            np.matmul(known, panel[: known.shape[1]], out=W[lines, block])
+
+    for block in spans(len(W), BLOCK)[::-1]:
+        W[block, block.stop :], W[block, block] = 0, np.tril(W[block, block])
+        blas.invert_triangle(W[block, block])
+        panel = W[block.stop :, block] @ -W[block, block]
+        workers.map(partial(combine, block, panel), _bands(block.stop, len(W))[::-1])
+
+
 class Cholesky:
     """H = L L'. It overwrites H, of which only the lower triangle is read."""
 
@@ -53,25 +69,18 @@ class Cholesky:
 
     def _inverse_triangle(self) -> np.ndarray:
         """W = inv(L), so that inv(H) = W'W. It takes the place of L."""
-        W = self._triangle
+        if not self._inverted:
+            _invert(self._triangle, self._workers)
+            self._inverted = True
+        return self._triangle
 
-        def combine(block: slice, panel: np.ndarray, rows: slice) -> None:
-            for part in spans(rows.stop - rows.start, BLOCK):
-                lines = slice(rows.start + part.start, rows.start + part.stop)
-                known = W[lines, block.stop : lines.stop]
-                np.matmul(known, panel[: known.shape[1]], out=W[lines, block])
-
-        for block in [] if self._inverted else spans(len(W), BLOCK)[::-1]:
-            W[block, block.stop :], W[block, block] = 0, np.tril(W[block, block])
-            blas.invert_triangle(W[block, block])
-            panel = W[block.stop :, block] @ -W[block, block]
-            tasks = _bands(block.stop, len(W))[::-1]
-            self._workers.map(partial(combine, block, panel), tasks)
-        self._inverted = True
-        return W
-
-    def inverse_diagonal(self) -> np.ndarray:
-        W = self._inverse_triangle()
+    def inverse_diagonal(self, start: int = 0) -> np.ndarray:
+        """diag(inv(H))[start:], which depends on L[start:, start:] alone."""
+        if start and not self._inverted:
+            W = self._triangle[start:, start:].copy()
+            _invert(W, self._workers)
+        else:
+            W = self._inverse_triangle()[start:, start:]
         diagonal = np.zeros(len(W))
         for rows in spans(len(W), BLOCK):
             part = W[rows, : rows.stop]
@@ -134,8 +143,11 @@ class PivotedLU:
             inverse[rows] = self.solve(inverse[rows])
         return inverse
 
-    def inverse_diagonal(self) -> np.ndarray:
-        return self._inverse.diagonal()
+    def inverse_diagonal(self, start: int = 0) -> np.ndarray:
+        if not start:
+            return self._inverse.diagonal()
+        size = len(self._order)
+        return self.solve(np.eye(size - start, size, start)).diagonal(start)
 
     def inverse_block(self, ids: np.ndarray) -> np.ndarray:
         return self._inverse[np.ix_(ids, ids)]

@@ -1,6 +1,6 @@
 """Held-out scores: in closed form from one factorisation, or by a fit on the training rows."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -19,6 +19,10 @@ from gramian.solvers.lssvm.system import (
 
 # Only searches use float32 here, and a hundredth of a typical residual moves no score.
 _SEARCH_TOLERANCE = 10 * TOLERANCE
+
+# A last step that a model learns from its training rows. For their targets Y, weights W and
+# fitted values F, it gets Y W (Y - F)', the sums Y W 1 and a fold's scores, and gives new scores.
+Finish = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
 
 
 class Tests(NamedTuple):
@@ -42,6 +46,7 @@ def held_out_scores(
     values_of_C: Sequence[float],
     tests: Tests,
     workers: Workers,
+    finish: Finish | None = None,
 ) -> np.ndarray:
     """Values of C x outputs x test entries. A row of weight 0 is scored but never trained on."""
     out = np.zeros((len(values_of_C), len(targets.values), len(tests.rows)))
@@ -63,6 +68,9 @@ def held_out_scores(
                 del factored  # before the next one takes its memory
                 if np.all(error <= _SEARCH_TOLERANCE * scale):
                     break
+            if finish:
+                pulls = solution.coef / C
+                scores = _finished(finish, own, weights[rows], pulls, scores, some, places)
             out[index, part, entries] = scores
 
     # With each fold's rows side by side, its block of the inverse is a product of slices.
@@ -79,6 +87,27 @@ def held_out_scores(
             rows = order[~np.isin(order, some.rows)]
         jobs = [(part, targets.trains_on(part, rows), some, entries) for part in targets.parts()]
         workers.map(run, jobs)
+    return out
+
+
+def _finished(
+    finish: Finish,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    pulls: np.ndarray,
+    scores: np.ndarray,
+    tests: Tests,
+    places: np.ndarray,
+) -> np.ndarray:
+    """`pulls` are the weighted residuals of the fit on all the system's rows."""
+    everyone, out = targets @ pulls.T, np.empty_like(scores)
+    for run in tests.runs():
+        inside = places[run] >= 0
+        at, left = places[run][inside], weights.copy()
+        left[at] = 0
+        # Without a fold, Y Q Y' loses a[fold] inv(Q[fold, fold]) a[fold]'.
+        lost = (targets[:, at] - scores[:, run][:, inside]) @ pulls[:, at].T
+        out[:, run] = finish(everyone - lost, targets @ left, scores[:, run])
     return out
 
 

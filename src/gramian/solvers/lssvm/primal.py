@@ -18,8 +18,10 @@ class PrimalSystem(System):
     def factors(self, ridge: np.ndarray) -> Iterator["PrimalFactored"]:
         yield PrimalFactored(self, ridge)
 
-    def solve(self, targets: np.ndarray, ridge: np.ndarray) -> Solution:
-        return PrimalFactored(self, ridge).solve(targets)
+    def solve(self, targets: np.ndarray, ridge: np.ndarray, probed: int = 0) -> Solution:
+        factored = PrimalFactored(self, ridge)
+        diagonal = factored.diagonal(len(ridge) - probed) if probed else None
+        return factored.solve(targets)._replace(diagonal=diagonal)
 
     def scores(self, solution: Solution, rows: np.ndarray) -> np.ndarray:
         assert solution.planes is not None
@@ -93,9 +95,9 @@ class PrimalFactored(Factored):
         """Of the fitted function at new rows, in units in which a row's noise is its ridge."""
         return self._variance(dense_rows(X, slice(None)) - self._centre)
 
-    def diagonal(self) -> np.ndarray:
-        variance = np.hstack(list(self._each(self._variance, self._everything)))
-        return self._pull * (1 - self._pull * variance)
+    def diagonal(self, start: int = 0) -> np.ndarray:
+        variance = np.hstack(list(self._each(self._variance, self._everything[start:])))
+        return self._pull[start:] * (1 - self._pull[start:] * variance)
 
     def fold_residuals(self, coef: np.ndarray, fold: np.ndarray) -> np.ndarray:
         """Take the fold out of the normal equations, which gain a last line for the bias."""

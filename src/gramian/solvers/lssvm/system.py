@@ -14,6 +14,7 @@ class Solution(NamedTuple):
     bias: np.ndarray
     planes: np.ndarray | None = None  # outputs x features, in the primal form
     gap: float = 0.0  # how far the equations are from holding, relative to the targets' spread
+    diagonal: np.ndarray | None = None  # the end of Q's diagonal, if it was asked for
 
 
 class Factored(ABC):
@@ -23,8 +24,8 @@ class Factored(ABC):
     def solve(self, targets: np.ndarray) -> Solution: ...
 
     @abstractmethod
-    def diagonal(self) -> np.ndarray:
-        """Q's diagonal. Row i, if left out, has the residual a_i / Q_ii (Cawley 2006)."""
+    def diagonal(self, start: int = 0) -> np.ndarray:
+        """Q's diagonal from `start`. Row i, left out, has the residual a_i / Q_ii (Cawley 2006)."""
 
     @abstractmethod
     def fold_residuals(self, coef: np.ndarray, fold: np.ndarray) -> np.ndarray:
@@ -45,8 +46,8 @@ class System(ABC):
         """The quickest factorisation, then, if asked, a more accurate one that replaces it."""
 
     @abstractmethod
-    def solve(self, targets: np.ndarray, ridge: np.ndarray) -> Solution:
-        """As accurately as float64 allows."""
+    def solve(self, targets: np.ndarray, ridge: np.ndarray, probed: int = 0) -> Solution:
+        """As accurately as float64 allows, and with Q's diagonal at the last `probed` rows."""
 
     @abstractmethod
     def scores(self, solution: Solution, rows: np.ndarray) -> np.ndarray:

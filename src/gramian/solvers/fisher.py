@@ -1,0 +1,184 @@
+"""The kernel Fisher discriminant, by optimal scoring (Hastie, Buja and Tibshirani 1995).
+
+Regress the class indicators Y (classes x rows) on the kernel, with weights W and fitted values F.
+With R = Y W (Y - F)' and D the classes' total weights, solve R t = r D t. Then t'F is a
+discriminant, and its ratio of between-class to regularised within-class scatter is (1 - r) / r.
+"""
+
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+
+from gramian.kernels.gram import Gram, StoredGram
+from gramian.runtime.threads import spans
+from gramian.solvers.lssvm.dual import DualSystem
+from gramian.solvers.lssvm.factors import BLOCK
+from gramian.solvers.lssvm.fit import Fitted
+from gramian.solvers.lssvm.system import MakeSystem, Solution
+
+_FLOOR = 1e-13  # a smaller share of the scatter is rounding
+# The temperature is fitted on half the rows, within these bounds. Leaving out each of the last m
+# of n rows costs (m / n)^3 of a factorisation.
+_PROBED = 400, 2500
+_MOST_COPIES = 30  # larger mean weights than this are not taken to count rows
+
+
+class Discriminants(NamedTuple):
+    """Projections, best first, with mean 0 and a regularised within-class variance of 1."""
+
+    directions: np.ndarray  # discriminants x classes, to apply to the fitted indicators
+    means: np.ndarray  # classes x discriminants
+    priors: np.ndarray
+    ratios: np.ndarray
+
+    def decide(self, indicators: np.ndarray) -> np.ndarray:
+        return decide(self.directions @ indicators, self.means, self.priors)
+
+
+def discriminants(residual: np.ndarray, totals: np.ndarray) -> Discriminants:
+    """From R and D. A class with no weight adds no discriminant."""
+    present, priors = np.flatnonzero(totals), totals / (totals.sum() or 1.0)
+    scoring, rest = np.zeros((len(totals), max(len(present) - 1, 0))), np.empty(0)
+    if len(present) > 1:
+        # Constant scores separate nothing. The reflection's other columns span those of mean 0.
+        root = np.sqrt(priors[present])
+        mirror = root + np.eye(1, len(root))[0]
+        basis = (np.eye(len(root)) - np.outer(mirror / mirror[0], mirror))[:, 1:] / root[:, None]
+        reduced = basis.T @ residual[np.ix_(present, present)] @ basis / totals.sum()
+        if not np.isfinite(reduced).all():
+            raise linalg.LinAlgError("the scatter is not finite")
+        rest, vectors = np.linalg.eigh((reduced + reduced.T) / 2)
+        scoring[present] = basis @ vectors
+        last = (np.abs(scoring[::-1]) > 1e-6).argmax(axis=0)
+        scoring *= np.sign(scoring[::-1][last, np.arange(len(rest))])
+    # Only a kernel that is not positive definite takes either share outside [0, 1].
+    within, between = np.maximum(np.abs([rest, 1 - rest]), _FLOOR)
+    ratios = between / within
+    directions = (scoring / np.sqrt(within * between)).T
+    order = np.argsort(-ratios, kind="stable")
+    means = scoring * np.sqrt(ratios)
+    return Discriminants(directions[order], means[:, order], priors, ratios[order])
+
+
+def decide(projections: np.ndarray, means: np.ndarray, priors: np.ndarray) -> np.ndarray:
+    """Classes x rows: the log posterior of unit Gaussians about the means, but for a constant."""
+    present = priors > 0
+    offsets = np.log(np.where(present, priors, 1)) - (means**2).sum(axis=1) / 2
+    scores = means @ projections + offsets[:, None]
+    if present.any() and not present.all():
+        scores[~present] = scores[present].min(axis=0) - 1
+    return scores
+
+
+def finish_fold(residual: np.ndarray, totals: np.ndarray, indicators: np.ndarray) -> np.ndarray:
+    return discriminants(residual, totals).decide(indicators)
+
+
+def fit_fisher(
+    make: MakeSystem, indicators: np.ndarray, ridge: np.ndarray, own: np.ndarray
+) -> tuple[Fitted, Discriminants, float]:
+    """The fitted indicators, their discriminants, and the temperature that suits new rows.
+
+    `own` are the rows' weights before any class's factor.
+    """
+    labels = indicators.argmax(axis=0)
+    order, count = _probes_last(labels)
+    Y, labels, ridge, own = 1.0 * indicators[:, order], labels[order], ridge[order], own[order]
+    solution = make(order).solve(Y, ridge, count)
+    found = discriminants(Y @ solution.coef.T, Y @ (1 / ridge))  # both times C, which cancels
+
+    counts = np.all(own == np.round(own)) and own.mean() <= _MOST_COPIES
+    copies = own if counts else np.ones(len(own))
+    held_out = found.decide(_left_out(solution, Y, ridge, copies))
+    # A class's only row says nothing of new rows, which meet a model that has seen the class.
+    used = (np.bincount(labels, copies) > 1)[labels[-count:]]
+    labels, shares, copies = (each[-count:][used] for each in (labels, 1 / ridge, copies))
+    present = found.priors > 0
+    places = np.cumsum(present)[labels] - 1
+    temperature = fit_temperature(held_out[present][:, used], places, shares, copies.sum())
+    coef = solution.coef[:, np.argsort(order)]
+    fitted = Fitted(np.arange(len(order)), coef, solution.bias, solution.planes, solution.gap)
+    return fitted, found, temperature
+
+
+def _probes_last(labels: np.ndarray) -> tuple[np.ndarray, int]:
+    """An order of the rows that ends in an even sample of each class, and that sample's size."""
+    count = min(len(labels), int(np.clip(len(labels) // 2, *_PROBED)))
+    probed = np.zeros(len(labels), bool)
+    probed[np.argsort(labels, kind="stable")[np.arange(count) * len(labels) // count]] = True
+    return np.argsort(probed, kind="stable"), count
+
+
+def _left_out(
+    solution: Solution, Y: np.ndarray, ridge: np.ndarray, copies: np.ndarray
+) -> np.ndarray:
+    """The fitted indicators of each probed row, from a fit that lacks one of its copies."""
+    assert solution.diagonal is not None
+    last = slice(-len(solution.diagonal), None)
+    # The leverage h is 1 - ridge Q_ii, and the residual grows by 1 / (1 - h / copies).
+    slack = (copies[last] - 1 + ridge[last] * solution.diagonal) / copies[last]
+    return Y[:, last] - solution.coef[:, last] * ridge[last] / np.where(slack, slack, _FLOOR)
+
+
+def fit_temperature(
+    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, count: float
+) -> float:
+    """The T at which softmax(scores / T) has the least log loss, for classes x rows scores.
+
+    Unlike an offset for each class, it changes no prediction. The rows stand for `count` in all.
+    """
+    x = scores - scores.max(axis=0)
+    if not x.any():
+        return 1.0
+    shares = weights / weights.sum()
+    spread = -shares @ x.mean(axis=0)
+    # One doubtful row's worth of smoothing keeps the slope finite where no row is wrong.
+    x /= spread
+    wanted = (count * shares @ x[labels, np.arange(len(labels))] - 1) / (count + 1)
+    slope, low, high = 3.0, 1e-3, 1e6
+    for _ in range(100):
+        p = np.exp(np.maximum(slope * x, -60))
+        total, px = p.sum(axis=0), p * x
+        mean = px.sum(axis=0) / total
+        gradient = shares @ mean - wanted
+        bend = shares @ (np.einsum("ij,ij->j", px, x) / total - mean**2)
+        low, high = (slope, high) if gradient < 0 else (low, slope)
+        step = gradient / max(bend, 1e-30)
+        if abs(step) < 1e-6 * slope:
+            return float(spread / (slope - step))
+        if high < 1.001 * low:
+            break
+        slope = slope - step if low < slope - step < high else np.sqrt(low * high)
+    return float(spread / slope)
+
+
+class KernelColumns:
+    """K's columns as features, for the identity regulariser. A weight repeats a column."""
+
+    def __init__(self, gram: Gram, weights: np.ndarray) -> None:
+        self._columns = np.flatnonzero(weights)
+        self._root, workers = np.sqrt(weights[self._columns]), gram.workers
+        everything, exact, bands = np.arange(len(gram)), gram.exact(), spans(len(gram), 2 * BLOCK)
+        self._features = Z = np.empty((len(gram), len(self._columns)))
+        products = np.empty((len(gram), len(gram)))
+
+        def compute(rows: slice) -> None:
+            Z[rows] = exact.block(everything[rows], self._columns) * self._root
+
+        def multiply(pair: tuple[slice, slice]) -> None:
+            products[pair] = square = Z[pair[0]] @ Z[pair[1]].T
+            products[pair[::-1]] = square.T
+
+        workers.map(compute, bands)
+        self._centre = weights @ Z / weights.sum()  # the bias is free, and the rest keeps digits
+        Z -= self._centre
+        workers.map(multiply, [(a, b) for at, a in enumerate(bands) for b in bands[: at + 1]])
+        self.make: MakeSystem = partial(DualSystem, StoredGram(products, workers))
+
+    def expand(self, fitted: Fitted) -> Fitted:
+        """A fit on all the rows, as an expansion in the kernel itself."""
+        planes = fitted.coef @ self._features
+        bias = fitted.bias - planes @ self._centre
+        return Fitted(self._columns, planes * self._root, bias, None, fitted.gap)
