@@ -22,9 +22,9 @@ _COMMANDS = (
     "train",
     "predict",
     "evaluate",
+    "compare",
     "inspect",
     "demo",
-    "playground",
 )
 _MISTAKE = 2
 _INTERRUPTED = 130

@@ -3,12 +3,15 @@
 The command line's help is built from it, so it imports no estimator until one is asked for.
 """
 
+import math
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 import gramian
+from gramian.studies.wording import in_words
 
 
 class Task(StrEnum):
@@ -39,6 +42,19 @@ METHODS = {
 }
 DEFAULT_METHOD = "auto"
 
+# The training rows beyond which a comparison leaves a method out, unless it is named.
+_MOST_ROWS = {
+    "svm": 200_000,
+    "svm-poly": 20_000,
+    "lssvm": 12_000,
+    "kfd": 12_000,
+    "rbfnet": 10_000,
+    "adaboost": 2_000,
+}
+# The networks move dense centres, so their time grows with rows x features as well.
+_MOST_ENTRIES = {"rbfnet": 2_000_000, "adaboost": 200_000}
+_REMEDY = "--methods overrides"
+
 # Settings that belong to the search and to the image features, and not to an estimator.
 _SEARCH_SETTINGS = ("scale", "cv", "grid", "n_jobs", "verbose")
 _IMAGE_SETTINGS = ("deskew", "cells", "ink", "n_jobs")
@@ -48,6 +64,32 @@ def find_method(name: str) -> Method:
     if name not in METHODS:
         raise ValueError(f"there is no method {name!r}; choose one of {', '.join(METHODS)}")
     return METHODS[name]
+
+
+def parse_methods(text: str) -> list[str]:
+    """The names in a list such as "svm,kfd"."""
+    names = [name.strip() for name in text.split(",")]
+    for name in names:
+        find_method(name)
+    return names
+
+
+def suited_methods(task: Task, n_rows: int, n_features: int) -> tuple[list[str], list[str]]:
+    """The methods that a comparison runs by default, and notes on those that it leaves out."""
+    names, reasons = [], defaultdict(list)
+    for name, method in METHODS.items():
+        if name == DEFAULT_METHOD:  # it only chooses among the others
+            continue
+        if task == Task.REGRESSION and not method.regressors:
+            reasons["for classification only"].append(name)
+        elif n_rows > _MOST_ROWS.get(name, n_rows):
+            reasons[f"slow beyond {_MOST_ROWS[name]:,} training rows; {_REMEDY}"].append(name)
+        elif n_rows * n_features > _MOST_ENTRIES.get(name, math.inf):
+            limit = f"{_MOST_ENTRIES[name]:,} training values (rows x features)"
+            reasons[f"slow beyond {limit}; {_REMEDY}"].append(name)
+        else:
+            names.append(name)
+    return names, [f"Left out {in_words(own)}: {reason}." for reason, own in reasons.items()]
 
 
 def make_steps(
