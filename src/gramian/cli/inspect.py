@@ -7,11 +7,15 @@ def inspect(model_path: options.ModelPath) -> None:
     """Show a model's settings, errors and size."""
     from gramian.io.dataset import listing
     from gramian.io.model_file import load_model
+    from gramian.io.pixels import dropped_bands
     from gramian.studies.summary import summarise
 
     model = load_model(model_path)
     summary, layout = summarise(model), model.layout
     names = f": {listing(layout.feature_names)}" if layout.feature_names else ""
+    bands = layout.bands and f"{len(layout.bands)} of {layout.n_bands}"
+    if dropped := dropped_bands(layout):
+        bands = f"{bands}, without {dropped}"
     output.say_fields(
         {
             "Method": model.method,
@@ -19,6 +23,8 @@ def inspect(model_path: options.ModelPath) -> None:
             **output.describe_search(summary),
             "Training rows": model.n_rows,
             "Features": layout.n_features and f"{layout.n_features}{names}",
+            "Bands": bands,
+            "Window": layout.window and f"{layout.window} x {layout.window} pixels",
             "Target": output.describe_target(layout),
             "Classes": summary.classes and f"{len(summary.classes)}: {listing(summary.classes)}",
             "Support vectors": summary.n_support,

@@ -13,7 +13,10 @@ import typer
 from gramian.studies.methods import Task
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-DataPath = Annotated[Path, typer.Argument(metavar="DATA", help="A CSV, svmlight or .npz file.")]
+DataPath = Annotated[
+    Path,
+    typer.Argument(metavar="DATA", help="A CSV, svmlight, .npz, .npy, .mat, ENVI or GeoTIFF file."),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of all random choices.")]
 
 
@@ -44,6 +47,9 @@ class Reading:
             "0|1", "How an svmlight file numbers its features. Needed only where that is ambiguous."
         ),
     ] = None
+    labels: Annotated[
+        Path | None, _option("MAP", "The file of a cube's label map, in which 0 is unlabelled.")
+    ] = None
 
     def arguments(self) -> dict[str, Any]:
         return dict(vars(self))
@@ -56,9 +62,22 @@ class Selecting:
     groups: Annotated[
         str | None, _option("COLUMN", "Validation keeps rows that match here together.")
     ] = None
+    classes: Annotated[
+        str | None, _option("LIST", "The labels to keep from a cube's map, such as 2,3,5.")
+    ] = None
+    drop_bands: Annotated[
+        str | None, _option("LIST", "A cube's bands to leave out, from 0, such as 103-107,219.")
+    ] = None
+    window: Annotated[
+        int | None, _option("N", "Add each band's mean and deviation over N x N pixels of a cube.")
+    ] = None
 
     def arguments(self) -> dict[str, Any]:
-        return dict(vars(self))
+        return {
+            **vars(self),
+            "classes": _parse_numbers(self.classes, "--classes"),
+            "drop_bands": _parse_numbers(self.drop_bands, "--drop-bands"),
+        }
 
 
 @dataclass(frozen=True)
@@ -109,10 +128,30 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+def check_destination(path: Path, *inputs: Path | None) -> None:
+    """Refuse an output that cannot be written, or that would replace any file of the inputs."""
+    from gramian.io.atomic import check_output
+    from gramian.io.envi import files_of
+
+    check_output(path, (file for source in inputs if source for file in files_of(source)))
+
+
 def parse_shape(text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"([1-9]\d*)[xX]([1-9]\d*)", text)):
         raise ValueError(f"--image takes the height and width, such as 28x28, not {text!r}")
     return int(sides[1]), int(sides[2])
+
+
+def _parse_numbers(text: str | None, flag: str) -> list[int] | None:
+    if text is None:
+        return None
+    numbers: list[int] = []
+    for item in text.split(","):
+        ends = re.fullmatch(r"\s*(\d+)\s*(?:-\s*(\d{1,6})\s*)?", item)
+        if not ends or not (run := range(int(ends[1]), int(ends[2] or ends[1]) + 1)):
+            raise ValueError(f"{flag} takes numbers and rising ranges, as in 2,5-8, not {text!r}")
+        numbers.extend(run)
+    return numbers
 
 
 def _parse_weights(text: str | None) -> str | dict[str, float] | None:

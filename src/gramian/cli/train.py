@@ -35,12 +35,11 @@ def train(
     reading: options.Reading,
 ) -> None:
     """Scale, tune and train a model on a data file."""
-    from gramian.io.atomic import check_output
-
     find_method(method)
     settings = dict(map(_parse_setting, assignments or []))
     arguments = training.arguments()
-    check_output(model_path, [data])
+    choices = selecting.arguments()
+    options.check_destination(model_path, data, reading.labels)
 
     from gramian.io.dataset import listing
     from gramian.io.formats import read
@@ -48,10 +47,10 @@ def train(
     from gramian.studies import training as library
     from gramian.studies.summary import summarise
 
-    dataset = read(data, **reading.arguments(), **selecting.arguments())
+    dataset = read(data, **reading.arguments(), **choices)
     if reading.target is None:
         output.note_target(dataset.layout)
-    if training.task is None:
+    if training.task is None and dataset.scene is None:
         output.note_task(dataset)
     start = time.perf_counter()
     model = library.train(dataset, method, settings, **arguments, progress=output.wants_progress())

@@ -2,9 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from gramian.io.raster import Raster
 
 
 @dataclass(frozen=True)
@@ -13,6 +18,9 @@ class Layout:
 
     `target_position` and `groups_position` are columns of a table. `first_index` is the number,
     0 or 1, of an svmlight file's first feature.
+
+    For a cube, `bands` are those in use among its `n_bands`, and `window` is the side of the
+    square whose statistics follow each spectrum. `classes` are the chosen labels; None is all.
     """
 
     n_features: int | None
@@ -21,6 +29,23 @@ class Layout:
     target_position: int | None = None
     first_index: int | None = None
     groups_position: int | None = None
+    n_bands: int | None = None
+    bands: list[int] | None = None
+    window: int | None = None
+    classes: list[int] | None = None
+    class_names: dict[int, str] | None = None
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Where a data set's rows lie in a cube: `positions[i]` is the row and column of `X[i]`."""
+
+    cube: Raster
+    positions: np.ndarray
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.cube.shape[:2]
 
 
 @dataclass(frozen=True)
@@ -28,7 +53,8 @@ class Dataset:
     """Rows of features `X` (an array or a CSR matrix) and their targets `y`, if there are any.
 
     `y_written` holds the targets as a text table spelled them, such as "+1" where `y` has 1.
-    `groups` has one value for all the rows that validation must keep together.
+    `groups` has one value for all the rows that validation must keep together. `scene` is
+    None unless the rows are pixels of a cube.
     """
 
     X: Any
@@ -36,6 +62,14 @@ class Dataset:
     layout: Layout
     y_written: Any = None
     groups: Any = None
+    scene: Scene | None = None
+
+    def take(self, rows: Any) -> Self:
+        """The data set of just these rows, given as indices, a mask or a slice."""
+        parts = {name: getattr(self, name) for name in ("X", "y", "y_written", "groups")}
+        taken = {name: part[rows] for name, part in parts.items() if part is not None}
+        scene = self.scene and replace(self.scene, positions=self.scene.positions[rows])
+        return replace(self, **taken, scene=scene)
 
     @property
     def feature_names(self) -> list[str] | None:
@@ -50,14 +84,18 @@ class Dataset:
 class Request:
     """The arguments of `gramian.read`, as a reader gets them."""
 
-    target: str | int | None
-    part: str
-    like: Layout | None
-    labelled: bool
-    header: bool | None
-    encoding: str | None
-    first_index: int | None
-    groups: str | int | None
+    target: str | int | None = None
+    part: str = "train"
+    like: Layout | None = None
+    labelled: bool = True
+    header: bool | None = None
+    encoding: str | None = None
+    first_index: int | None = None
+    groups: str | int | None = None
+    labels: Path | None = None
+    classes: Iterable[int] | None = None
+    drop_bands: Iterable[int] | None = None
+    window: int | None = None
 
 
 def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:

@@ -1,34 +1,59 @@
 """The table of data formats, and `read`, which chooses among them."""
 
 import os
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from scipy import sparse
 
-from gramian.io import csv_table, npz, svmlight
+from gramian.io import array_files, csv_table, envi, geotiff, pixels, svmlight
 from gramian.io.dataset import Dataset, Layout, Request
+from gramian.io.raster import Raster
 
 _HEAD_BYTES = 2**16
+_CUBE_OPTIONS = ("labels", "classes", "drop_bands", "window")
 
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of data file. `options` names the optional arguments of `read` that it honours."""
+    """A kind of data file. `options` names the optional arguments of `read` that it honours.
+
+    `read` gives rows or a cube, whichever the file holds, and `read_map` a cube's label map.
+    """
 
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]
-    read: Callable[[Path, Request], Dataset]
+    read: Callable[[Path, Request], Dataset | Raster]
     options: tuple[str, ...] = ()
+    read_map: Callable[[Path, Request], Raster] | None = None
 
 
-# A file with no known suffix takes the first format that recognises its opening bytes.
+def _of_arrays(suffix: str, container: array_files.Container) -> Format:
+    options = ("target", "groups", *_CUBE_OPTIONS)
+    return Format(
+        suffix, (suffix,), container.recognises, container.read, options, container.read_map
+    )
+
+
+_ENVI = Format(
+    "ENVI", (".hdr",), envi.recognises, envi.read, ("encoding", *_CUBE_OPTIONS), envi.read
+)
+
+# A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
+# format that recognises its opening bytes.
 FORMATS = (
-    Format(".npz", (".npz",), npz.recognises, npz.read, ("groups",)),
+    _of_arrays(".npz", array_files.NPZ),
+    _of_arrays(".npy", array_files.NPY),
+    _of_arrays(".mat", array_files.MAT),
+    _ENVI,
+    Format(
+        "GeoTIFF", (".tif", ".tiff"), geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
+    ),
     Format(
         "svmlight",
         (".svm", ".svmlight", ".libsvm"),
@@ -57,37 +82,89 @@ def read(
     header: bool | None = None,
     encoding: str | None = None,
     first_index: int | None = None,
+    labels: str | os.PathLike[str] | None = None,
+    classes: Iterable[int] | None = None,
+    drop_bands: Iterable[int] | None = None,
+    window: int | None = None,
 ) -> Dataset:
-    """Read an .npz, svmlight or CSV file as a data set with `.X`, `.y` and `.feature_names`.
+    """Read a table, arrays or a cube as a data set with `.X`, `.y` and `.feature_names`.
+
+    A cube (height x width x bands) gives a row for each labelled pixel, and `.scene` says where
+    each lies. Pixels with no data and bad bands are left out, with a warning that counts them.
 
     Parameters
     ----------
     target : the name or position of a table's target column. The default is the last column.
+        For a cube, the name of the label map, where a file holds several.
     groups : the name or position of a table's column, or the name of an .npz file's array, that
         says which rows belong together. It becomes `.groups`, and is not a feature.
     part : which part to take from an .npz that holds X_train and X_test.
     like : the `layout` of the training data. The columns are then matched to it, and `y` is None
         if the file has no target.
-    labelled : pass False to leave the target unread.
+    labelled : pass False to leave the target unread. A cube then gives all its valid pixels.
     header : whether a table's first row holds names, for files where that is ambiguous.
     encoding : a text file's encoding, if it is neither UTF-8 nor UTF-16.
     first_index : whether an svmlight file numbers its features from 0 or from 1.
+    labels : the file of a cube's label map, in which 0 is unlabelled.
+    classes : the labels to keep from that map.
+    drop_bands : a cube's bands to leave out, counting from 0.
+    window : an odd number. Each band's mean and deviation in a square of this side are added.
 
     Raises ValueError, naming the file and the cause, for anything that is not understood.
     """
-    if part not in ("train", "test"):
-        raise ValueError(f"part must be 'train' or 'test', not {part!r}")
-    if first_index not in (None, 0, 1):
-        raise ValueError(f"the first index must be 0 or 1, not {first_index!r}")
-    request = Request(target, part, like, labelled, header, encoding, first_index, groups)
+    request = Request(
+        target, part, like, labelled, header, encoding, first_index, groups,
+        None if labels is None else Path(labels), classes, drop_bands, window,
+    )  # fmt: skip
+    found = open_data(Path(path), request)
+    if isinstance(found, Dataset):
+        return found
+    label_map = _label_map(found, request) if labelled else None
+    with _naming(path):
+        return pixels.read(found, label_map, request)
+
+
+def open_data(path: Path, request: Request) -> Dataset | Raster:
+    """The rows in a file, or its cube with the pixels still unread."""
+    if request.part not in ("train", "test"):
+        raise ValueError(f"part must be 'train' or 'test', not {request.part!r}")
+    if request.first_index not in (None, 0, 1):
+        raise ValueError(f"the first index must be 0 or 1, not {request.first_index!r}")
+    with _naming(path):
+        data_format = _format_of(path)
+        foreign = {name for entry in FORMATS for name in entry.options} - {*data_format.options}
+        if request.labels is not None:  # They may be meant for the map's file.
+            foreign -= {"target", "encoding"}
+        _refuse_options(sorted(foreign), request, f"{data_format.name} files")
+        found = data_format.read(path, request)
+        if isinstance(found, Raster):
+            _refuse_options(["groups"], request, "cubes")
+        else:
+            _refuse_options(_CUBE_OPTIONS, request, "rows of features, only to cubes")
+            _check_contents(found, request.like)
+    return found
+
+
+def _label_map(cube: Raster, request: Request) -> Raster | None:
+    if request.labels is None:
+        return cube.label_map
+    with _naming(request.labels):
+        data_format = _format_of(request.labels)
+        if data_format.read_map is None:
+            names = ", ".join(entry.name for entry in FORMATS if entry.read_map)
+            raise ValueError(f"a label map cannot be {data_format.name}; save it as one of {names}")
+        if "target" not in data_format.options:
+            _refuse_options(["target"], request, f"{data_format.name} maps")
+        label_map = data_format.read_map(request.labels, request)
+    return replace(label_map, class_names=label_map.class_names or cube.class_names)
+
+
+@contextmanager
+def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
     try:
-        data_format = _format_of(Path(path))
-        _check_options(data_format, request)
-        data = data_format.read(Path(path), request)
-        _check_contents(data, like)
+        yield
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from error
-    return data
 
 
 def _format_of(path: Path) -> Format:
@@ -99,17 +176,21 @@ def _format_of(path: Path) -> Format:
         raise ValueError("it is empty; give a file with data")
     by_suffix = (entry for entry in FORMATS if path.suffix.lower() in entry.suffixes)
     by_content = (entry for entry in FORMATS if entry.recognises(head))
-    if found := next(by_suffix, None) or next(by_content, None):
+    if found := next(by_suffix, None):
+        return found
+    if envi.header_of(path) or (b"\0" in head and path.suffix.lower() in envi.OWN_SUFFIXES):
+        return _ENVI
+    if found := next(by_content, None):
         return found
     names = ", ".join(entry.name for entry in FORMATS)
     raise ValueError(f"its format is not recognised; convert it to one of {names}")
 
 
-def _check_options(data_format: Format, request: Request) -> None:
-    for option in (option for entry in FORMATS for option in entry.options):
-        if getattr(request, option) is not None and option not in data_format.options:
+def _refuse_options(options: Iterable[str], request: Request, subject: str) -> None:
+    for option in options:
+        if getattr(request, option) is not None:
             flag = option.replace("_", "-")
-            raise ValueError(f"--{flag} does not apply to {data_format.name} files; leave it out")
+            raise ValueError(f"--{flag} does not apply to {subject}; leave it out")
 
 
 def _check_contents(data: Dataset, like: Layout | None) -> None:

@@ -11,10 +11,11 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_PER_WRITE = 4096
 
 
-def write_csv(file: BinaryIO, columns: Mapping[str, Sequence[Any]]) -> None:
+def write_csv(file: BinaryIO, columns: Mapping[str, Sequence[Any]], header: bool = True) -> None:
     """Write named columns as UTF-8 CSV that a spreadsheet can open safely."""
     n_rows = max(map(len, columns.values()))
-    _write_rows(file, [list(columns)])
+    if header:
+        _write_rows(file, [list(columns)])
     for start in range(0, n_rows, _ROWS_PER_WRITE):
         block = (column[start : start + _ROWS_PER_WRITE] for column in columns.values())
         _write_rows(file, list(zip(*block, strict=True)))

@@ -1,13 +1,16 @@
-"""Applying a model to rows that have been read to match its layout."""
+"""Applying a model to rows that have been read to match its layout, or to a whole cube."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from gramian.io import pixels
+from gramian.io.dataset import Request
 from gramian.io.model_file import Model
+from gramian.io.raster import Raster
 from gramian.runtime.progress import progress_bar
 
 # Enough rows to keep every core busy, and few enough for the bar to move.
@@ -27,12 +30,40 @@ def prediction_columns(
     """The columns of ``gramian predict``: the prediction and, if asked, each class's chance."""
     if proba:
         require_probabilities(model)
-    columns = {"prediction": spell(model, predict(model, X, progress=progress))}
+    predicted = predict(model, X, progress=progress)
+    columns = {"prediction": _as_written(model, predicted)}
+    if model.layout.class_names:
+        columns["name"] = spell(model, predicted)
     if proba:
         chances = _in_steps(model.estimator.predict_proba, X, "Probabilities", progress)
-        for label, column in zip(spell(model, model.estimator.classes_), chances.T, strict=True):
+        labels = _as_written(model, model.estimator.classes_)
+        for label, column in zip(labels, chances.T, strict=True):
             columns[f"probability_{label}"] = column
     return columns
+
+
+def pixel_columns(
+    model: Model, cube: Raster, *, proba: bool = False, progress: bool = False
+) -> Iterator[dict[str, Sequence[Any]]]:
+    """`prediction_columns` after a row and a column, for each strip's pixels that have data."""
+    for positions, X in _strips(model, cube, progress):
+        place = {"row": positions[:, 0].tolist(), "column": positions[:, 1].tolist()}
+        yield {**place, **prediction_columns(model, X, proba=proba)}
+
+
+def classify_cube(model: Model, cube: Raster, *, progress: bool = False) -> np.ndarray:
+    """Height x width indices into the model's classes, with -1 where the cube has no data."""
+    classes = require_classes(model)
+    indices = np.full(cube.shape[:2], -1, np.int32)
+    for positions, X in _strips(model, cube, progress):
+        indices[tuple(positions.T)] = np.searchsorted(classes, predict(model, X))
+    return indices
+
+
+def require_classes(model: Model) -> np.ndarray:
+    if not is_classifier(model.estimator):
+        raise ValueError("only classifiers give a class map; write the predictions as CSV")
+    return model.estimator.classes_
 
 
 def require_probabilities(model: Model) -> None:
@@ -46,8 +77,26 @@ def require_probabilities(model: Model) -> None:
 
 
 def spell(model: Model, labels: np.ndarray) -> Sequence[str]:
-    """Predictions or classes as text, written as the training file wrote them."""
+    """Predictions or classes as text: by name, or as the training file wrote them."""
+    if names := model.layout.class_names:
+        return [names.get(label, str(label)) for label in labels]
+    return _as_written(model, labels)
+
+
+def _as_written(model: Model, labels: np.ndarray) -> Sequence[str]:
     return [model.spellings.get(label) or str(label) for label in labels]
+
+
+def _strips(model: Model, cube: Raster, progress: bool) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    height, width, _ = cube.shape
+    layout, n_valid = pixels.layout_of(cube, Request(like=model.layout)), 0
+    with progress_bar("Predicting", enabled=progress) as report:
+        for positions, X in pixels.strips(cube, layout):
+            if len(X):
+                yield positions, X
+                n_valid += len(X)
+                report((positions[-1, 0] + 1) / height)
+    pixels.note_missing(n_valid, height * width, "pixels")
 
 
 def _in_steps(

@@ -17,7 +17,9 @@ from gramian.io.model_file import Model
 from gramian.studies import targets
 from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import DEFAULT_METHOD, Task, make_steps
+from gramian.tuning.spatial import spatial_folds
 
+_SPATIAL_FOLDS = 5
 _USUAL_SCORINGS = {
     Task.CLASSIFICATION: ("balanced_accuracy", "f1_macro", "roc_auc_ovr", "neg_log_loss"),
     Task.REGRESSION: ("r2", "neg_mean_absolute_error"),
@@ -40,7 +42,8 @@ def train(
     """Tune `method` on `data`, as ``gramian train`` does. The result can be passed to `save`.
 
     The model's estimator is a `Tuned`, or with `image` a Pipeline that ends in one. Validation
-    keeps the rows of each of `data.groups` together.
+    keeps the rows of each of `data.groups` together. With window features it holds out blocks of
+    pixels whose windows share nothing with the training pixels'.
 
     Parameters
     ----------
@@ -52,6 +55,11 @@ def train(
     max_time : seconds after which the search stops, and the best candidate so far is fitted.
     progress : whether to draw bars on standard error.
     """
+    if data.scene is not None:
+        if image is not None or task == Task.REGRESSION:
+            flag = "--task regression" if image is None else "--image"
+            raise ValueError(f"{flag} does not apply to a cube's classes of pixels; leave it out")
+        task = Task.CLASSIFICATION
     task = targets.infer_task(data) if task is None else Task(task)
     regression = task == Task.REGRESSION
     y = targets.regression_target(data) if regression else targets.class_labels(data)
@@ -73,7 +81,11 @@ def train(
 
     # Image features learn nothing from the rows, so computing them once flatters no fold.
     X = data.X if features is None else features.fit_transform(data.X)
-    tuned.fit(X, y, groups=data.groups).set_params(verbose=False)
+    if data.scene is not None and data.layout.window:
+        _fit_by_blocks(tuned, X, y, data.scene.positions, data.layout.window, seed)
+    else:
+        tuned.fit(X, y, groups=data.groups)
+    tuned.set_params(verbose=False)
     # Timings would make the same command write a different file each time.
     del tuned.cv_results_["seconds"]
     model = Model(
@@ -86,6 +98,24 @@ def train(
     )
     scores = evaluate(model, data, progress=progress)
     return replace(model, training_error=scores["rmse" if regression else "error_rate"])
+
+
+def _fit_by_blocks(
+    tuned: Any, X: np.ndarray, y: np.ndarray, positions: np.ndarray, window: int, seed: int
+) -> None:
+    asked = tuned.cv
+    count = _SPATIAL_FOLDS if asked is None else asked
+    if not isinstance(count, int) or count < 2:
+        raise ValueError(f"with --window, cv is a number of spatial folds from 2, not {asked!r}")
+    folds = spatial_folds(positions, y, window, count, seed)
+    # The folds are as large as the labels, and of no use in the model file.
+    tuned.set_params(cv=folds).fit(X, y).set_params(cv=asked)
+    if folds:
+        n_held = len(np.unique(y[np.concatenate([fold.test for fold in folds])]))
+        note = f"Validation held out spatial blocks, with a buffer of {window - 1} pixels."
+        if n_missing := len(tuned.classes_) - n_held:
+            note += f" Classes that cover too little ground ({n_missing}) were never held out."
+        tuned.notes_.append(note)
 
 
 def _check_scoring(name: str, y: np.ndarray, task: Task) -> None:
