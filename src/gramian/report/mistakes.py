@@ -1,6 +1,7 @@
 """Where one model goes wrong: confused classes, misread images, missed targets."""
 
 from collections.abc import Sequence
+from string import ascii_uppercase
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from numpy.typing import ArrayLike
 
 from gramian.report import style
 
-MOST_CONFUSED, MOST_COUNTED, MOST_DOTS = 26, 12, 1000
-_N_WORST, _N_CELLS, _LARGEST_SIDE = 12, 60, 128
+MOST_CONFUSED = 26
+_MOST_COUNTED, _MOST_DOTS, _N_CELLS, _LARGEST_SIDE = 12, 1000, 60, 128
 
 
 def _paired(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
@@ -60,8 +61,8 @@ def confusion(
     if len(names) > MOST_CONFUSED:
         wrong = truth != predicted
         involved = np.bincount(np.append(truth[wrong], predicted[wrong]), minlength=len(names))
-        shown = np.sort(np.argsort(-involved, kind="stable")[:_N_WORST])
-        title = f"True class ({_N_WORST} of {len(names)})"
+        shown = np.sort(np.argsort(-involved, kind="stable")[:_MOST_COUNTED])
+        title = f"True class ({_MOST_COUNTED} of {len(names)})"
     n = len(shown)
     places = np.full(len(names), n)  # the classes not shown share a last row and column
     places[shown] = np.arange(n)
@@ -71,15 +72,19 @@ def confusion(
     # The root makes a few per cent of mistakes visible beside a full diagonal.
     shade: dict[str, Any] = {"cmap": "Blues", "norm": PowerNorm(0.5, 0, 1)}
     ax.imshow(np.ma.masked_equal(shares, 0), interpolation="none", **shade)
-    if n <= MOST_COUNTED:
+    if n <= _MOST_COUNTED:
         for row, column in np.argwhere(shares).tolist():
             ink = "white" if shares[row, column] > 0.4 else style.INK
             look: dict[str, Any] = {"size": 8 if n <= 7 else 7, "color": ink, "in_layout": False}
             ax.text(column, row, _count(counts[row, column], n), ha="center", va="center", **look)
-    down = across = style.literals([names[at] for at in shown], 18 if n <= 7 else 13)
-    if max(map(style.width_of, down)) * n > 36:
-        across = style.literals([names[at] for at in shown], 13)
-        ax.tick_params("x", labelrotation=90)
+    down = across = style.literals([names[at] for at in shown], 20 if n <= 7 else 16)
+    widest = max(map(style.width_of, down))
+    if (widest + 1) * n > (40 if widest <= 3 else 30):
+        if widest <= 3:
+            ax.tick_params("x", labelrotation=90)
+        else:
+            across = list(ascii_uppercase[:n])
+            down = [f"{name}\u200e · {key}" for name, key in zip(down, across, strict=True)]
     ax.set_xticks(range(n), across)
     ax.set_yticks(range(n), down)
     ax.tick_params(length=0, labelsize=8 if n <= 18 else 7)
@@ -102,11 +107,10 @@ def montage(
     ax: Axes | None = None,
     *,
     names: Sequence[object] | None = None,
-    most: int = 24,
 ) -> Axes:
     """The misclassified ones of `images` (rows x height x width), each over "true → predicted".
 
-    With `names`, the labels are indices into it. Of more than `most`, an even spread is shown.
+    With `names`, the labels are indices into it. Of more than four rows, a spread is shown.
     """
     truth, predicted, names = _indexed(y_true, y_pred, names)
     images = np.asarray(images)
@@ -120,24 +124,25 @@ def montage(
     if not len(wrong):
         ax.text(0.5, 0.5, "No image is misclassified", ha="center", transform=ax.transAxes)
         return ax
-    wrong = wrong[np.linspace(0, len(wrong) - 1, min(most, len(wrong))).round().astype(int)]
-    labels = style.literals(names, 11)
-    brief = all(style.width_of(labels[at]) <= 2 for at in (*truth[wrong], *predicted[wrong]))
-    n_columns = 6 if brief else 4
+    labels = style.literals(names, 14)
+    widest = max(map(style.width_of, labels))
+    brief, n_columns = widest <= 2, 6 if widest <= 2 else 4 if widest <= 9 else 3
+    n_shown = min(len(wrong), 4 * n_columns)
+    wrong = wrong[np.linspace(0, len(wrong) - 1, n_shown).round().astype(int)]
     step = -(-max(images.shape[1:]) // _LARGEST_SIDE)
     tiles = images[wrong, ::step, ::step].astype(float)
     # In units of a column's width.
     height = 0.9 * min(1.5, tiles.shape[1] / tiles.shape[2])
-    width, pitch = height * tiles.shape[2] / tiles.shape[1], height + 0.42
+    width, pitch = height * tiles.shape[2] / tiles.shape[1], height + (0.4 if brief else 0.12 * n_columns)
     shade: dict[str, Any] = {"cmap": "gray", "vmin": np.nanmin(tiles), "vmax": np.nanmax(tiles)}
     for at, (row, tile) in enumerate(zip(wrong, tiles, strict=True)):
         x, y = at % n_columns + 0.5, at // n_columns * pitch
         extent = (x - width / 2, x + width / 2, y + height, y)
         ax.imshow(tile, extent=extent, interpolation="none", **shade)
-        # The marks keep the arrow's direction between names in right-to-left scripts.
+        # U+200E keeps the order of names in right-to-left scripts.
         true, claimed = labels[truth[row]], f"→ {labels[predicted[row]]}"
         for line, text in enumerate([f"{true}\u200e {claimed}"] if brief else [true, claimed]):
-            ax.text(x, y + height + 0.05 + 0.15 * line, text, ha="center", va="top", size=8)
+            ax.text(x, y + height + n_columns * (0.012 + 0.042 * line), text, ha="center", va="top", size=8)
     ax.set(xlim=(0, n_columns), ylim=(-(-len(wrong) // n_columns) * pitch, 0))
     return ax
 
@@ -166,7 +171,7 @@ def _cloud(x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Axes:
     if not (np.isfinite(x).all() and np.isfinite(y).all()):
         raise ValueError("the true or predicted values hold NaN or infinity; leave those rows out")
     ax = style.axes(ax)
-    if len(x) <= MOST_DOTS:
+    if len(x) <= _MOST_DOTS:
         ax.plot(x, y, "o", color=style.colours(1)[0], markersize=3, markeredgewidth=0, alpha=0.55)
     else:
         (columns, across), (rows, up) = _cells(x), _cells(y)
@@ -182,7 +187,7 @@ def _cloud(x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Axes:
             interpolation="none",
         )
         ax.autoscale()
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
     style.tidy(ax, None)
     return ax
 

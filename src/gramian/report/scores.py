@@ -33,7 +33,7 @@ def ranking(
         ax.plot(score, place, **look | {"markersize": 7, "markeredgecolor": "white"})
     ax.axvline(scores[entries[0][0]], color=style.MUTED, linewidth=0.7, linestyle=":", zorder=1)
     _name_rows(ax, [name for name, _ in entries])
-    ax.xaxis.set_major_locator(MaxNLocator(4))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     style.label_scores(ax.xaxis, measure)
     style.tidy(ax, "x")
     return ax

@@ -58,7 +58,7 @@ _MEANINGS = {
     "Kappa": "Kappa is 0 for guessing and 1 for no mistakes.",
     "Log loss": "Log loss scores the probabilities, and lower is better.",
     "R²": "R² is 1 for no error and 0 for predicting the mean.",
-    "RMSE": "RMSE (root mean squared error) and MAE (mean absolute error) are in the target's units.",
+    "RMSE": "RMSE (root mean squared) and MAE (mean absolute) are errors in the target's units.",
 }
 Column = tuple[str, list[Any], Callable[[Any], str]]
 
@@ -120,7 +120,7 @@ def by_class(outcome: Outcome) -> Table:
         )
         classes = sorted(classes, key=lambda row: 2 if row["recall"] is None else row["recall"])
         classes = classes[:_MOST_CLASSES]
-    columns: list[Column] = [("Rows", [row["rows"] for row in classes], "{:,}".format)]
+    columns: list[Column] = [("Rows", [round(row["rows"], 1) for row in classes], "{:,}".format)]
     for key in ("recall", "precision", "f1"):
         columns.append((key.capitalize(), [row.get(key) for row in classes], _percent))
     return Table(
