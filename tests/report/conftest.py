@@ -61,7 +61,7 @@ def make_findings(classes, methods, n_rows=300):
         command=f"gramian compare {classes[0]}",
         seed=0,
         images=rng.integers(0, 256, (n_rows, 6, 6), np.uint8),
-        label_map=rng.integers(-1, len(classes), (20, 30)),
+        label_map=np.arange(600).reshape(20, 30) % len(classes),
     )
 
 

@@ -15,24 +15,29 @@ _N_BINS, _FEWEST_IN_BIN = 10, 20
 
 
 def ranking(
-    scores: Mapping[str, float],
+    scores: Mapping[str, float | None],
     intervals: Mapping[str, Sequence[float] | None] | None = None,
     ax: Axes | None = None,
     *,
     measure: str = "Accuracy",
 ) -> Axes:
     """A score by name, the highest on top, each with its (low, high) interval if it has one."""
-    if not scores:
+    entries = [
+        (name, score, look)
+        for (name, score), look in zip(scores.items(), style.lines(len(scores)), strict=True)
+        if score is not None and np.isfinite(score)
+    ]
+    if not entries:
         raise ValueError("there are no scores to rank")
     ax = style.axes(ax)
-    entries = sorted(zip(scores, style.series(scores), strict=True), key=lambda e: -e[1][1])
-    for place, (name, (_, score, look)) in enumerate(entries):
+    entries.sort(key=lambda entry: -entry[1])
+    for place, (name, score, look) in enumerate(entries):
         interval = (intervals or {}).get(name)
         if interval is not None:
             ax.plot(interval, [place, place], color=look["color"], linewidth=2)
         ax.plot(score, place, **look | {"markersize": 7, "markeredgecolor": "white"})
-    ax.axvline(scores[entries[0][0]], color=style.MUTED, linewidth=0.7, linestyle=":", zorder=1)
-    _name_rows(ax, [name for name, _ in entries])
+    ax.axvline(entries[0][1], color=style.MUTED, linewidth=0.7, linestyle=":", zorder=1)
+    _name_rows(ax, [name for name, _, _ in entries])
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     style.label_scores(ax.xaxis, measure)
     style.tidy(ax, "x")
