@@ -25,6 +25,7 @@ _COMMANDS = (
     "compare",
     "inspect",
     "demo",
+    "playground",
 )
 _MISTAKE = 2
 _INTERRUPTED = 130
