@@ -198,6 +198,24 @@ def as_numbers(y: np.ndarray) -> np.ndarray:
     return y
 
 
+def check_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
+    """Regression targets in float64: one a row, or rows x targets if `y` has columns."""
+    y = y if y is None else np.asarray(y.toarray() if sparse.issparse(y) else y)
+    if y is None or y.ndim != 2 or not y.shape[1]:
+        return as_numbers(check_column(estimator, y, n_rows))
+    check_finite(y, "y")
+    return np.column_stack([as_numbers(check_column(estimator, column, n_rows)) for column in y.T])
+
+
+def check_two_classes(totals: np.ndarray) -> None:
+    """`totals` holds each class's weight."""
+    if np.count_nonzero(totals) < 2:
+        raise ValueError(
+            "Invalid input - all samples with positive weights belong to the same class, so "
+            "there is nothing to separate."
+        )
+
+
 def encode_labels(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The sorted classes, and each row's index into them."""
     if y.dtype == object:

@@ -31,7 +31,7 @@ class Climb:
         spread = 1.0
         if trial.classes is None:
             spread /= float(target_scaling(trial.y, trial.weights).factor.mean())
-        axes = axes_for(estimator, fixed, trial.X, trial.weights, spread)
+        axes = axes_for(estimator, fixed, trial, spread)
         return cls(stage, estimator, scaling, axes)
 
     def on(self, stage: Stage) -> "Climb":

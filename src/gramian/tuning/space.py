@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from gramian.estimators.path import Trial
 from gramian.kernels.kernel import KERNELS, Matrix, default_gamma
 
 
@@ -21,11 +22,13 @@ class Axis:
     lowest: float
     highest: float
     refine: bool = False  # whether half positions are worth trying
+    whole: bool = False  # whether values are rounded to integers
 
     def value(self, position: float) -> float:
         if self.ratio is None:
             return int(position)
-        return float(f"{self.origin * self.ratio**position:.3g}")
+        value = float(f"{self.origin * self.ratio**position:.3g}")
+        return max(1, round(value)) if self.whole else value
 
 
 @dataclass(frozen=True)
@@ -38,16 +41,21 @@ class Sizes:
 
 # Exact least squares costs rows^3, where the other families cost rows^2 or less.
 _CUBIC, _ORDINARY = Sizes(5000, 12_000), Sizes(20_000, math.inf)
+_ITERATED = Sizes(10_000, math.inf)  # the folds of a network share no work
 
 
 def _family(estimator: Any) -> str:
     names = {cls.__name__ for cls in type(estimator).__mro__}
     if names & {"LSSVC", "LSSVR", "KernelFisher"}:
         return "least squares"
+    if "NetworkModel" in names:
+        return "network"
     return "logistic" if any(name.startswith("Logistic") for name in names) else "other"
 
 
 def sizes_for(estimator: Any) -> Sizes:
+    if _family(estimator) == "network":
+        return _ITERATED
     kernel = getattr(estimator, "kernel", "linear")
     return _CUBIC if _family(estimator) != "other" and kernel != "linear" else _ORDINARY
 
@@ -64,9 +72,31 @@ def open_parameters(estimator: Any, fixed: Collection[str]) -> set[str]:
 
 
 def axes_for(
-    estimator: Any, fixed: Collection[str], X: Matrix, weights: np.ndarray, spread: float
+    estimator: Any, fixed: Collection[str], trial: Trial, spread: float
 ) -> dict[str, Axis]:
-    """The ranges for rows X, already scaled. `spread` is the target's deviation, or 1."""
+    """The ranges for a trial's rows, already scaled. `spread` is the target's deviation, or 1."""
+    if _family(estimator) == "network":
+        axes = _network_axes(estimator, trial)
+    else:
+        axes = _kernel_axes(estimator, trial.X, trial.weights, spread)
+    left_open = open_parameters(estimator, fixed)
+    return {name: axis for name, axis in axes.items() if name in left_open}
+
+
+def _network_axes(estimator: Any, trial: Trial) -> dict[str, Axis]:
+    n_rows = len(trial.y)
+    usual = estimator._usual_centres(n_rows, 2 if trial.classes is None else len(trial.classes))
+    most = max(0, math.log2(min(n_rows / 2, 4 * usual, 1000) / usual))
+    centres = Axis(usual, 2, (0,), -3, most, refine=True, whole=True)
+    if hasattr(estimator, "softness"):
+        softness = {"softness": Axis(0.1, 3, (-1, 0), -4, 2)}
+        return softness | ({"n_centers": centres} if estimator.estimator is None else {})
+    # Stopping early regularises too, and one descent passes all the shorter ones.
+    steps = Axis(30, 3, (-1, 0, 1), -2, 2, whole=True)
+    return {"n_centers": centres, "C": Axis(100, 20, (0,), -3, 3), "max_iter": steps}
+
+
+def _kernel_axes(estimator: Any, X: Matrix, weights: np.ndarray, spread: float) -> dict[str, Axis]:
     kernel, family = getattr(estimator, "kernel", "linear"), _family(estimator)
     curved = kernel in list(KERNELS) and kernel != "linear"
     # For the linear kernel this is one over a typical squared norm, which is the unit of its C.
@@ -90,5 +120,4 @@ def axes_for(
         axes["gamma"] = Axis(gamma, 4, tuple(range(-1, narrowest + 1)), -6, 8, True)
     if kernel == "poly":
         axes["degree"] = Axis(0, None, (2, 3), 1, 8)
-    left_open = open_parameters(estimator, fixed)
-    return {name: axis for name, axis in axes.items() if name in left_open}
+    return axes

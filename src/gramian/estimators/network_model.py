@@ -1,0 +1,120 @@
+"""What the models made of Gaussian units share: their checks, their units and their predictions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gramian.estimators import validation
+from gramian.estimators.kernel_model import require
+from gramian.kernels.expansion import in_batches
+from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.runtime.memory import memory_limit
+from gramian.runtime.threads import Workers
+from gramian.solvers.lssvm import codes
+from gramian.solvers.network.rows import Rows
+from gramian.solvers.network.units import Layer, Units
+
+RULES = {
+    "n_centers": validation.either(validation.one_of("auto"), validation.whole(1)),
+    "gamma": validation.either(validation.one_of("nearest"), validation.POSITIVE),
+    "max_iter": validation.whole(0),
+}
+
+_SMALL_SPARSE = 1 << 22  # entries; these are made dense, so both forms give identical models
+
+
+def counting_weights(weights: np.ndarray) -> np.ndarray:
+    """Weights as counts of rows. Shares, such as a booster gives, are scaled to a mean of 1."""
+    return weights / min(1.0, weights[weights > 0].mean())
+
+
+def one_against_rest(
+    labels: np.ndarray, classes: np.ndarray, weights: np.ndarray, class_weight: Any
+) -> tuple[np.ndarray, np.ndarray]:
+    """Rows x outputs targets of 1 and -1, and the rows' weights times their classes'."""
+    # A fit holds about ten arrays of this size.
+    if (needed := 80 * len(classes) * len(labels)) > memory_limit():
+        raise ValueError(
+            f"{len(classes):,} classes in {len(labels):,} rows need about {needed / 1e9:,.0f} GB. "
+            "Is the target an identifier?"
+        )
+    weights = weights * validation.class_weights(class_weight, classes, labels, weights)[labels]
+    validation.check_two_classes(np.bincount(labels, weights))
+    return codes.make_code("ovr", len(classes))[labels], weights
+
+
+class NetworkModel(BaseEstimator):
+    n_centers: int | str
+    C: float
+    gamma: float | str
+    max_iter: int
+    random_state: Any
+    n_jobs: int | None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _usual_centres(self, n_rows: int, n_classes: int) -> int:
+        """What `n_centers="auto"` means."""
+        raise NotImplementedError
+
+    def _prepare(
+        self, X: Matrix, n_classes: int, workers: Workers, bytes_a_value: int = 0
+    ) -> tuple[Rows, int]:
+        """The rows, and how many units they get. The fit keeps so many bytes a row and unit."""
+        if sparse.issparse(X) and np.prod(X.shape) <= _SMALL_SPARSE:
+            X = dense_rows(X, slice(None))
+        rows = Rows(X, workers)
+        usual = self._usual_centres(len(rows.distinct), n_classes)
+        count = min(usual if self.n_centers == "auto" else int(self.n_centers), len(rows.distinct))
+        # L-BFGS holds about 40 copies of the centres, and a wave of tasks 32 normal matrices.
+        needed = count * (8 * (40 * X.shape[1] + 36 * count) + bytes_a_value * X.shape[0])
+        if needed > 0.9 * memory_limit():
+            raise ValueError(
+                f"{count:,} centres of {X.shape[1]:,} features need about {needed / 1e9:,.1f} GB "
+                f"of memory, and there are {memory_limit() / 1e9:,.1f} GB. Lower n_centers."
+            )
+        return rows, count
+
+    def _starting_gamma(self) -> float | None:
+        return None if isinstance(self.gamma, str) else float(self.gamma)
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+
+    def _keep_units(self, units: Units, origin: np.ndarray) -> None:
+        self.centers_, self.gammas_ = units.centres + origin, units.gammas
+        self.n_centers_, self._origin = len(units.gammas), origin
+        self._derived: dict[str, Layer] = {}
+
+    def _by_units(self, X: Any, combine: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """`combine` on the units' values at the rows of X, a batch at a time."""
+        check_is_fitted(self)
+        X = validation.check_rows(self, X, reset=False)
+        if "layer" not in self._derived:
+            units = Units(self.centers_ - self._origin, self.gammas_)
+            self._derived["layer"] = Layer(units, self._origin)
+        layer, size = self._derived["layer"], (1 << 18) // max(self.centers_.shape)
+        with Workers(self.n_jobs) as workers:
+            return in_batches(lambda rows: combine(layer(rows)), X, max(64, size), workers.map)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {k: v for k, v in super().__getstate__().items() if k != "_derived"}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "centers_" in state:
+            self._derived = {}
+
+    def _check_state(self) -> None:
+        self._derived = {}
+        require(self.centers_.shape == (self.n_centers_, self.n_features_in_), "centres and rows")
+        require(self.gammas_.shape == (self.n_centers_,), "centres and widths")
+        require(self._origin.shape == (self.n_features_in_,), "origin and features")

@@ -1,0 +1,78 @@
+"""Weighted k-means. On `distinct_rows`, a row of weight 2 acts as two equal rows, in any order.
+
+scikit-learn's `KMeans` does not promise that, and would bring a second pool of threads.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import sparse
+
+from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.runtime.threads import Workers, spans
+
+_ROWS_A_CENTRE = 30  # more would move the centres little
+_STEPS = 10
+
+
+def distinct_rows(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
+    """One of each set of equal rows, in an order fixed by their values, and each row's set."""
+    direction = np.random.default_rng(0).normal(size=X.shape[1])
+    with np.errstate(over="ignore", invalid="ignore"):
+        # Not BLAS, which may round equal rows differently.
+        keys = X @ direction if sparse.issparse(X) else np.einsum("ij,j->i", X, direction)
+    _, first, places = np.unique(keys, return_index=True, return_inverse=True)
+    return first, places
+
+
+def find_centres(
+    take: Callable[[np.ndarray], Matrix],
+    weights: np.ndarray,
+    count: int,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> np.ndarray:
+    """`count` centres, or every row if there are no more. `take` gives rows that lie about 0."""
+    rows = np.arange(len(weights))
+    if len(rows) <= count:
+        return np.array(dense_rows(take(rows), slice(None)))
+    if len(rows) > (most := max(_ROWS_A_CENTRE * count, 1000)):
+        # Priority sampling: heavy rows are sure to be kept.
+        priorities = weights / (1 - rng.random(len(rows)))
+        ranked = np.argpartition(-priorities, most)
+        rows = np.sort(ranked[:most])
+        weights = np.maximum(weights[rows], priorities[ranked[most]])
+    X = take(rows)
+    centres = dense_rows(X, _spread_seeds(X, weights, count, rng))
+    for _ in range(_STEPS):
+        owners = _nearest(X, centres, workers)
+        members = sparse.csr_array((weights, (owners, np.arange(len(rows)))), (count, len(rows)))
+        totals, last = np.bincount(owners, weights, count), centres.copy()
+        used = totals > 0
+        centres[used] = dense_rows(members @ X, used) / totals[used, None]
+        if np.array_equal(centres, last):
+            break
+    return centres
+
+
+def _spread_seeds(
+    X: Matrix, weights: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """k-means++: each seed is drawn by its squared distance from the earlier ones."""
+    lengths = (X.power(2) if sparse.issparse(X) else X**2) @ np.ones(X.shape[1])
+    seeds, nearest = np.empty(count, np.int64), np.full(len(weights), np.inf)
+    chances = weights
+    for number, draw in enumerate(rng.random(count)):
+        edges = np.cumsum(chances)
+        seed = seeds[number] = min(np.searchsorted(edges, draw * edges[-1]), len(edges) - 1)
+        distances = lengths + lengths[seed] - 2 * (X @ dense_rows(X, slice(seed, seed + 1))[0])
+        nearest = np.minimum(nearest, np.maximum(distances, 1e-300))
+        nearest[seed] = 0
+        chances = weights * nearest
+    return seeds
+
+
+def _nearest(X: Matrix, centres: np.ndarray, workers: Workers) -> np.ndarray:
+    columns, halves = np.ascontiguousarray(centres.T), np.einsum("ij,ij->i", centres, centres) / 2
+    nearest = lambda rows: (X[rows] @ columns - halves).argmax(axis=1)  # noqa: E731
+    return np.concatenate(workers.map(nearest, spans(X.shape[0], 1024)))
