@@ -96,13 +96,15 @@ def _raster(path: Path, stored: Mapping[str, Stored], name: str) -> Raster:
     values = np.atleast_3d(array.load())
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be real numbers, not {values.dtype}; save it as numbers")
-    names = stored["class_names"].load().ravel().astype(str) if "class_names" in stored else []
+    names = stored["class_names"].load().ravel() if "class_names" in stored else np.array([])
 
     def box(rows: slice, columns: slice) -> np.ndarray:
         # A new mapping each time, so that the pages of earlier boxes do not stay in memory.
         return (np.atleast_3d(array.load()) if array.mapped else values)[rows, columns]
 
-    return Raster(values.shape, box, (path,), class_names=dict(enumerate(map(str, names))))
+    return Raster(
+        values.shape, box, (path,), class_names=dict(enumerate(names.astype(str).tolist()))
+    )
 
 
 def _rows(stored: Mapping[str, Stored], suffix: str, request: Request) -> Dataset:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from typing import Any, Self
@@ -21,6 +21,8 @@ class Layout:
 
     For a cube, `bands` are those in use among its `n_bands`, and `window` is the side of the
     square whose statistics follow each spectrum. `classes` are the chosen labels; None is all.
+    A model's layout also has the row and column of its training `pixels`, and a `checksum` by
+    which to know their cube again.
     """
 
     n_features: int | None
@@ -34,6 +36,8 @@ class Layout:
     window: int | None = None
     classes: list[int] | None = None
     class_names: dict[int, str] | None = None
+    pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
+    checksum: int | None = field(default=None, compare=False, repr=False)
 
 
 @dataclass(frozen=True)

@@ -48,7 +48,7 @@ def read(path: Path, request: Request) -> Raster:
         alpha = file.count if "alpha" in masking else None
         bands = [band for band in file.indexes if band != alpha]
         tags = {name.removeprefix(CLASS_TAG): value for name, value in file.tags(1).items()}
-        shape, no_data, place = (*file.shape, len(bands)), file.nodata, place_of(file)
+        shape, no_data, place = (file.height, file.width, len(bands)), file.nodata, place_of(file)
 
     def box(rows: slice, columns: slice) -> np.ndarray:
         # Opened anew each time, which also empties GDAL's cache of blocks.

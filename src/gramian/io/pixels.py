@@ -42,6 +42,11 @@ def read(cube: Raster, label_map: Raster | None, request: Request) -> Dataset:
     y = None if labels is None else labels[tuple(scene.positions.T)]
     if y is not None and label_map is not None and request.like is None:
         layout = replace(layout, class_names=_names(label_map, np.unique(y).tolist()))
+    if y is not None and layout.pixels is not None:
+        from gramian.io.overlap import count_overlap, describe_overlap
+
+        for note in describe_overlap(*count_overlap(layout, scene), filled):
+            _note(note)
     return Dataset(X[:filled], y, layout, scene=scene)
 
 

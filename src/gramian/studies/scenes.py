@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from gramian.io import overlap
 from gramian.io.dataset import Dataset, Scene, listing
 from gramian.io.model_file import Model
-from gramian.io.raster import Raster
 from gramian.studies import targets
 from gramian.studies.prediction import classify_cube
 from gramian.tuning import spatial
@@ -44,20 +44,16 @@ def split_scene(data: Dataset, test_size: float, seed: int) -> tuple[np.ndarray,
 
 def check_overlap(train: Dataset, test: Dataset) -> list[str]:
     """Notes on test pixels whose windows reach training windows. Shared pixels are an error."""
-    if train.scene is None or test.scene is None or not _same_cube(train, test):
+    if train.scene is None or test.scene is None:
         return []
-    distance, window = spatial.gaps(test.scene.positions, train.scene.positions), _window(train)
-    if n_shared := np.count_nonzero(distance == 0):
+    footprint = overlap.with_footprint(train.layout, train.scene)
+    n_shared, n_close = overlap.count_overlap(footprint, test.scene)
+    if n_shared:
         raise ValueError(
             f"{n_shared:,} pixels are labelled in both the training and the test map, which would "
             "flatter every method; set them to 0 in one of the maps"
         )
-    if n_close := np.count_nonzero(distance < window):
-        return [
-            f"The windows of {n_close:,} of the {len(distance):,} test pixels overlap those of "
-            "training pixels, so the scores are higher than they would be on new ground."
-        ]
-    return []
+    return overlap.describe_overlap(0, n_close, len(test.scene.positions))
 
 
 def label_map(data: Dataset, classes: Sequence[Any] | np.ndarray) -> np.ndarray:
@@ -91,16 +87,3 @@ def _window(data: Dataset) -> int:
 
 def _name(data: Dataset, label: int) -> str:
     return (data.layout.class_names or {}).get(label, str(label))
-
-
-def _same_cube(train: Dataset, test: Dataset) -> bool:
-    """Judged by the values at some training pixels, since a cube may be copied into two files."""
-    first, second = _scene(train), _scene(test)
-    if first.cube.shape != second.cube.shape:
-        return False
-
-    def spectrum(cube: Raster, row: int, column: int) -> np.ndarray:
-        return cube.read(slice(row, row + 1), slice(column, column + 1), train.layout.bands or [])
-
-    sample = first.positions[:: max(1, len(first.positions) // 16)].tolist()
-    return all(np.allclose(spectrum(first.cube, *at), spectrum(second.cube, *at)) for at in sample)

@@ -14,6 +14,7 @@ from sklearn.pipeline import Pipeline
 
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
+from gramian.io.overlap import with_footprint
 from gramian.studies import targets
 from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import DEFAULT_METHOD, Task, make_steps
@@ -90,7 +91,7 @@ def train(
     del tuned.cv_results_["seconds"]
     model = Model(
         tuned if features is None else Pipeline([("features", features), ("tuned", tuned)]),
-        data.layout,
+        data.layout if data.scene is None else with_footprint(data.layout, data.scene),
         method,
         n_rows=len(y),
         validation_error=tuned.validation_error_,
