@@ -62,28 +62,28 @@ def compare(
     reading: options.Reading,
 ) -> None:
     """Tune several methods, and say which to use and how sure that is."""
-    from gramian.io.atomic import check_output
-
     names = None if methods is None else parse_methods(methods)
-    arguments = training.arguments()
+    arguments, choices = training.arguments(), selecting.arguments()
     if report is not None:
-        check_output(report, filter(None, [data, test, test_labels, reading.labels]))
+        options.check_destination(report, data, test, test_labels, reading.labels)
 
     from gramian.io.formats import read
     from gramian.studies import comparison
+    from gramian.studies.design import has_test_part
 
-    dataset = read(data, **reading.arguments(), **selecting.arguments())
+    dataset = read(data, **reading.arguments(), **choices)
     if reading.target is None:
         output.note_target(dataset.layout)
-    if training.task is None:
+    if training.task is None and dataset.scene is None:
         output.note_task(dataset)
     held_out = None
     resplit = test_size is not None or splits > 1 or split != SplitKind.AUTO
     if test is not None or test_labels is not None:
-        # --labels is the map of DATA, and not of another cube.
         given = {**reading.arguments(), "labels": test_labels}
+        if test is None:  # --target names the training map, which the same file may hold
+            given["target"] = None
         held_out = _read_test(test or data, dataset, given, selecting.groups)
-    elif _has_test_part(data):
+    elif reading.target is None and reading.labels is None and has_test_part(data):
         if resplit:
             output.note("only the file's training part is split; its test part is not used")
         else:
@@ -123,12 +123,3 @@ def _read_test(path: Path, data: "Dataset", given: dict[str, Any], groups: str |
         except ValueError:
             pass  # test rows need no groups, and any other fault shows again below
     return read(path, part="test", like=data.layout, **given)
-
-
-def _has_test_part(path: Path) -> bool:
-    from zipfile import ZipFile, is_zipfile
-
-    if not is_zipfile(path):
-        return False
-    with ZipFile(path) as archive:
-        return {"X_train.npy", "X_test.npy", "y_test.npy"} <= set(archive.namelist())

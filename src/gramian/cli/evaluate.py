@@ -21,13 +21,12 @@ def evaluate(
     reading: options.Reading,
 ) -> None:
     """Score a model on labelled rows."""
-    from gramian.io.atomic import check_output
     from gramian.io.formats import read
     from gramian.io.model_file import load_model
     from gramian.studies import evaluation
 
     if report is not None:
-        check_output(report, [model_path, data])
+        options.check_destination(report, model_path, data, reading.labels)
     model, progress = load_model(model_path), output.wants_progress()
     dataset = read(data, part="test", like=model.layout, **reading.arguments())
     if reading.target is None and model.layout.target_position is None:

@@ -18,7 +18,7 @@ from gramian.runtime.threads import serially
 from gramian.studies import ranking, targets
 from gramian.studies.design import as_dataset, make_design
 from gramian.studies.entrants import Recipe, name_entrants, task_of
-from gramian.studies.findings import describe_rows, image_shape, images_of
+from gramian.studies.findings import describe_rows, image_shape, images_of, label_map_of
 from gramian.studies.jobs import Job, Result, run
 from gramian.studies.methods import Task, suited_methods
 from gramian.studies.noise import signal_power
@@ -83,6 +83,8 @@ def compare(
     _check_numbers(random_state=random_state, n_jobs=n_jobs, max_time=max_time)
     entrants = {} if methods is None else name_entrants(methods)
     data = as_dataset(X, y, groups)
+    if data.scene is not None:  # a map holds classes, however many
+        task = task or Task.CLASSIFICATION
     kind = Task(task or task_of(entrants) or targets.infer_task(data))
     classify = kind == Task.CLASSIFICATION
     data, classes, spellings = _with_target(data, classify)
@@ -91,9 +93,11 @@ def compare(
     design = make_design(
         data, _test_set(test, data, classify), test_size, n_splits, split, classify, random_state
     )
-    first, notes = design.splits[0], list(design.notes)
+    first, notes = design.splits[0], design.leaks + design.notes
     if noise:
         signal_power(first.test.take().X)
+        if data.layout.window:
+            notes.append("The noise is added to the window features too, not averaged by them.")
     if not entrants:
         names, left_out = suited_methods(kind, len(first.train), data.X.shape[1])
         entrants, notes = {name: name for name in names}, notes + left_out
@@ -122,7 +126,7 @@ def compare(
     shape = image or next(filter(None, map(image_shape, entrants.values())), None)
     findings = Findings(
         title,
-        ranking.answer(outcomes, n_splits),
+        " ".join([ranking.answer(outcomes, n_splits), *design.leaks]),
         outcomes,
         shown.names,
         {"Data": f"{describe_rows(data)}; {target}", "Split": design.description},
@@ -131,6 +135,7 @@ def compare(
         command,
         recipe.seed,
         shape and images_of(first.test.take().X, shape),
+        label_map_of(first.test.data, shown),
     )
     return Comparison(findings)
 

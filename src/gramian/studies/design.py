@@ -1,16 +1,20 @@
 """The design of a comparison: its data, its splits, and what a reader must be told of them."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from gramian.estimators.validation import check_column
+from gramian.io.array_files import MAT, NPZ
 from gramian.io.dataset import Dataset, Layout, listing, locate_columns
+from gramian.studies.scenes import check_overlap, split_scene
 from gramian.studies.splits import Part, Split, random_split, share_held_out
 from gramian.studies.wording import counted
+from gramian.tuning.spatial import block_side
 
 DEFAULT_TEST_SIZE = 0.25
 _KINDS = ("auto", "random", "blocks")
@@ -18,12 +22,31 @@ _KINDS = ("auto", "random", "blocks")
 
 @dataclass(frozen=True)
 class Design:
-    """`unit` names the sets of test rows that the statistics take as independent, if not rows."""
+    """`unit` names the sets of test rows that the statistics take as independent, if not rows.
+
+    `leaks` say what flatters the scores, and belong beside the answer.
+    """
 
     splits: list[Split]
     description: str
     unit: str | None = None
     notes: list[str] = field(default_factory=list)
+    leaks: list[str] = field(default_factory=list)
+
+
+def has_test_part(path: Path) -> bool:
+    """Whether a file holds X_train and X_test, or a cube with a training map and a test map."""
+    with path.open("rb") as file:
+        head = file.read(1 << 16)
+    for container in NPZ, MAT:
+        if container.recognises(head):
+            with container.open(path) as stored:
+                if "X_train" in stored:
+                    return "X_test" in stored and "y_test" in stored
+                sides = {array.shape[:2] for array in stored.values() if len(array.shape) == 3}
+                maps = [name.lower() for name, array in stored.items() if array.shape in sides]
+                return all(any(part in name for name in maps) for part in ("train", "test"))
+    return False
 
 
 def as_dataset(X: Any, y: Any = None, groups: Any = None, like: Layout | None = None) -> Dataset:
@@ -31,7 +54,7 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, like: Layout | None = 
     if isinstance(X, Dataset):
         if y is not None:
             raise ValueError("a data set holds its own target; leave out y, and write methods=...")
-        return X if groups is None else Dataset(**{**vars(X), "groups": _groups(groups, X.X)})
+        return X if groups is None else replace(X, groups=_groups(groups, X.X))
     names = None
     if hasattr(X, "iloc") and X.ndim == 2:
         names = list(map(str, X.columns))
@@ -87,9 +110,9 @@ def make_design(
     rng = np.random.default_rng(seed)
     splits = [random_split(data, share, classify, rng) for _ in range(n_splits)]
     how = "of whole groups" if data.groups is not None else "stratified" if classify else "of rows"
-    notes = []
+    notes, leaks = [], []
     if data.layout.window:
-        notes.append(
+        leaks.append(
             "These scores are too high: on a random split, the windows of test pixels overlap "
             "those of training pixels, so the features leak. Leave out --split random for a fair "
             "test on separate blocks."
@@ -100,7 +123,7 @@ def make_design(
             "this scene and not for new ground; --split blocks tests on separate areas."
         )
     description = f"{counted(n_splits, 'random split')}, {how}: {_sizes(splits)}"
-    return Design(splits, description, None if data.groups is None else "group", notes)
+    return Design(splits, description, None if data.groups is None else "group", notes, leaks)
 
 
 def _sizes(splits: list[Split]) -> str:
@@ -120,24 +143,20 @@ def _given(data: Dataset, test: Dataset) -> Design:
             "the test rows are the training rows, so the scores would mean nothing; give other "
             "rows, or leave out --test to hold some out"
         )
-    notes = []
-    if data.scene is not None and test.scene is not None:
-        from gramian.studies.scenes import check_overlap
-
-        notes += check_overlap(data, test)
+    notes, leaks, unit = [], check_overlap(data, test), None if test.groups is None else "group"
     if data.groups is not None and test.groups is None:
         notes.append("The test rows have no groups, so the statistics take them as independent.")
     elif data.groups is not None:
         shared = np.intersect1d(data.groups.astype(str), test.groups.astype(str))
         if len(shared):
-            notes.append(
+            leaks.append(
                 f"The test rows share groups with the training rows ({listing(shared, 5)}), so "
                 "the scores do not hold for new groups."
             )
+    if test.scene is not None and test.groups is None:
+        test, unit = _in_blocks(test), "block"
     splits = [Split(Part(data), Part(test))]
-    return Design(
-        splits, f"given: {_sizes(splits)}", None if test.groups is None else "group", notes
-    )
+    return Design(splits, f"given: {_sizes(splits)}", unit, notes, leaks)
 
 
 def _same_rows(first: Any, second: Any) -> bool:
@@ -149,8 +168,17 @@ def _same_rows(first: Any, second: Any) -> bool:
 def _blocks(data: Dataset, share: float, n_splits: int, seed: int) -> Design:
     if data.scene is None:
         raise ValueError("only a cube can be split into blocks; leave out --split")
-    from gramian.studies.scenes import split_scene
-
+    if data.groups is not None:
+        raise ValueError("a split by blocks cannot keep groups together; leave out one of the two")
     parts = [split_scene(data, share, (seed + number) % 2**32) for number in range(n_splits)]
-    splits = [Split(Part(data, train), Part(data, test)) for train, test, _ in parts]
-    return Design(splits, parts[0][2], "block")
+    tested = _in_blocks(data)
+    splits = [Split(Part(data, train), Part(tested, test)) for train, test, _ in parts]
+    description = f"{counted(n_splits, 'spatial split')}: {_sizes(splits)}. {parts[0][2]}"
+    return Design(splits, description.rstrip("."), "block")
+
+
+def _in_blocks(data: Dataset) -> Dataset:
+    """Neighbouring pixels err together, so the statistics take the squares of a grid as groups."""
+    assert data.scene is not None
+    cells = data.scene.positions // block_side(data.scene.positions, data.layout.window or 1)
+    return replace(data, groups=cells[:, 0] * (cells[:, 1].max() + 1) + cells[:, 1])

@@ -1,15 +1,19 @@
 """One model's results, as the records that a report is drawn from."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
 
 from gramian.features.images import ImageFeatures
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.report.records import Findings, Outcome
+from gramian.studies import scenes
 from gramian.studies.evaluation import Answers, ask, score
+from gramian.studies.prediction import spell
 from gramian.studies.summary import steps_of, summarise
 from gramian.studies.wording import counted, format_interval
 from gramian.tuning.tuned import Tuned
@@ -31,6 +35,7 @@ def findings_of(
     """
     answers, summary = ask(model, data, progress=progress), summarise(model)
     outcome = outcome_of(name or model.method or summary.steps[-1], model, answers)
+    outcome = replace(outcome, class_map=class_map_of(model, data, answers))
     facts = {"Scored on": describe_rows(data), "Estimator": ", then ".join(summary.steps)}
     if model.n_rows:
         facts["Trained on"] = counted(model.n_rows, "row")
@@ -45,6 +50,7 @@ def findings_of(
         command=command,
         seed=seed if isinstance(seed, int) else None,
         images=images_of(data.X, image or image_shape(model.estimator)),
+        label_map=label_map_of(data, answers),
     )
 
 
@@ -97,6 +103,19 @@ def describe_rows(data: Dataset) -> str:
     n_rows, n_features = data.X.shape
     groups = "" if data.groups is None else f", in {counted(len(np.unique(data.groups)), 'group')}"
     return f"{counted(n_rows, 'row')} of {counted(n_features, 'feature')}{groups}"
+
+
+def label_map_of(data: Dataset, answers: Answers) -> np.ndarray | None:
+    """`Findings.label_map`, or None unless the rows are pixels of a cube."""
+    return scenes.label_map(data, answers.names) if data.scene and answers.names else None
+
+
+def class_map_of(model: Model, data: Dataset, answers: Answers) -> np.ndarray | None:
+    """`Outcome.class_map`, or None unless the rows are pixels of a cube."""
+    if not (data.scene and answers.names and is_classifier(model.estimator)):
+        return None
+    places = [answers.names.index(name) for name in spell(model, model.estimator.classes_)]
+    return np.array([*places, -1], np.int32)[scenes.class_map(model, data)]
 
 
 def image_shape(estimator: Any) -> tuple[int, int] | None:

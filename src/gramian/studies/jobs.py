@@ -13,7 +13,7 @@ from gramian.report.records import Outcome
 from gramian.runtime.clock import working_time
 from gramian.studies import entrants, noise
 from gramian.studies.evaluation import Answers, ask, predict_checked
-from gramian.studies.findings import outcome_of
+from gramian.studies.findings import class_map_of, outcome_of
 from gramian.studies.splits import Split
 from gramian.studies.summary import steps_of
 
@@ -74,7 +74,9 @@ def _run(job: Job) -> Result:
         fitting = seconds.setdefault("fitting", elapsed)
         seconds.update({"tuning": elapsed - fitting} if fitting < elapsed else {})
     outcome = replace(outcome, seconds=seconds)
-    if not job.first:
+    if job.first:
+        outcome = replace(outcome, class_map=class_map_of(model, test, answers))
+    else:
         outcome, answers = (
             replace(outcome, probabilities=None),
             replace(answers, probabilities=None),
