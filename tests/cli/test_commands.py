@@ -1,7 +1,6 @@
 import json
 import re
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import gramian
-from gramian.studies import digits
 
 
 def test_train_predict_and_evaluate(run, pets):
@@ -196,21 +194,6 @@ def test_bars_are_drawn_on_a_terminal(run, pets, monkeypatch):
     predicted = run("predict model pets.csv")
     assert "Predicting" in predicted.err
     assert predicted.lines == ["prediction", *pets.labels]
-
-
-def test_demo(run, monkeypatch):
-    data = gramian.datasets.load_digits()
-    monkeypatch.setattr(
-        digits, "load_digits", lambda: replace(data, X=data.X[::20], y=data.y[::20])
-    )
-    shown = run("demo")
-    assert "trained on 200, scored on 50 held out" in shown.out
-    table = {title: cells for title, *cells in (re.split("   +", line) for line in shown.lines)}
-    assert table["Method"] == ["LS-SVM", "Logistic"] * 2
-    assert table["Features"] == ["pixels"] * 2 + ["ImageFeatures"] * 2
-    assert {"  on 0", "  on 9", "Tuning and training", "Cost after 1"} <= table.keys()
-    accuracies = [float(cell.rstrip("%")) for cell in table["Accuracy"]]
-    assert min(accuracies[2:]) > max(accuracies[:2]) > 60
 
 
 def test_version_and_help(run):

@@ -19,6 +19,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+from gramian.estimators.lssvm import LSSVR
 from gramian.estimators.svc import BaseSVC
 from gramian.estimators.svm_base import BaseSVM
 from gramian.estimators.svr import BaseSVR
@@ -207,11 +208,12 @@ class Anatomy:
         core, rows = self.core, self._support_rows()
         if not isinstance(core, _WITH_TUBES):
             bounds = None
-            if hasattr(core, "predict_interval") and not core.n_vectors:
-                bounds = self._as_targets(*core.predict_interval(self._inward(along)))
+            if isinstance(core, LSSVR):
+                with suppress(ValueError):  # a pruned model, for one, has no intervals
+                    bounds = self._as_targets(*core.predict_interval(self._inward(along)))
             return Tube("95% prediction interval", bounds, rows)
 
-        half = None if hasattr(core, "nu") else core.epsilon
+        half = None if "nu" in core.get_params() else core.epsilon
         if rows is not None:
             for step in self._target_steps:
                 y = step.inward(y)

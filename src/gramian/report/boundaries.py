@@ -24,6 +24,7 @@ _PAD = 0.07
 _TINT = 0.17
 _MAX_CLASSES = 100
 _SIDES = {-1: "outlier", 1: "inlier"}
+_CONTOURS: tuple[Any, ...] = (0.5, 1.2, "solid"), (0.9, 0.7, "dotted")
 _MARGIN: dict[str, Any] = {"linewidths": 1.0, "linestyles": "dashed"}
 
 
@@ -96,7 +97,7 @@ def probability_surface(model: Any, X: Any, y: Any = None, ax: Axes | None = Non
         ax.imshow(surface.reshape(*nodes.shape[:2], 3), interpolation="bilinear", **place)
 
     keys = _scatter(ax, parts.X, y, labels)
-    for level, width, dashes in (0.5, 1.2, "solid"), (0.9, 0.7, "dotted"):
+    for level, width, dashes in _CONTOURS:
         for own in chances.T:
             _level(ax, nodes, own, level, colors=style.INK, linewidths=width, linestyles=dashes)
         line = Line2D([], [], color=style.INK, linewidth=width, linestyle=dashes)
@@ -118,7 +119,7 @@ def regression_tube(
     if (y := _targets(y, parts)) is None or y.dtype.kind not in "biuf" or not np.isfinite(y).all():
         raise ValueError("y must hold a number for each row, with none missing.")
     points = np.column_stack([parts.X, y])
-    along = np.linspace(*_view(ax, points)[0], 600)[:, None]
+    along = _sides(_view(ax, points), 600)[0][:, None]
     curve = _curve(parts, along)
     tube, colour = parts.tube(y.astype(float), along), style.colours(1)[0]
     # A polynomial may soar beyond the rows, so only the part between them widens the view.
@@ -138,7 +139,14 @@ def regression_tube(
     )
     if tube.rows is None and vectors is not None:
         ticks = ax.scatter(
-            *vectors.T, s=120, marker="|", c=style.INK, lw=0.7, zorder=4, gid="ticks"
+            vectors[:, 0],
+            vectors[:, 1],
+            s=120,
+            marker="|",
+            c=style.INK,
+            lw=0.7,
+            zorder=4,
+            gid="ticks",
         )
         keys.append((ticks, f"support vectors ({len(vectors):,})"))
     keys += _mark(ax, None if tube.rows is None else points[tube.rows], centres, len(points))
@@ -192,9 +200,13 @@ def _view(ax: Axes | None, points: np.ndarray) -> np.ndarray:
     return view
 
 
+def _sides(view: np.ndarray, n: int) -> list[np.ndarray]:
+    return [np.linspace(low, high, n) for low, high in view]
+
+
 def _grid(view: np.ndarray, n: int) -> np.ndarray:
     """n x n x (x, y), by rows of equal y."""
-    return np.stack(np.meshgrid(*(np.linspace(*limits, n) for limits in view)), axis=-1)
+    return np.stack(np.meshgrid(*_sides(view, n)), axis=-1)
 
 
 def _leads(
@@ -234,7 +246,7 @@ def _leads(
 
 def _shade(ax: Axes, view: np.ndarray, leads: dict[int, np.ndarray], colours: list[str]) -> None:
     for count, (at, lead) in enumerate(leads.items(), 1):
-        sides = [np.linspace(*limits, len(lead)) for limits in view]
+        sides = _sides(view, len(lead))
         looks: dict[str, Any] = {"colors": [to_rgba(colours[at], _TINT)], "antialiased": True}
         ax.contourf(*sides, lead, [0, np.inf], zorder=0.5, **looks).set_gid("region")
         if count < len(leads) and lead.min() < 0 < lead.max():
@@ -256,7 +268,9 @@ def _area(n_rows: int) -> float:
 def _dots(ax: Axes, points: np.ndarray, n_rows: int, colour: str, marker: str) -> Any:
     edge = {"edgecolors": "white", "linewidths": 0.5 * (n_rows < 3000), "zorder": 3}
     looks: dict[str, Any] = {"marker": marker, "rasterized": n_rows > 5000, **edge}
-    return ax.scatter(*points.T, s=_area(n_rows), color=colour, gid="rows", **looks)
+    return ax.scatter(
+        points[:, 0], points[:, 1], s=_area(n_rows), color=colour, gid="rows", **looks
+    )
 
 
 def _scatter(ax: Axes, X: np.ndarray, y: Any, labels: _Labels) -> list[tuple[Any, str]]:
@@ -273,12 +287,12 @@ def _mark(
     keys = []
     if vectors is not None:
         area, width = 3.4 * _area(n_rows), 0.7 if n_rows < 3000 else 0.25
-        rings = ax.scatter(*vectors.T, s=area, fc="none", ec=style.INK, lw=width, zorder=4)
-        rings.set_gid("support vectors")
+        rings = ax.scatter(vectors[:, 0], vectors[:, 1], area, fc="none", ec=style.INK, lw=width)
+        rings.set(gid="support vectors", zorder=4)
         keys.append((rings, f"support vectors ({len(vectors):,})"))
     if centres is not None:
-        crosses = ax.scatter(*centres.T, s=90, marker="X", fc=style.INK, ec="white", zorder=5)
-        crosses.set_gid("centres")
+        crosses = ax.scatter(centres[:, 0], centres[:, 1], 90, style.INK, marker="X", ec="white")
+        crosses.set(gid="centres", zorder=5)
         keys.append((crosses, f"centres ({len(centres):,})"))
     return keys
 

@@ -1,7 +1,7 @@
 """LS-SVM against logistic regression on the built-in digits, after Lopez-Sarmiento et al. 2013."""
 
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,11 +10,18 @@ from sklearn.model_selection import StratifiedShuffleSplit, train_test_split
 from gramian.datasets import load_digits
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
-from gramian.studies.evaluation import evaluate
+from gramian.report.records import Findings
+from gramian.studies import ranking
+from gramian.studies.evaluation import Answers, ask, score
+from gramian.studies.findings import images_of, outcome_of
+from gramian.studies.jobs import Result
+from gramian.studies.splits import Part, Split
 from gramian.studies.training import train
 
+NAMES = {"lssvm": "LS-SVM", "logistic": "Logistic"}
 _SHAPE = (20, 20)
 _HELD_OUT = 0.2
+_VALIDATION = 0.25
 
 # Both are one-vs-all, as in the paper. Conjugate gradient needs hundreds of steps at the large
 # values of C that the automatic search would try, so it gets a short grid.
@@ -33,7 +40,7 @@ _ENTRANTS: dict[str, dict[str, Any]] = {
 class Trial:
     """One method on one kind of features.
 
-    `seconds` covers features, tuning and the final fit. `scores` are `evaluate`'s, on the held-out
+    `seconds` covers features, tuning and the final fit. `answers` are for the held-out
     rows. `costs` has a value for each iteration: the best validation error so far at each step of
     the LS-SVM's search, or the objective at each conjugate-gradient step of the logistic fit.
     """
@@ -43,15 +50,22 @@ class Trial:
     model: Model
     chosen: dict[str, Any]
     seconds: float
-    scores: dict[str, Any]
     costs: np.ndarray
+    split: Split
+    answers: Answers
+
+    @property
+    def scores(self) -> dict[str, Any]:
+        """Those of `evaluate`."""
+        return score(self.answers)
 
 
 def run_digits(seed: int = 0, *, progress: bool = False) -> list[Trial]:
     """Tune each method on 4,000 digits and score it on 1,000 others: on pixels, then on edges."""
-    training, held_out = _split(load_digits(), seed)
+    split = _split(load_digits(), seed)
+    training, held_out = split.train.take(), split.test.take()
     # One split in place of five folds keeps the study quick.
-    validation = StratifiedShuffleSplit(1, test_size=0.25, random_state=seed)
+    validation = StratifiedShuffleSplit(1, test_size=_VALIDATION, random_state=seed)
     trials = []
     for image in None, _SHAPE:
         for method, own in _ENTRANTS.items():
@@ -62,13 +76,40 @@ def run_digits(seed: int = 0, *, progress: bool = False) -> list[Trial]:
             tuned = model.estimator[-1] if image else model.estimator
             # An LS-SVM is one linear solve, so its only iterations are those of its search.
             costs = np.asarray(getattr(tuned.best_estimator_, "loss_curve_", tuned.cost_curve_))
-            chosen, scores = tuned.best_params_, evaluate(model, held_out)
-            trials.append(Trial(method, bool(image), model, chosen, seconds, scores, costs))
+            chosen, answers = tuned.best_params_, ask(model, held_out)
+            trials.append(Trial(method, bool(image), model, chosen, seconds, costs, split, answers))
     return trials
 
 
-def _split(digits: Dataset, seed: int) -> list[Dataset]:
+def report_digits(trials: list[Trial], seed: int, command: str | None = None) -> Findings:
+    """The trials ranked, for `report.page.write_report`."""
+    results = {}
+    for trial in trials:
+        name = f"{NAMES[trial.method]} on {'edges' if trial.image_features else 'pixels'}"
+        results[name] = [Result(outcome_of(name, trial.model, trial.answers), trial.answers)]
+    split = trials[0].split
+    outcomes, held_out = ranking.rank(results, [split]), split.test.take()
+    facts = {
+        "Data": "Digits from MNIST, by LeCun, Cortes and Burges (CC BY-SA 3.0), at 20 x 20 pixels",
+        "Edges": "ImageFeatures: the directions of the edges in each straightened digit",
+        "Split": f"{len(split.train):,} to train on and {len(split.test):,} held out, stratified",
+        "Tuning": f"Validated on {_VALIDATION:.0%} of the training rows, then refitted to all",
+    }
+    return Findings(
+        "Handwritten digits",
+        ranking.answer(outcomes, 1),
+        outcomes,
+        trials[0].answers.names,
+        facts,
+        test_name=ranking.name_test(True, 1, None),
+        command=command,
+        seed=seed,
+        images=images_of(held_out.X, _SHAPE),
+    )
+
+
+def _split(digits: Dataset, seed: int) -> Split:
     parts = train_test_split(
         np.arange(len(digits.y)), test_size=_HELD_OUT, stratify=digits.y, random_state=seed
     )
-    return [replace(digits, X=digits.X[rows], y=digits.y[rows]) for rows in parts]
+    return Split(*(Part(digits, rows) for rows in parts))

@@ -121,5 +121,5 @@ def _scatter(ax: Any, study: IrisStudy, *coordinates: np.ndarray, **looks: Any) 
 
 def _ring(ax: Axes, points: np.ndarray) -> None:
     if len(points):
-        red = style.colours(4)[3]
-        ax.scatter(*points.T, s=170, fc="none", ec=red, lw=1.8, zorder=5, label="misclassified")
+        (x, y), red = points.T, style.colours(4)[3]
+        ax.scatter(x, y, s=170, fc="none", ec=red, lw=1.8, zorder=5, label="misclassified")

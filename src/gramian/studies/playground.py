@@ -19,6 +19,7 @@ KERNELS = ("rbf", "linear", "poly", "laplacian", "sigmoid")
 _REACH = 0.25  # how near a click must be to the point that it removes
 _PATIENCE = 1.0  # seconds, for the solvers that can be stopped
 _N_POINTS = 100
+_START = {"kernel": "rbf", "C": 10.0, "gamma": 1.0, "epsilon": 0.2, "n_centers": 8}
 
 Points = tuple[np.ndarray, np.ndarray]
 
@@ -88,9 +89,7 @@ class Sandbox:
 
     task: Task = Task.CLASSIFICATION
     method: str = "svm"
-    settings: dict[str, Any] = field(
-        default_factory=lambda: dict(kernel="rbf", C=10.0, gamma=1.0, epsilon=0.2, n_centers=8)
-    )
+    settings: dict[str, Any] = field(default_factory=_START.copy)
     points: dict[Task, Points] = field(
         default_factory=lambda: {task: next(iter(own.values()))() for task, own in PRESETS.items()}
     )

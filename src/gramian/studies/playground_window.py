@@ -24,7 +24,7 @@ from gramian.studies.playground import (
     list_methods,
 )
 
-SIZE = (9.6, 7.2)
+SIZE = (9.2, 6.6)
 _REMOVE = "remove"
 _PANEL, _GREYED, _ALARM = "#f3f5f8", "#b9c0c9", "#a33a00"
 # The least and greatest value and the step. Those of C and gamma are powers of ten.
@@ -73,7 +73,8 @@ class Window:
     def __init__(self, figure: Figure) -> None:
         self.figure, self.sandbox, self.tool = figure, Sandbox(), CLASSES[0]
         self.attempt, self._on_screen = Attempt(), False
-        self._stage, self._panel = figure.subfigures(1, 2, width_ratios=[2.15, 1], wspace=0)
+        columns = figure.add_gridspec(1, 2, width_ratios=[2.15, 1])
+        self._stage, self._panel = (figure.add_subfigure(columns[at]) for at in range(2))
         self._stage.set_facecolor("white")
         self._panel.set_facecolor(_PANEL)
         self.plane = self._stage.add_axes((0.04, 0.215, 0.92, 0.725))
