@@ -51,7 +51,8 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         How many projections `transform` gives. None is all, one fewer than the classes.
         Classification always uses all.
     class_weight : dict, "balanced" or None
-        A factor on the weight of each class's rows, and so on its prior.
+        A factor on the weight of each class's rows, and so on its prior. Only the ratios of the
+        factors matter.
 
     Attributes
     ----------
@@ -114,6 +115,14 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
                 f"{needed / 1e9:,.0f} GB. Is the target an identifier?"
             )
         return Task(Targets(np.arange(len(classes))[:, None] == labels), weights, labels, classes)
+
+    def _class_factors(self, task: Task, given: np.ndarray) -> np.ndarray:
+        factors = super()._class_factors(task, given)
+        # A mean above 1 would act as a larger C, at which the scores drown the priors.
+        return factors * (given.sum() / total) if (total := (given * factors).sum()) else factors
+
+    def _factors_vary(self) -> bool:
+        return self.class_weight is not None
 
     def _suits_primal(self, X: Any, targets: Targets, values_of_C: Sequence[float]) -> bool:
         return self.regularizer == "kernel" and super()._suits_primal(X, targets, values_of_C)

@@ -41,10 +41,13 @@ class BaseLSClassifier(ClassifierMixin, BaseLSSVM):
     def _class_factors(self, task: Task, given: np.ndarray) -> np.ndarray:
         return class_weights(self.class_weight, task.classes, task.labels, given)[task.labels]
 
+    def _factors_vary(self) -> bool:
+        """Whether the class factors depend on how much of each class a fold takes away."""
+        return isinstance(self.class_weight, str)
+
     def _alike_folds(self, task: Task, tests: Tests) -> list[np.ndarray]:
-        if not isinstance(self.class_weight, str):
+        if not self._factors_vary():
             return super()._alike_folds(task, tests)
-        # "balanced" depends on how much of each class a fold takes away.
         taken = np.zeros((tests.folds[-1] + 1, len(task.classes)))
         np.add.at(taken, (tests.folds, task.labels[tests.rows]), task.weights[tests.rows])
         kinds = np.unique(taken, axis=0, return_inverse=True)[1].ravel()[tests.folds]

@@ -21,7 +21,7 @@ from gramian.solvers.lssvm.system import MakeSystem, Solution
 _FLOOR = 1e-13  # a smaller share of the scatter is rounding
 # The temperature is fitted on half the rows, within these bounds. Leaving out each of the last m
 # of n rows costs (m / n)^3 of a factorisation.
-_PROBED = 400, 2500
+_PROBED = 256, 2500
 _MOST_COPIES = 30  # larger mean weights than this are not taken to count rows
 
 
@@ -174,6 +174,8 @@ class KernelColumns:
         workers.map(compute, bands)
         self._centre = weights @ Z / weights.sum()  # the bias is free, and the rest keeps digits
         Z -= self._centre
+        if max(Z.max(), -Z.min()) > 1e120:
+            raise linalg.LinAlgError("the products of the columns overflow")
         workers.map(multiply, [(a, b) for at, a in enumerate(bands) for b in bands[: at + 1]])
         self.make: MakeSystem = partial(DualSystem, StoredGram(products, workers))
 

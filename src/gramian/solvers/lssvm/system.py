@@ -25,7 +25,7 @@ class Factored(ABC):
 
     @abstractmethod
     def diagonal(self, start: int = 0) -> np.ndarray:
-        """Q's diagonal from `start`. Row i, left out, has the residual a_i / Q_ii (Cawley 2006)."""
+        """Q's diagonal from `start`. Left out, row i has the residual a_i / Q_ii (Cawley 2006)."""
 
     @abstractmethod
     def fold_residuals(self, coef: np.ndarray, fold: np.ndarray) -> np.ndarray:
