@@ -159,6 +159,15 @@ def test_several_maps_are_chosen_by_part_or_name():
         read("scene.npz", labels="maps.mat")
 
 
+@pytest.mark.parametrize("names", ["-abcdefghi", "abcdefghi"])
+def test_class_names_belong_to_the_map_beside_them(names):
+    np.savez("named.npz", cube=CUBE, gt=TRUTH, class_names=list(names))
+    savemat("named.mat", {"cube": CUBE, "gt": TRUTH, "class_names": np.array([*names], object)})
+    for name in "named.npz", "named.mat":
+        assert read(name).layout.class_names == {2: "b", 5: "e", 9: "i"}
+        assert read(name, labels="gt.npy").layout.class_names is None
+
+
 def test_rows_in_mat_and_npy_files():
     X = np.arange(6.0).reshape(3, 2)
     savemat("rows.mat", {"X": X, "y": [1, 0, 1]}), np.save("rows.npy", X)

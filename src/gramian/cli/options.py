@@ -69,7 +69,7 @@ class Selecting:
         str | None, _option("LIST", "A cube's bands to leave out, from 0, such as 103-107,219.")
     ] = None
     window: Annotated[
-        int | None, _option("N", "Add each band's mean and deviation over N x N pixels of a cube.")
+        int | None, _option("N", "Add the mean spectrum of the N x N pixels around each one.")
     ] = None
 
     def arguments(self) -> dict[str, Any]:

@@ -38,14 +38,14 @@ def read(path: Path, stored: Mapping[str, Stored], request: Request) -> Dataset 
     maps = maps or _maps(stored)  # One of another size gets its own message later.
     if not maps and request.target is None:
         return cube
-    return replace(cube, label_map=_raster(path, stored, _choose_map(maps, request)))
+    return replace(cube, label_map=_label_map(path, stored, _choose_map(maps, request)))
 
 
 def read_map(path: Path, stored: Mapping[str, Stored], request: Request) -> Raster:
     if not (maps := _maps(stored)):
         shapes = listing(f"{name} {array.shape}" for name, array in stored.items())
         raise ValueError(f"it has no label map of height x width, only {shapes}")
-    return _raster(path, stored, _choose_map(maps, request))
+    return _label_map(path, stored, _choose_map(maps, request))
 
 
 def _cube_name(stored: Mapping[str, Stored], suffix: str, request: Request) -> str | None:
@@ -57,13 +57,13 @@ def _cube_name(stored: Mapping[str, Stored], suffix: str, request: Request) -> s
     if not names:
         return None
     name = "cube" if "cube" in names else names[0]
-    height = stored[name].shape[0]
+    height, _, n_bands = stored[name].shape
     for target in (f"y{suffix}", "labels"):
         if target in stored and stored[target].shape in ((height,), (height, 1), (1, height)):
             return None
     # Applied to a model of rows, a bare X is more likely to be images that were not flattened.
-    for_rows = request.like is not None and request.like.bands is None
-    if for_rows and name.startswith("X") and request.like.n_features != stored[name].shape[2]:  # type: ignore[union-attr]
+    like = request.like
+    if like and not like.bands and name == f"X{suffix}" and like.n_features != n_bands:
         return None
     return name
 
@@ -96,15 +96,22 @@ def _raster(path: Path, stored: Mapping[str, Stored], name: str) -> Raster:
     values = np.atleast_3d(array.load())
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be real numbers, not {values.dtype}; save it as numbers")
-    names = stored["class_names"].load().ravel() if "class_names" in stored else np.array([])
 
     def box(rows: slice, columns: slice) -> np.ndarray:
         # A new mapping each time, so that the pages of earlier boxes do not stay in memory.
         return (np.atleast_3d(array.load()) if array.mapped else values)[rows, columns]
 
-    return Raster(
-        values.shape, box, (path,), class_names=dict(enumerate(names.astype(str).tolist()))
-    )
+    return Raster(values.shape, box, (path,))
+
+
+def _label_map(path: Path, stored: Mapping[str, Stored], name: str) -> Raster:
+    raster = _raster(path, stored, name)
+    if "class_names" not in stored:
+        return raster
+    names = stored["class_names"].load().ravel().astype(str).tolist()
+    # Names are indexed by label, unless they are one too few for that: then 0 has none.
+    first = int(len(names) == np.nan_to_num(raster.box(slice(None), slice(None))).max())
+    return replace(raster, class_names=dict(enumerate(names, first)))
 
 
 def _rows(stored: Mapping[str, Stored], suffix: str, request: Request) -> Dataset:

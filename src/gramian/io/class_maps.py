@@ -102,6 +102,6 @@ def _write_geotiff(
 
 def _pair(path: Path) -> tuple[Path, Path]:
     if path.suffix.lower() != ".hdr":
-        return path.with_suffix(".hdr"), path
+        return envi.header_of(path) or path.with_suffix(".hdr"), path
     named = Path(path.stem).suffix.lower() in envi.DATA_SUFFIXES[1:]  # as in map.img.hdr
     return path, path.with_suffix("" if named else ".img")

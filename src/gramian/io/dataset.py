@@ -20,7 +20,7 @@ class Layout:
     0 or 1, of an svmlight file's first feature.
 
     For a cube, `bands` are those in use among its `n_bands`, and `window` is the side of the
-    square whose statistics follow each spectrum. `classes` are the chosen labels; None is all.
+    square whose mean follows each spectrum. `classes` are the chosen labels; None is all.
     A model's layout also has the row and column of its training `pixels`, and a `checksum` by
     which to know their cube again.
     """

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -108,7 +108,7 @@ def read(
     labels : the file of a cube's label map, in which 0 is unlabelled.
     classes : the labels to keep from that map.
     drop_bands : a cube's bands to leave out, counting from 0.
-    window : an odd number. Each band's mean and deviation in a square of this side are added.
+    window : an odd number. The mean spectrum of a square of this side follows each pixel's own.
 
     Raises ValueError, naming the file and the cause, for anything that is not understood.
     """
@@ -155,8 +155,7 @@ def _label_map(cube: Raster, request: Request) -> Raster | None:
             raise ValueError(f"a label map cannot be {data_format.name}; save it as one of {names}")
         if "target" not in data_format.options:
             _refuse_options(["target"], request, f"{data_format.name} maps")
-        label_map = data_format.read_map(request.labels, request)
-    return replace(label_map, class_names=label_map.class_names or cube.class_names)
+        return data_format.read_map(request.labels, request)
 
 
 @contextmanager

@@ -54,7 +54,7 @@ def layout_of(cube: Raster, request: Request) -> Layout:
     """Which bands, window and classes to use: those that were asked for, or the model's."""
     n_bands = cube.shape[2]
     if request.like is not None:
-        if (request.classes, request.drop_bands, request.window) != (None, None, None):
+        if any(item is not None for item in (request.classes, request.drop_bands, request.window)):
             raise ValueError("like sets the classes, bands and window; leave those arguments out")
         return _matching(cube, request.like)
     window = request.window
@@ -148,7 +148,7 @@ def _whole_numbers(values: Iterable[int] | None, flag: str) -> list[int] | None:
 def _with_bands(layout: Layout, bands: list[int]) -> Layout:
     if not bands:
         raise ValueError("every band is dropped, marked as bad or empty; keep at least one")
-    return replace(layout, bands=bands, n_features=len(bands) * (3 if layout.window else 1))
+    return replace(layout, bands=bands, n_features=len(bands) * (2 if layout.window else 1))
 
 
 def _matching(cube: Raster, like: Layout) -> Layout:
