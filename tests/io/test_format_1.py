@@ -23,6 +23,10 @@ RECIPES = {
     "lssvr": lambda: gramian.LSSVR().fit(X, X[:, 0]),
     "logistic": lambda: gramian.LogisticClassifier().fit(X, LABELS),
     "tuned": lambda: gramian.Tuned(gramian.LSSVC(), {"C": [10]}, cv=3).fit(X, LABELS),
+    "rbf_network": lambda: gramian.RBFNetworkClassifier(max_iter=0).fit(X, LABELS),
+    "rbf_regressor": lambda: gramian.RBFNetworkRegressor(max_iter=0).fit(X, X[:, 0]),
+    "adaboost": lambda: gramian.AdaBoostReg(n_estimators=6, max_iter=0).fit(X, LABELS),
+    "adaboost_clones": lambda: gramian.AdaBoostReg(gramian.LSSVC(), n_estimators=2).fit(X, LABELS),
     "images": lambda: gramian.ImageFeatures((6, 10)).fit(X.reshape(1, 60)),
 }
 
@@ -36,6 +40,10 @@ RECIPES = {
         ("lssvr", "predict"),
         ("logistic", "predict_proba"),
         ("tuned", "predict_proba"),
+        ("rbf_network", "decision_function"),
+        ("rbf_regressor", "predict"),
+        ("adaboost", "decision_function"),
+        ("adaboost_clones", "decision_function"),
         ("images", "transform"),
     ],
 )

@@ -87,7 +87,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         self,
         estimator: Any = None,
         *,
-        n_estimators: int = 50,
+        n_estimators: int = 30,
         softness: float = 0.1,
         n_centers: int | str = "auto",
         C: float = 100.0,

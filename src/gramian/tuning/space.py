@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from inspect import signature
 from typing import Any
 
@@ -87,13 +87,17 @@ def _network_axes(estimator: Any, trial: Trial) -> dict[str, Axis]:
     n_rows = len(trial.y)
     usual = estimator._usual_centres(n_rows, 2 if trial.classes is None else len(trial.classes))
     most = max(0, math.log2(min(n_rows / 2, 4 * usual, 1000) / usual))
-    centres = Axis(usual, 2, (0,), -3, most, refine=True, whole=True)
+    centres = Axis(usual, 2, (0,), -3, most, whole=True)
     if hasattr(estimator, "softness"):
-        softness = {"softness": Axis(0.1, 3, (-1, 0), -4, 2)}
+        softness = {"softness": Axis(0.1, 5, (-1, 0), -3, 1)}
         return softness | ({"n_centers": centres} if estimator.estimator is None else {})
     # Stopping early regularises too, and one descent passes all the shorter ones.
     steps = Axis(30, 3, (-1, 0, 1), -2, 2, whole=True)
-    return {"n_centers": centres, "C": Axis(100, 20, (0,), -3, 3), "max_iter": steps}
+    return {
+        "n_centers": replace(centres, refine=True),
+        "C": Axis(100, 20, (0,), -3, 3),
+        "max_iter": steps,
+    }
 
 
 def _kernel_axes(estimator: Any, X: Matrix, weights: np.ndarray, spread: float) -> dict[str, Axis]:

@@ -7,8 +7,8 @@ mu_i = sum_r b_r u_ri / B, which averages 1. Each vote minimises
     log sum_i d_i exp(z_i),   z_i = -(rho_i + s B mu_i^2) / 2,
 
 and the next u is proportional to exp(z). A row that has long had much weight is thus excused.
-A rare class has much weight without being wrong, so s = 4 p (1 - p) softness, where p is the
-share of the positive rows.
+A rare class has much weight without being wrong, so s = (4 p (1 - p))^2 softness, where p is
+the share of the positive rows.
 """
 
 from collections.abc import Callable
@@ -34,7 +34,7 @@ class _State:
     """Of the problems still going, one a line."""
 
     def __init__(self, signs: np.ndarray, shares: np.ndarray, softness: float) -> None:
-        self.shares, self.softness = shares, softness * (1 - (signs @ shares)[:, None] ** 2)
+        self.shares, self.softness = shares, softness * (1 - (signs @ shares)[:, None] ** 2) ** 2
         self.margins, self.burdens = np.zeros((2, *signs.shape))  # rho, and B mu
         self.emphasis = np.ones_like(self.margins)  # u
         self.totals = np.zeros((len(signs), 1))  # B
@@ -54,7 +54,7 @@ class _State:
 
     def best_votes(self, agreement: np.ndarray) -> np.ndarray:
         """Newton's method on each line, kept within a bracket around a minimum."""
-        low, high = np.zeros_like(self.totals), np.full_like(self.totals, _LARGEST_VOTE)
+        low, high = np.zeros_like(self.totals), np.full_like(self.totals, np.inf)
         votes = low + 1e-9
         for _ in range(60):
             _, emphasis, influence = self.after(votes, agreement)
@@ -65,10 +65,10 @@ class _State:
             drift = (emphasis * (self.emphasis - influence) ** 2) @ self.shares
             bend = bend / 2 - 2 * self.softness * drift[:, None] / (self.totals + votes)
             low, high = np.where(gain > 0, votes, low), np.where(gain > 0, high, votes)
-            step = gain / np.maximum(bend, 1e-12)
-            inside = (low <= votes + step) & (votes + step <= high)
-            last, votes = votes, np.where(inside, votes + step, (low + high) / 2)
-            if np.abs(votes - last).max() < 1e-5:
+            ahead = np.minimum(votes + gain / np.maximum(bend, 1e-12), _LARGEST_VOTE)
+            inside = ((low < ahead) & (ahead < high)) | (ahead == votes)
+            last, votes = votes, np.where(inside, ahead, (low + high) / 2)
+            if np.abs(votes - last).max() < 5e-4:
                 break
         return votes
 

@@ -24,7 +24,7 @@ class Rows:
         if not sparse.issparse(X):
             self.origin = np.median(sample.astype(np.float64), axis=0)
         lengths = dense_rows(lift(sample, self.origin)[:, -2:], slice(None))[:, 0]
-        self.spread = float(np.median(lengths[lengths > 0])) if lengths.any() else 1.0
+        self.spread = float(np.median(np.sort(lengths)[1:])) if len(lengths) > 1 else 1.0
         self._lifted: dict[type, Matrix] = {}
         large = X.shape[1] >= 16 and np.prod(X.shape) >= _SINGLE_ENTRIES
         self._single = bool(large and 1e-12 < self.spread < 1e12 and not sparse.issparse(X))

@@ -14,7 +14,7 @@ _LEAST_EXPONENT = {4: -30.0, 8: -150.0}
 
 
 class Units(NamedTuple):
-    """The centres are measured from an origin near the rows, so that distances keep their digits."""
+    """Centres are measured from an origin near the rows, so that distances keep their digits."""
 
     centres: np.ndarray
     gammas: np.ndarray
