@@ -250,7 +250,9 @@ def _shade(ax: Axes, view: np.ndarray, leads: dict[int, np.ndarray], colours: li
         looks: dict[str, Any] = {"colors": [to_rgba(colours[at], _TINT)], "antialiased": True}
         ax.contourf(*sides, lead, [0, np.inf], zorder=0.5, **looks).set_gid("region")
         if count < len(leads) and lead.min() < 0 < lead.max():
-            ax.contour(*sides, lead, [0], colors=style.INK, linewidths=1.3).set_gid("boundary")
+            ax.contour(*sides, lead, [0], colors=style.INK, linewidths=1.3, zorder=6).set_gid(
+                "boundary"
+            )
 
 
 def _level(
@@ -288,11 +290,13 @@ def _mark(
     if vectors is not None:
         area, width = 3.4 * _area(n_rows), 0.7 if n_rows < 3000 else 0.25
         rings = ax.scatter(vectors[:, 0], vectors[:, 1], area, fc="none", ec=style.INK, lw=width)
-        rings.set(gid="support vectors", zorder=4)
+        # Thousands of solid rings would merge, and hide the boundary.
+        rings.set(gid="support vectors", zorder=4, alpha=min(1, max(0.15, 1500 / len(vectors))))
         keys.append((rings, f"support vectors ({len(vectors):,})"))
     if centres is not None:
-        crosses = ax.scatter(centres[:, 0], centres[:, 1], 90, style.INK, marker="X", ec="white")
-        crosses.set(gid="centres", zorder=5)
+        area = float(np.clip(400 / np.sqrt(len(centres)), 25, 110))
+        crosses = ax.scatter(centres[:, 0], centres[:, 1], area, style.INK, marker="X", ec="white")
+        crosses.set(gid="centres", zorder=5, linewidth=0.6)
         keys.append((crosses, f"centres ({len(centres):,})"))
     return keys
 

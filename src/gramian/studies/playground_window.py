@@ -216,7 +216,8 @@ class Window:
             places, labels = self.sandbox.points[self.sandbox.task]
             colours = [style.MUTED] * k if regression else style.colours(k)
             for at, (colour, marker) in enumerate(zip(colours, style.markers(k), strict=True)):
-                self.plane.scatter(*places[labels == at].T, c=colour, marker=marker, ec="white")
+                x, y = places[labels == at].T
+                self.plane.scatter(x, y, c=colour, marker=marker, ec="white")
         elif regression:
             regression_tube(model, *self.sandbox.rows(), self.plane, legend=False)
         else:
