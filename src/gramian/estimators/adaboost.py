@@ -81,6 +81,8 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
     n_estimators: int
     softness: float
     class_weight: Any
+    estimators_: list[list[Any]]
+    _present: Any
     _search_parameters = ("estimator",)  # not needed to predict
 
     def __init__(
@@ -177,7 +179,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
     def _clone_votes(self, X: Matrix) -> np.ndarray:
         def run(problem: int) -> np.ndarray:
             pairs = zip(self.estimators_, self.estimator_weights_[:, problem], strict=True)
-            return sum(b * learners[problem].predict(X) for learners, b in pairs if b)
+            return np.asarray(sum(b * learners[problem].predict(X) for learners, b in pairs if b))
 
         with Workers(self.n_jobs) as workers:
             return np.column_stack(workers.map(run, range(self.estimator_weights_.shape[1])))
