@@ -86,12 +86,25 @@ def test_confusion_agrees_with_scikit_learn(ax, n_classes):
     truth, predicted = np.random.default_rng(0).integers(n_classes, size=(2, 20_000), dtype="u1")
     plot.confusion(truth, predicted, ax)
     shown = list(map(int, texts(ax.get_yticklabels())))
-    assert len(shown) == min(n_classes, 12)
+    assert len(shown) == min(n_classes, 9)
     block = np.ix_(shown, shown)
     shares = confusion_matrix(truth, predicted, normalize="true")[block]
     np.testing.assert_allclose(ax.images[0].get_array().filled(0), shares)
     counts = confusion_matrix(truth, predicted)[block]
     assert texts(ax.texts) == [str(count) for count in counts[counts > 0]]
+
+
+def test_counts_too_long_for_their_cells_become_percentages(ax):
+    truth = np.repeat(np.arange(10), 20_000)
+    plot.confusion(truth, np.r_[1, truth[1:]], ax)
+    assert texts(ax.texts) == [">99", "<1", *["100"] * 9]
+    assert "%" in ax.get_xlabel()
+
+
+def test_bars_near_the_top_show_the_shortfall(ax):
+    plot.class_bars([0.99, 0.95], ["a", "b"], ax)
+    np.testing.assert_allclose(ax.lines[0].get_xdata(), [0.01, 0.05])
+    assert ax.get_xlabel() == "100% less recall"
 
 
 def test_calibration_agrees_with_scikit_learn(ax):
@@ -160,6 +173,7 @@ def test_the_surface_of_a_real_search_rings_its_winner(ax, search):
     assert ax.lines[0].get_xydata().tolist() == [[best["C"], best["gamma"]]]
     dots = ax.collections[-1]
     assert len(dots.get_offsets()) == 9
+    np.testing.assert_allclose(np.log10(ax.viewLim.extents), [-2, -3, 2, 1], atol=0.3)
     assert dots.get_array().max() == pytest.approx(fitted.best_score_)
 
 

@@ -49,7 +49,7 @@ def test_scores_that_are_undefined_or_failed_leave_a_page(tmp_path):
 
 def test_a_few_mistakes_are_not_rounded_to_none(tmp_path):
     findings = Findings("", "", [Outcome("svm", scores={"accuracy": 0.99999})], ["a", "b"])
-    assert ">99.9990%<" in written(findings, tmp_path)
+    assert ">99.999%<" in written(findings, tmp_path)
 
 
 def test_the_users_settings_neither_change_the_report_nor_are_changed(tmp_path):

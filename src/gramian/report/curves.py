@@ -21,7 +21,11 @@ def cost_curves(costs: Series, ax: Axes | None = None) -> Axes:
             raise ValueError("a cost curve has one value an iteration; pass several by name")
         every = max(1, len(values) // 10)
         ax.plot(np.arange(1, len(values) + 1), values, label=name, markevery=every, **look)
-    ax.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10], integer=True, min_n_ticks=1))
+    lowest, highest = ax.dataLim.intervaly
+    if 0 < 100 * lowest < highest:
+        powers = np.arange(np.ceil(np.log10(lowest)), np.floor(np.log10(highest)) + 1)
+        style.log_axis(ax, "y", 10**powers)
     ax.set(xlabel="Iteration", ylabel="Cost")
     return style.finish(ax, costs)
 

@@ -39,10 +39,11 @@ def class_map(
     present = np.count_nonzero(areas)
     if legend and present:
         shown = np.sort(np.argsort(-areas, kind="stable")[: min(present, _MOST_IN_LEGEND)])
-        names = style.literals(classes, 22)
+        names = style.literals(classes, 22 if len(shown) <= 10 else 19)
         key = style.legend_below(
             ax, [Patch(color=colours[at]) for at in shown], [names[at] for at in shown], drop=4
         )
         if present > len(shown):
-            key.set_title(f"The {len(shown)} largest of {present} classes", {"size": 8})
+            key.set_title(f"The {len(shown)} largest of {present} classes")
+            key.get_title().set_fontsize(8)
     return ax

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from gramian.report import style
 
-MOST_CONFUSED = 26
+MOST_CONFUSED, _N_WORST = 26, 9
 _MOST_COUNTED, _MOST_DOTS, _N_CELLS, _LARGEST_SIDE = 12, 1000, 60, 128
 
 
@@ -52,8 +52,8 @@ def confusion(
 ) -> Axes:
     """True classes down and predicted across, shaded by their share of the true class.
 
-    With `names`, the labels are indices into it. Of more than 26 classes, the 12 that take part
-    in most mistakes are shown.
+    With `names`, the labels are indices into it. Of more than 26 classes, the 9 that take part
+    in most mistakes are shown. Counts too long for their cells become percentages.
     """
     truth, predicted, names = _indexed(y_true, y_pred, names)
     ax = style.axes(ax)
@@ -61,8 +61,8 @@ def confusion(
     if len(names) > MOST_CONFUSED:
         wrong = truth != predicted
         involved = np.bincount(np.append(truth[wrong], predicted[wrong]), minlength=len(names))
-        shown = np.sort(np.argsort(-involved, kind="stable")[:_MOST_COUNTED])
-        title = f"True class ({_MOST_COUNTED} of {len(names)})"
+        shown = np.sort(np.argsort(-involved, kind="stable")[:_N_WORST])
+        title = f"True class ({_N_WORST} of {len(names)})"
     n = len(shown)
     places = np.full(len(names), n)  # the classes not shown share a last row and column
     places[shown] = np.arange(n)
@@ -72,12 +72,7 @@ def confusion(
     # The root makes a few per cent of mistakes visible beside a full diagonal.
     shade: dict[str, Any] = {"cmap": "Blues", "norm": PowerNorm(0.5, 0, 1)}
     ax.imshow(np.ma.masked_equal(shares, 0), interpolation="none", **shade)
-    if n <= _MOST_COUNTED:
-        for row, column in np.argwhere(shares).tolist():
-            ink = "white" if shares[row, column] > 0.4 else style.INK
-            look: dict[str, Any] = {"size": 8 if n <= 7 else 7, "color": ink, "in_layout": False}
-            ax.text(column, row, _count(counts[row, column], n), ha="center", va="center", **look)
-    down = across = style.literals([names[at] for at in shown], 20 if n <= 7 else 16)
+    down = across = style.literals([names[at] for at in shown.tolist()], 20 if n <= 7 else 16)
     widest = max(map(style.width_of, down))
     if (widest + 1) * n > (40 if widest <= 3 else 30):
         if widest <= 3:
@@ -85,19 +80,36 @@ def confusion(
         else:
             across = list(ascii_uppercase[:n])
             down = [f"{name}\u200e · {key}" for name, key in zip(down, across, strict=True)]
+    unit = ""
+    if n <= _MOST_COUNTED:
+        # About 50 digits fit across a figure, names included.
+        room = (50 - max(map(style.width_of, down))) // n
+        unit = _write_cells(ax, counts[:, :n], shares, room)
     ax.set_xticks(range(n), across)
     ax.set_yticks(range(n), down)
     ax.tick_params(length=0, labelsize=8 if n <= 18 else 7)
-    ax.set(xlabel="Predicted class", ylabel=title)
+    ax.set(xlabel=f"Predicted{unit}", ylabel=title)
     ax.spines[:].set_color(style.FAINT)
     return ax
 
 
-def _count(value: int, n_columns: int) -> str:
-    """Short enough for one of `n_columns` cells."""
-    if len(str(value)) <= max(3, 32 // n_columns):
-        return str(value)
-    return f"{value / 1e3:.0f}k" if value < 999_500 else f"{value / 1e6:.0f}M"
+def _write_cells(ax: Axes, counts: np.ndarray, shares: np.ndarray, room: int) -> str:
+    """Write the counts or, if they have more digits than `room`, the shares. Returns the unit."""
+    crowded = len(str(counts.max())) > room
+    for row, column in np.argwhere(counts).tolist():
+        share = shares[row, column]
+        percent = "<1" if share < 0.01 else ">99" if 0.99 < share < 1 else f"{100 * share:.0f}"
+        ax.text(
+            column,
+            row,
+            percent if crowded else str(counts[row, column]),
+            color="white" if share > 0.4 else style.INK,
+            size=8 if len(counts) <= 5 else 7,
+            ha="center",
+            va="center",
+            in_layout=False,
+        )
+    return " (% of true class)" if crowded else " (counts)"
 
 
 def montage(
@@ -133,7 +145,10 @@ def montage(
     tiles = images[wrong, ::step, ::step].astype(float)
     # In units of a column's width.
     height = 0.9 * min(1.5, tiles.shape[1] / tiles.shape[2])
-    width, pitch = height * tiles.shape[2] / tiles.shape[1], height + (0.4 if brief else 0.12 * n_columns)
+    width, pitch = (
+        height * tiles.shape[2] / tiles.shape[1],
+        height + (0.4 if brief else 0.12 * n_columns),
+    )
     shade: dict[str, Any] = {"cmap": "gray", "vmin": np.nanmin(tiles), "vmax": np.nanmax(tiles)}
     for at, (row, tile) in enumerate(zip(wrong, tiles, strict=True)):
         x, y = at % n_columns + 0.5, at // n_columns * pitch
@@ -142,7 +157,14 @@ def montage(
         # U+200E keeps the order of names in right-to-left scripts.
         true, claimed = labels[truth[row]], f"→ {labels[predicted[row]]}"
         for line, text in enumerate([f"{true}\u200e {claimed}"] if brief else [true, claimed]):
-            ax.text(x, y + height + n_columns * (0.012 + 0.042 * line), text, ha="center", va="top", size=8)
+            ax.text(
+                x,
+                y + height + n_columns * (0.012 + 0.042 * line),
+                text,
+                ha="center",
+                va="top",
+                size=8,
+            )
     ax.set(xlim=(0, n_columns), ylim=(-(-len(wrong) // n_columns) * pitch, 0))
     return ax
 

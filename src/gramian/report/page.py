@@ -58,8 +58,13 @@ def _named(done: list[Outcome], values: list[Any]) -> Any:
     return {outcome.name: value for outcome, value in zip(done, values, strict=True)}
 
 
-def _predicting(done: list[Outcome]) -> list[Outcome]:
-    return [o for o in done if o.truth is not None and o.predicted is not None]
+def _predicting(done: list[Outcome]) -> list[tuple[str, np.ndarray, np.ndarray]]:
+    """The name, the truth and the predictions of each method that has them."""
+    return [
+        (outcome.name, outcome.truth, outcome.predicted)
+        for outcome in done
+        if outcome.truth is not None and outcome.predicted is not None
+    ]
 
 
 def _first_split(done: list[Outcome]) -> str:
@@ -106,7 +111,10 @@ def _by_class(findings: Findings, done: list[Outcome]) -> list[Any]:
     recalls = [[recall.get(label) for label in labels] if recall else None for recall in found]
     n_shown = scores.n_barred(len(labels), len(done))
     draw = partial(scores.class_bars, _named(done, recalls), labels)
-    caption = "Each bar is the share of a class's held-out rows that were found. Longer is better."
+    caption = (
+        "Recall is the share of a class's held-out rows that were found. Where every bar would "
+        "pass 80%, they show the share missed instead, as the axis says."
+    )
     if len(done) > 1:
         caption += (
             " Within a class, the methods run from top to bottom in the order of the ranking."
@@ -130,8 +138,8 @@ def _confusions(findings: Findings, done: list[Outcome]) -> list[Any]:
         caption += " Each matrix shows only the classes that take part in most of its mistakes."
     return _figures(
         [
-            Picture(o.name, partial(mistakes.confusion, o.truth, o.predicted, names=names), height)
-            for o in _predicting(done)
+            Picture(name, partial(mistakes.confusion, truth, predicted, names=names), height)
+            for name, truth, predicted in _predicting(done)
         ],
         caption + _first_split(done),
     )
@@ -140,13 +148,11 @@ def _confusions(findings: Findings, done: list[Outcome]) -> list[Any]:
 def _montage(findings: Findings, done: list[Outcome]) -> list[Any]:
     if findings.images is None or findings.classes is None or not _predicting(done):
         return []
-    best = _predicting(done)[0]
-    n_wrong = np.count_nonzero(best.truth != best.predicted)
-    draw = partial(
-        mistakes.montage, findings.images, best.truth, best.predicted, names=findings.classes
-    )
+    name, truth, predicted = _predicting(done)[0]
+    n_wrong = np.count_nonzero(truth != predicted)
+    draw = partial(mistakes.montage, findings.images, truth, predicted, names=findings.classes)
     return _figures(
-        [Picture(best.name, draw, 9)] if n_wrong else [],
+        [Picture(name, draw, 9)] if n_wrong else [],
         f"{n_wrong:,} of the {len(findings.images):,} held-out images were misclassified. Under "
         "each of those shown is its true class and, after the arrow, the class predicted."
         + _first_split(done),
@@ -154,14 +160,15 @@ def _montage(findings: Findings, done: list[Outcome]) -> list[Any]:
 
 
 def _maps(findings: Findings, done: list[Outcome]) -> list[Any]:
-    pictures = []
+    pictures: list[Picture] = []
     for title, indices in [
         ("True labels", findings.label_map),
         *((o.name, o.class_map) for o in done),
     ]:
         if indices is not None and findings.classes is not None:
             step = -(-max(indices.shape) // _LARGEST_MAP)
-            draw = partial(maps.class_map, indices[::step, ::step], findings.classes)
+            legend = not pictures or len(findings.classes) <= 10
+            draw = partial(maps.class_map, indices[::step, ::step], findings.classes, legend=legend)
             pictures.append(Picture(title, draw, 3.5))
     return _figures(
         pictures,
@@ -176,8 +183,8 @@ def _regression(findings: Findings, done: list[Outcome]) -> list[Any]:
     views = {"predictions": mistakes.predicted_against_true, "residuals": mistakes.residuals}
     return _figures(
         [
-            Picture(f"{outcome.name}: {view}", partial(draw, outcome.truth, outcome.predicted))
-            for outcome in _predicting(done)
+            Picture(f"{name}: {view}", partial(draw, truth, predicted))
+            for name, truth, predicted in _predicting(done)
             for view, draw in views.items()
         ],
         "Perfect predictions lie on the line. A bend away from it is a pattern that the model "
@@ -249,8 +256,10 @@ def _tuning(findings: Findings, done: list[Outcome]) -> list[Any]:
             if outcome.search and np.isfinite(outcome.search["mean_test_score"]).sum() > 1
         ],
         "Each dot is a setting that the search tried, scored by cross-validation on the training "
-        "rows; the ring marks the one chosen. On a surface, lighter is better, the shading "
-        "between dots is interpolated, and a dot shows its best score over any other parameters.",
+        "rows; the ring marks the one chosen. The automatic search for a classifier also weighs "
+        "how close each call was, so its choice need not score highest. On a surface, lighter is "
+        "better, the shading between dots is interpolated, and a dot shows its best score over "
+        "any other parameters.",
     )
 
 
@@ -265,5 +274,6 @@ def _costs(findings: Findings, done: list[Outcome]) -> list[Any]:
             )
             for title in titles
         ],
-        "Lower is better. A curve that has levelled off had little to gain from more iterations.",
+        "Lower is better. A curve that has levelled off had little to gain from more iterations. "
+        "Each method has its own training objective, so compare those by shape, not by height.",
     )

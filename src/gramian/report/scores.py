@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 
 from gramian.report import style
@@ -35,7 +35,8 @@ def ranking(
         interval = (intervals or {}).get(name)
         if interval is not None:
             ax.plot(interval, [place, place], color=look["color"], linewidth=2)
-        ax.plot(score, place, **look | {"markersize": 7, "markeredgecolor": "white"})
+        look.update(markersize=7, markeredgecolor="white")
+        ax.plot(score, place, **look)
     ax.axvline(entries[0][1], color=style.MUTED, linewidth=0.7, linestyle=":", zorder=1)
     _name_rows(ax, [name for name, _, _ in entries])
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
@@ -54,16 +55,21 @@ def class_bars(
 ) -> Axes:
     """Bars of a share for each class: one array, or several by name.
 
-    Of more classes than fit, those with the lowest scores in the first array are shown.
+    Of more classes than fit, those with the lowest scores in the first array are shown. If all
+    are above 80%, the bars show what they lack of 100%, since their own lengths would look alike.
     """
     entries = [(name, np.array(values, float), look) for name, values, look in style.series(scores)]
     if not entries or any(values.shape != (len(classes),) for _, values, _ in entries):
         raise ValueError(f"give one score for each of the {len(classes)} classes")
     ax = style.axes(ax)
-    shown = np.arange(len(classes))
+    shown, part = np.arange(len(classes)), ""
     if (room := n_barred(len(classes), len(entries))) < len(classes):
         shown = np.argsort(entries[0][1], kind="stable")[:room]
-        measure = f"{measure}: the lowest {room} of {len(classes)}"
+        part = f" ({room} of {len(classes)})"
+    end = 1.0
+    if 0.8 < (least := np.nanmin([values[shown] for _, values, _ in entries])) < 1:
+        entries = [(name, 1 - values, look) for name, values, look in entries]
+        measure, end = f"100% less {measure.lower()}", 1.05 * (1 - least)
     thickness = 0.76 / len(entries)
     for at, (name, values, look) in enumerate(entries):
         places = np.arange(len(shown)) + (at + 0.5) * thickness - 0.38
@@ -73,10 +79,12 @@ def class_bars(
             for half in [0.4 * thickness]
         ]
         ax.add_collection(PolyCollection(bars, facecolors=look["color"], alpha=0.6, linewidths=0))
-        ax.plot(values[shown], places, label=name, clip_on=False, **look | {"linestyle": ""})
-    _name_rows(ax, [classes[at] for at in shown])
-    ax.set(xlim=(0, 1), xlabel=style.literal(measure))
-    ax.xaxis.set_major_formatter(PercentFormatter(1, 0))
+        look.update(linestyle="")
+        ax.plot(values[shown], places, label=name, clip_on=False, **look)
+    _name_rows(ax, [classes[at] for at in shown.tolist()])
+    ax.set(xlim=(0, end), xlabel=style.literal(measure) + part)
+    ax.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
+    ax.xaxis.set_major_formatter(style.percentage)
     return style.finish(ax, scores, "x")
 
 
@@ -116,7 +124,8 @@ def calibration(
     ax.set(xlim=limits, ylim=limits, xlabel="Probability given to the likeliest class")
     ax.set_ylabel("Share of those rows that are right")
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(PercentFormatter(1, 0))
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_formatter(style.percentage)
     return style.finish(ax, probabilities, "both")
 
 

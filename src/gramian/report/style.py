@@ -1,6 +1,7 @@
 """What all figures share: axes, colours, markers, users' text, legends and saving."""
 
 import colorsys
+import math
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -21,10 +22,10 @@ from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 from gramian.io.atomic import replacing
 
 INK, MUTED, FAINT = "#1c2430", "#5b6573", "#e2e6eb"
-# Okabe and Ito's colours, then five of Paul Tol's.
+# Okabe and Ito's colours and some of Paul Tol's.
 _PALETTE = (
     *("#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#332288"),
-    *("#f0e442", "#882255", "#999999", "#000000", "#ddcc77"),
+    *("#ddcc77", "#882255", "#f0e442", "#000000", "#999999"),
 )
 _MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "p")
 _DASHES = ("-", "--", "-.", ":")
@@ -122,11 +123,16 @@ def tidy(ax: Axes, grid: str | None = "y") -> None:
         ax.set_axisbelow(True)
 
 
+def percentage(share: float, place: object = None) -> str:
+    """A tick's label."""
+    return f"{100 * share:.6g}%"
+
+
 def label_scores(axis: Axis, measure: str) -> None:
     """Name an axis of scores. Accuracies read as percentages."""
     axis.set_label_text(literal(measure))
     if "accuracy" in measure.lower():
-        axis.set_major_formatter(lambda value, _: f"{100 * value:.4g}%")
+        axis.set_major_formatter(percentage)
 
 
 def legend_below(ax: Axes, handles: Sequence[Artist], labels: list[str], drop: float) -> Legend:
@@ -136,6 +142,7 @@ def legend_below(ax: Axes, handles: Sequence[Artist], labels: list[str], drop: f
     n_beside = place.get_topmost_subplotspec().get_geometry()[1] if place else 1
     room = figure.bbox.width / figure.dpi * 72 / n_beside
     entry = 4.8 * max(map(width_of, labels), default=0) + 28
+    n_rows = max(1, math.ceil(len(labels) / max(1, 0.95 * room // entry)))
     below = ax.transAxes + ScaledTranslation(0, -drop / 72, figure.dpi_scale_trans)
     across = figure.transSubfigure if place and n_beside == 1 else ax.transAxes
     return ax.legend(
@@ -144,7 +151,7 @@ def legend_below(ax: Axes, handles: Sequence[Artist], labels: list[str], drop: f
         loc="upper center",
         bbox_to_anchor=(0.5, 0),
         bbox_transform=blended_transform_factory(across, below),
-        ncols=max(1, min(len(labels), int(0.95 * room // entry))),
+        ncols=max(1, math.ceil(len(labels) / n_rows)),
         frameon=False,
         fontsize=8,
         borderaxespad=0,
@@ -176,9 +183,9 @@ def finish(ax: Axes, values: Any, grid: str = "y") -> Axes:
 def log_axis(ax: Axes, which: str, values: np.ndarray) -> None:
     """Make axis "x" or "y" logarithmic, with ticks at a few well-spaced ones of `values`."""
     ax.set(**{f"{which}scale": "log"})
-    ticks = list(np.unique(values)[-1:])
-    for value in np.unique(values)[-2::-1]:
-        if np.log(ticks[-1] / value) > np.ptp(np.log(values)) / 6.5:
+    ticks = list(np.unique(values)[:1])
+    for value in np.unique(values)[1:]:
+        if np.log(value / ticks[-1]) > np.ptp(np.log(values)) / (4.5 if which == "x" else 6.5):
             ticks.append(value)
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_ticks(ticks, [number(tick) for tick in ticks])

@@ -38,11 +38,6 @@ class _Parameter:
         least, most = self.places.min(), self.places.max()
         return not self.words and self.name != "degree" and 0 < 4 * least <= most
 
-    def flat(self, places: np.ndarray) -> np.ndarray:
-        """As far along the axis as they are drawn, from 0 to 1."""
-        along = np.log(places) if self.logarithmic else places
-        return (along - along.min()) / np.ptp(along)
-
     def label(self, ax: Axes, which: str) -> None:
         axis = ax.xaxis if which == "x" else ax.yaxis
         axis.set_label_text(style.literal(self.name))
@@ -128,7 +123,7 @@ def _best_at_each(places: np.ndarray, scores: np.ndarray) -> tuple[np.ndarray, n
 
 def _profile(ax: Axes, parameter: _Parameter, scores: np.ndarray) -> None:
     places, best = _best_at_each(parameter.places[:-1], scores)
-    ax.plot(places, best, **style.lines(1)[0] | {"linestyle": "" if parameter.words else "-"})
+    ax.plot(places, best, "o" if parameter.words else "o-", c=style.colours(1)[0], markersize=4)
     chosen = parameter.places[-1]
     ax.plot(chosen, np.interp(chosen, places, best), **_RING)
     parameter.label(ax, "x")
@@ -142,25 +137,30 @@ def _surface(ax: Axes, across: _Parameter, up: _Parameter, scores: np.ndarray) -
     x, y = places.T
     across.label(ax, "x")
     up.label(ax, "y")
+    # The view is fixed here, since the shading's own coordinates must not count towards it.
+    ax.update_datalim(np.column_stack([across.places, up.places]))
+    ax.margins(0.07)
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     # Hopeless settings would use up the colours that the good ones need.
     floor = np.quantile(best, 0.25) if np.quantile(best, 0.25) < best.max() else best.min()
     floor = min(floor, best.max() - 1e-3 * (abs(best.max()) or 1))
     shade: dict[str, Any] = {"cmap": "cividis", "norm": Normalize(floor, best.max())}
-    flat = np.column_stack([across.flat(x), up.flat(y)])
-    if not (across.words or up.words) and np.linalg.matrix_rank(flat - flat[0], 1e-2) == 2:
-        mesh = Triangulation(x, y, Triangulation(*flat.T).triangles)
-        levels = np.linspace(floor, best.max(), 9)
-        ax.tricontourf(mesh, best, levels, extend="both", alpha=0.55, antialiased=True, **shade)
-    dots = ax.scatter(x, y, 30, best, edgecolors="white", linewidths=0.6, zorder=3, **shade)
+    # Interpolating between raw values would bend the shading on logarithmic axes.
+    drawn = ax.transScale.transform(places)
+    unit = (drawn - drawn[0]) / np.ptp(drawn, axis=0)
+    if not (across.words or up.words) and np.linalg.matrix_rank(unit, 1e-2) == 2:
+        mesh = Triangulation(drawn[:, 0], drawn[:, 1], Triangulation(*unit.T).triangles)
+        levels, to_screen = np.linspace(floor, best.max(), 9), ax.transLimits + ax.transAxes
+        ax.tricontourf(mesh, best, levels, extend="both", transform=to_screen, **shade)
+    edges = np.where(shade["norm"](best) > 0.5, style.INK, "white").tolist()
+    dots = ax.scatter(x, y, 22, best, edgecolors=edges, linewidths=0.7, zorder=3, **shade)
     ax.plot(across.places[-1], up.places[-1], **_RING)
-    ax.use_sticky_edges = False
-    ax.margins(0.07)
     bar = ax.figure.colorbar(
         dots,
         ax.inset_axes((1.03, 0, 0.04, 1)),
-        ticks=MaxNLocator(4),
+        ticks=MaxNLocator(6, steps=[1, 2, 5, 10]),
         label=_SCORE,
         extend="min" if best.min() < floor else "neither",
     )
-    bar.outline.set_visible(False)  # type: ignore[operator]
+    bar.outline.set_visible(False)
     style.tidy(ax, None)

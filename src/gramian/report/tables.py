@@ -1,6 +1,7 @@
 """The report's tables. A column with nothing in it is left out."""
 
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -11,10 +12,14 @@ from gramian.report.shell import Table
 _MOST_CLASSES = 30
 
 
-def _percent(value: float) -> str:
+def _percent(value: float, digits: int = 2) -> str:
     # Rounding must not turn a few mistakes into none.
-    digits = 1 if value == 1 or value < 0.99 else 2 if value < 0.9999 else 4
+    while value < 1 and round(100 * value, digits) == 100 and digits < 6:
+        digits += 1
     return f"{100 * value:.{digits}f}%"
+
+
+_rough_percent = partial(_percent, digits=1)
 
 
 def _fixed(value: float) -> str:
@@ -44,7 +49,7 @@ def _between(form: Callable[[float], str]) -> Callable[[Any], str]:
 # Heading, key of `Outcome.scores`, form.
 _SCORES: list[tuple[str, str, Callable[[Any], str]]] = [
     ("Accuracy", "accuracy", _percent),
-    ("95% interval", "accuracy_interval", _between(_percent)),
+    ("95% interval", "accuracy_interval", _between(_rough_percent)),
     ("Balanced accuracy", "balanced_accuracy", _percent),
     ("Kappa", "kappa", _fixed),
     ("Log loss", "log_loss", _fixed),
@@ -106,9 +111,13 @@ def expenses(outcomes: list[Outcome]) -> Table | None:
     columns.append(("Settings", settings, str))
     header, rows = _filled("Method", [outcome.name for outcome in outcomes], columns)
     caption = "Vectors are the training rows or centres that a model keeps in order to predict."
+    if "Vectors" not in header:
+        caption = ""
+    if "Settings" in header and len(outcomes[0].split_scores) > 1:
+        caption += " Settings are those of the first split; the rest are means."
     if len(header) == 1:
         return None
-    return Table(header, rows, caption * ("Vectors" in header), stacked=True, wordy=("Settings",))
+    return Table(header, rows, caption, stacked=True, wordy=("Settings",))
 
 
 def by_class(outcome: Outcome) -> Table:
@@ -122,9 +131,9 @@ def by_class(outcome: Outcome) -> Table:
         classes = classes[:_MOST_CLASSES]
     columns: list[Column] = [("Rows", [round(row["rows"], 1) for row in classes], "{:,}".format)]
     for key in ("recall", "precision", "f1"):
-        columns.append((key.capitalize(), [row.get(key) for row in classes], _percent))
+        columns.append((key.capitalize(), [row.get(key) for row in classes], _rough_percent))
     return Table(
         *_filled("Class", [str(row["label"]) for row in classes], columns),
-        f"{subject} Recall is the share of a class's rows that were found, and precision the "
-        "share of the rows given that class that belong to it.",
+        f"{subject} Precision is the share of the rows given a class that belong to it. F1 is "
+        "high only if recall and precision both are.",
     )
