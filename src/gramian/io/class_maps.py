@@ -60,7 +60,7 @@ def writer(path: Path, legend: Legend, cube: Raster) -> Callable[[np.ndarray], N
 def _write_envi(path: Path, legend: Legend, place: Mapping[str, str], indices: np.ndarray) -> None:
     pixels, n_values = legend.pixels(indices), max(legend.labels) + 1
     names = ["Unclassified", *(f"Unused {value}" for value in range(1, n_values))]
-    colours = np.zeros((n_values, 3), int)
+    colours = np.full((n_values, 3), 255)  # No data is white, since a class may be black.
     for label, name, colour in zip(legend.labels, legend.names, legend.colours, strict=True):
         names[label], colours[label] = name.translate(_LIST_MARKS), colour
     fields = {
@@ -93,7 +93,7 @@ def _write_geotiff(
     tags = dict(zip((f"{geotiff.CLASS_TAG}{n}" for n in legend.labels), legend.names, strict=True))
     with geotiff.using_rasterio() as rasterio, rasterio.MemoryFile() as memory:
         with memory.open(driver="GTiff", nodata=0, compress="deflate", **size, **place) as raster:
-            raster.write_colormap(1, {0: (0, 0, 0, 0), **colours})
+            raster.write_colormap(1, {0: (255, 255, 255, 0), **colours})
             raster.update_tags(1, **tags)
             raster.write(pixels, 1)
         with replacing(path) as file:
