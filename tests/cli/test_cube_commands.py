@@ -92,6 +92,8 @@ def test_large_labels_are_kept(run):
         run(f"predict model cube.hdr -o {name}")
         with rasterio.open(name) as file:
             assert np.array_equal(file.read(1), EXPECTED * 100)
+            assert file.transform == UTM["transform"]
+            assert len({file.colormap(1)[label] for label in (0, 200, 500, 900)}) == 4
 
 
 @pytest.mark.filterwarnings("ignore:.*left out")

@@ -74,9 +74,10 @@ def _write_envi(path: Path, legend: Legend, place: Mapping[str, str], indices: n
         "byte order": 0,
         "data ignore value": 0,
         "classes": n_values,
-        "class names": names,
-        "class lookup": colours.ravel().tolist(),
         **place,
+        # A line a class, because GDAL stops reading a header at a very long line.
+        "class names": [f"\n {name}" for name in names],
+        "class lookup": [f"\n {red},{green},{blue}" for red, green, blue in colours],
     }
     header, data = _pair(path)
     with replacing(header) as header_file, replacing(data) as data_file:
