@@ -1,4 +1,4 @@
-"""The kernel Fisher discriminant's fit, beside `LSSVC`, kfda and a plain generalised eigensolve."""
+"""The kernel Fisher discriminant's fit, beside `LSSVC` and an eigensolve, and its log loss."""
 
 from functools import partial
 from pathlib import Path
@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from scipy import linalg
+from scipy.special import expit, softmax
+from sklearn.metrics import log_loss
 from sklearn.metrics.pairwise import rbf_kernel
 
 import gramian
@@ -38,3 +40,17 @@ def fisher_fit(folder: Path) -> None:
         }
         peer, lssvc, ours = race(jobs)[0].values()
         row(name, *map(seconds, (peer, lssvc, ours)), f"{peer / ours:.1f}", f"{ours / lssvc:.2f}")
+
+
+def fisher_probabilities(folder: Path) -> None:
+    columns = "Accuracy", "Temperature", "Log loss", "Log loss at temperature 1"
+    heading("The Fisher discriminant on test rows", "Set", "C", *columns)
+    for name in SETS:
+        X, y, X_test, y_test = load(folder, name)
+        for C in 1, 1000:
+            model = gramian.KernelFisher(C=C).fit(X, y)
+            scores = model.decision_function(X_test)
+            plain = expit(scores) if scores.ndim == 1 else softmax(scores, axis=1)
+            losses = [f"{log_loss(y_test, p):.3f}" for p in (model.predict_proba(X_test), plain)]
+            accuracy = f"{100 * model.score(X_test, y_test):.1f}"
+            row(name, C, accuracy, f"{model.temperature_:.3g}", *losses)

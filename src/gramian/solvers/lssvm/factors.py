@@ -26,7 +26,8 @@ def _invert(W: np.ndarray, workers: Workers) -> None:
             known = W[lines, block.stop : lines.stop]
             np.matmul(known, panel[: known.shape[1]], out=W[lines, block])
 
-    for block in spans(len(W), BLOCK)[::-1]:
+    # LAPACK inverts a triangle slowly, which shows in a small matrix.
+    for block in spans(len(W), BLOCK if len(W) > 2 * BLOCK else 64)[::-1]:
         W[block, block.stop :], W[block, block] = 0, np.tril(W[block, block])
         blas.invert_triangle(W[block, block])
         panel = W[block.stop :, block] @ -W[block, block]
