@@ -77,6 +77,12 @@ def test_evaluate_writes_a_report(run, pets):
     assert "svm has an accuracy of 100.0% on 20 rows" in Path("report.html").read_text()
 
 
+def test_the_report_says_what_evaluate_warned_of(run, pets):
+    Path("test.csv").write_text("width,height,kind\n0,0,cat\n10,-10,fox\n")
+    assert "does not know" in run("evaluate model test.csv --report report.html").err
+    assert "does not know" in Path("report.html").read_text()
+
+
 def test_findings_hold_the_images(run):
     np.savez("images.npz", X=np.abs(X), y=Y)
     run("train images.npz --image 2x2 --method lssvm -o model")

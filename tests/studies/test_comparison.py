@@ -84,7 +84,10 @@ def test_p_values_are_corrected_over_all_pairs():
     assert (best.p_value, last.name) == (None, "dummy")
     assert last.p_value == pytest.approx(3 * exact(best, last))
     assert second.p_value == pytest.approx(exact(best, second))
-    assert f"apart from {second.name}. It is significantly better than dummy." in result.answer
+    assert exact(best, last) < 0.05 < last.p_value
+    assert result.answer.endswith("cannot tell it apart from near and dummy.")
+    clear = gramian.compare(X + 9 * Y[:, None], Y, PEERS, test_size=0.5)
+    assert clear.answer.endswith("It is significantly better than dummy.")
 
 
 def test_repeated_splits_follow_nadeau_and_bengio():
@@ -171,6 +174,12 @@ def test_tiny_data_with_a_class_of_one_row():
     assert record["methods"][0]["classes"][2]["recall"] is None
 
 
+def test_the_answer_says_when_nothing_was_learnt():
+    assert "commonest class (50.0%)" in gramian.compare(X, Y, DummyClassifier()).answer
+    assert "answering the mean" in gramian.compare(X, X[:, 0], DummyRegressor()).answer
+    assert "always answering" not in gramian.compare(X, X[:, 0], LinearRegression()).answer
+
+
 def test_a_pipeline_gets_its_frame():
     frame = pd.DataFrame({"word": np.array(["no", "yes"])[Y], "x": X[:, 0]}, index=Y + 5)
     encoder = make_column_transformer((OneHotEncoder(), ["word"]))
@@ -212,6 +221,8 @@ def test_the_default_methods_suit_the_size_and_the_task():
         ({"methods": [GaussianNB]}, "an estimator such as"),
         ({"methods": []}, "no methods"),
         ({"test_size": 1.0}, "test size"),
+        ({"methods": GaussianNB(), "image": (2, 2)}, "4 pixels"),
+        ({"task": "classify"}, "'classification' or"),
         ({"n_splits": 0}, "number of splits"),
         ({"test": (X, Y)}, "are the training rows"),
         ({"test": (X[:9, :2], Y[:9])}, "same columns"),

@@ -71,6 +71,7 @@ def compare(
     from gramian.studies import comparison
     from gramian.studies.design import has_test_part
 
+    cautions = output.keep_warnings()
     dataset = read(data, **reading.arguments(), **choices)
     if reading.target is None:
         output.note_target(dataset.layout)
@@ -106,6 +107,7 @@ def compare(
     )
     for note in result.findings.notes:
         output.note(note)
+    result.findings.notes.extend(dict.fromkeys(cautions))
     try:
         output.say(json.dumps(result.to_dict(), allow_nan=False) if as_json else result.to_text())
     finally:  # a closed pipe must not cost the report

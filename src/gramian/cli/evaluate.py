@@ -27,6 +27,7 @@ def evaluate(
 
     if report is not None:
         options.check_destination(report, model_path, data, reading.labels)
+    cautions = output.keep_warnings()
     model, progress = load_model(model_path), output.wants_progress()
     dataset = read(data, part="test", like=model.layout, **reading.arguments())
     if reading.target is None and model.layout.target_position is None:
@@ -40,6 +41,7 @@ def evaluate(
         title = f"{model_path.name} on {data.name}"
         findings = findings_of(model, dataset, title=title, command=context.obj, progress=progress)
         scores = findings.outcomes[0].scores
+        findings.notes[:0] = cautions
         write_report(findings, report)
         output.note(f"the report is in {report}")
     if as_json:

@@ -1,6 +1,7 @@
 """Results go to standard output; notes and progress go to standard error."""
 
 import sys
+import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +19,18 @@ def say(text: str) -> None:
 
 def note(text: str, kind: str = "note") -> None:
     print(f"{kind}: {' '.join(text.split())}", file=sys.stderr, flush=True)
+
+
+def keep_warnings() -> list[str]:
+    """A list that gathers the command's warnings from now on, for a report. They still show."""
+    kept: list[str] = []
+
+    def show(message: Any, *_: Any, **__: Any) -> None:
+        kept.append(str(message))
+        note(str(message))
+
+    warnings.showwarning = show  # `main` puts the usual one back
+    return kept
 
 
 def wants_progress() -> bool:

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from gramian.estimators.validation import RULES, encode_labels, whole
+from gramian.estimators.validation import NONE, RULES, either, encode_labels, one_of, whole
+from gramian.features.images import ImageFeatures
 from gramian.io.dataset import Dataset
 from gramian.report.records import Curve, Findings, Outcome
 from gramian.runtime.progress import progress_bar
@@ -21,14 +22,12 @@ from gramian.studies.entrants import Recipe, name_entrants, task_of
 from gramian.studies.findings import describe_rows, image_shape, images_of, label_map_of
 from gramian.studies.jobs import Job, Result, run
 from gramian.studies.methods import Task, suited_methods
-from gramian.studies.noise import signal_power
+from gramian.studies.noise import count_draws, signal_power
 from gramian.studies.results import Comparison
 from gramian.studies.splits import Split, subsamples
 from gramian.studies.wording import counted, in_words
 
 _SIZE_REPEATS = 3
-# Noise is drawn again until a point of its curve rests on about so many rows.
-_NOISY_ROWS, _MOST_DRAWS = 5000, 5
 _MOST_NOTES = 4  # for each method
 
 
@@ -80,9 +79,11 @@ def compare(
     A method that fails is reported as failed. If all do, ValueError is raised.
     """
     command = command or _python_call(locals())
-    _check_numbers(random_state=random_state, n_jobs=n_jobs, max_time=max_time)
+    _check_options(random_state=random_state, n_jobs=n_jobs, max_time=max_time, task=task)
     entrants = {} if methods is None else name_entrants(methods)
     data = as_dataset(X, y, groups)
+    if image is not None:
+        ImageFeatures(image).fit(data.X[:1])  # a wrong shape must show before the long work
     if data.scene is not None:  # a map holds classes, however many
         task = task or Task.CLASSIFICATION
     kind = Task(task or task_of(entrants) or targets.infer_task(data))
@@ -104,7 +105,7 @@ def compare(
 
     recipe = Recipe(kind, int(random_state), class_weight, image, scoring, max_time, n_jobs)
     plain = {n: Job(n, m, first, recipe, classes, spellings) for n, m in entrants.items()}
-    n_draws = min(_MOST_DRAWS, math.ceil(_NOISY_ROWS / n_splits / len(first.test))) if noise else 0
+    n_draws = count_draws(n_splits * len(first.test), data.X.shape[1]) if noise else 0
     jobs = [
         replace(
             job, split=own, first=not at, noise_seeds=[[recipe.seed, at, d] for d in range(n_draws)]
@@ -126,7 +127,7 @@ def compare(
     shape = image or next(filter(None, map(image_shape, entrants.values())), None)
     findings = Findings(
         title,
-        " ".join([ranking.answer(outcomes, n_splits), *design.leaks]),
+        " ".join([ranking.answer(outcomes, n_splits), *ranking.doubts(outcomes[0]), *design.leaks]),
         outcomes,
         shown.names,
         {"Data": f"{describe_rows(data)}; {target}", "Split": design.description},
@@ -140,8 +141,8 @@ def compare(
     return Comparison(findings)
 
 
-def _check_numbers(**values: Any) -> None:
-    rules = {**RULES, "random_state": whole(0)}
+def _check_options(**values: Any) -> None:
+    rules = {**RULES, "random_state": whole(0), "task": either(NONE, one_of(*map(str, Task)))}
     for name, value in values.items():
         if not rules[name][0](value):
             raise ValueError(f"{name} must be {rules[name][1]}, not {value!r}")
@@ -209,7 +210,7 @@ def _notes_of_methods(results: dict[str, list[Result]]) -> list[str]:
 
 
 def _cautions(outcomes: list[Outcome], entrants: dict[str, Any], recipe: Recipe) -> list[str]:
-    notes, best = [], outcomes[0].scores
+    notes = []
     given = [o.name for o in outcomes if not isinstance(entrants[o.name], str) and not o.failure]
     if untuned := [o.name for o in outcomes if o.name in given and "tuning" not in o.seconds]:
         notes.append(f"{in_words(untuned)}: fitted as given, with no search for settings.")
@@ -217,13 +218,6 @@ def _cautions(outcomes: list[Outcome], entrants: dict[str, Any], recipe: Recipe)
     if recipe.scoring not in (None, measure) or recipe.class_weight is not None:
         aim = recipe.scoring or "weighted accuracy"
         notes.append(f"Tuning aimed at {aim}, but the ranking and the test are by plain {measure}.")
-    if measure == "accuracy":
-        commonest = max(entry["rows"] for entry in best["classes"]) / best["rows"]
-        if (best["accuracy_interval"] or [0])[0] <= commonest:
-            notes.append(
-                "No method is clearly better than always answering the commonest class, which "
-                f"scores {commonest:.1%}."
-            )
     return notes
 
 

@@ -59,7 +59,7 @@ def outcome_of(name: str, model: Model, answers: Answers) -> Outcome:
     search = steps_of(model.estimator)[-1]
     chosen = steps_of(getattr(search, "best_estimator_", search))[-1]
     settings = dict(getattr(search, "best_params_", {}))
-    costs = {}
+    costs: dict[str, Any] = {}
     if isinstance(search, Tuned):
         settings["scaling"] = search.scaling_
         if len(set(search.cv_results_["estimator"])) > 1:

@@ -45,14 +45,14 @@ DEFAULT_METHOD = "auto"
 # The training rows beyond which a comparison leaves a method out, unless it is named.
 _MOST_ROWS = {
     "svm": 200_000,
-    "svm-poly": 20_000,
+    "svm-poly": 10_000,
     "lssvm": 12_000,
     "kfd": 12_000,
     "rbfnet": 10_000,
-    "adaboost": 2_000,
+    "adaboost": 5_000,
 }
 # The networks move dense centres, so their time grows with rows x features as well.
-_MOST_ENTRIES = {"rbfnet": 2_000_000, "adaboost": 200_000}
+_MOST_ENTRIES = {"rbfnet": 2_000_000, "adaboost": 1_000_000}
 _REMEDY = "--methods overrides"
 
 # Settings that belong to the search and to the image features, and not to an estimator.

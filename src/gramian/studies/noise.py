@@ -12,6 +12,7 @@ from gramian.runtime.threads import spans
 DECIBELS = (16, 20, 24, 28, 32, 36, 40)
 IMPULSE_RATE = 0.05
 _BATCH_ENTRIES = 1 << 22
+_ENOUGH_ROWS, _ENOUGH_ENTRIES, _MOST_DRAWS = 5000, 4_000_000, 5
 _MOST_SPARSE_ENTRIES = 10**8
 
 Draw = Callable[[np.random.Generator, tuple[int, ...]], np.ndarray]
@@ -29,6 +30,12 @@ KINDS: dict[str, Draw] = {
     "uniform": lambda rng, shape: rng.uniform(-math.sqrt(3), math.sqrt(3), shape),
     "impulse": _impulses,
 }
+
+
+def count_draws(n_rows: int, n_features: int) -> int:
+    """How often to draw noise for so many test rows: few give a ragged curve, but cost little."""
+    enough = min(_ENOUGH_ROWS, _ENOUGH_ENTRIES / n_features)
+    return min(_MOST_DRAWS, math.ceil(enough / n_rows))
 
 
 def signal_power(X: Any) -> float:

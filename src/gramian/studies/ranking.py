@@ -161,3 +161,16 @@ def answer(outcomes: list[Outcome], n_splits: int) -> str:
         f"Use {best.name}, though it is not a clear winner: it {figures}, but these data cannot "
         f"tell it apart from {in_words([outcome.name for outcome in tied])}.{rest}"
     )
+
+
+def doubts(best: Outcome) -> list[str]:
+    """A sentence, if even the best method may have learnt nothing."""
+    scores = best.scores
+    if "accuracy" in scores:
+        trivial = max(entry["rows"] for entry in scores["classes"]) / scores["rows"]
+        ends, guess = scores["accuracy_interval"], f"the commonest class ({trivial:.1%})"
+    else:
+        trivial, ends, guess = 0.0, scores["r2_interval"], "the mean"
+    if ends and ends[0] > trivial:
+        return []
+    return [f"No method is clearly better than always answering {guess}."]

@@ -57,7 +57,7 @@ class Comparison:
             ) from error
         rows = []
         for outcome in self.findings.outcomes:
-            row = {"method": outcome.name}
+            row: dict[str, Any] = {"method": outcome.name}
             for key, value in _figures(outcome).items():
                 if key.endswith("_interval"):
                     ends = (key.replace("interval", end) for end in ("low", "high"))
