@@ -15,6 +15,8 @@ TABLES = {
     "least_squares_search": "least_squares",
     "least_squares_fit": "least_squares",
     "logistic": "logistic",
+    "fisher_fit": "fisher",
+    "fisher_probabilities": "fisher",
     "banana": "networks",
     "wrong_labels": "networks",
     "boosting": "networks",

@@ -262,3 +262,12 @@ def test_the_command_line_trains_it(tmp_path, regularizer):
     options = "--method", "kfd", "--set", f"regularizer={regularizer}"
     assert main(["train", str(data), *options, "-o", str(tmp_path / "model")]) == 0
     assert np.mean(gramian.load(tmp_path / "model").predict(X[60:]) == y[60:]) > 0.9
+
+
+def test_calibration_keeps_the_accuracy_where_some_classes_lie_far_away():
+    rng = np.random.default_rng(0)
+    y = rng.choice(4, 3300, p=[0.5, 0.2, 0.15, 0.15])
+    X = np.array([[0, 0], [3, 0], [0, 60], [60, 60]])[y] + rng.normal(size=(3300, 2))
+    X[np.flatnonzero(y == 2)[0]] = 0, 0  # one mistake with a huge score
+    tuned = Tuned(KernelFisher(kernel="linear"), {"C": [1]}, scale=False).fit(X[:300], y[:300])
+    assert tuned.score(X[300:], y[300:]) > tuned.best_estimator_.score(X[300:], y[300:]) - 0.02

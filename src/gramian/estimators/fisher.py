@@ -25,7 +25,6 @@ from gramian.kernels.gram import Gram
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers import fisher
-from gramian.solvers.lssvm.codes import winners
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.system import MakeSystem, Targets
 
@@ -173,7 +172,13 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         return fisher.KernelColumns(gram, weights).make
 
     def _held_out(self, task: Task, scores: np.ndarray, given: np.ndarray) -> list[HeldOut]:
-        return [HeldOut(task.classes[winners(each)], each) for each in map(_as_decision, scores)]
+        return [
+            HeldOut(task.classes[each.argmax(0)], _as_decision(each), evidence=fisher.damp(each).T)
+            for each in scores
+        ]
+
+    def _evidence(self, X: Any) -> np.ndarray:
+        return self._apply(X, lambda projections: fisher.damp(self._scores(projections)).T)
 
     def _check_state(self) -> None:
         k, count = len(self.classes_), len(self.intercept_)

@@ -22,6 +22,7 @@ _FLOOR = 1e-13  # a smaller share of the scatter is rounding
 # The temperature is fitted on half the rows, within these bounds. Leaving out each of the last m
 # of n rows costs (m / n)^3 of a factorisation.
 _PROBED = 256, 2500
+_KNEE = 16.0  # log-odds beyond this count by their logarithm
 _MOST_COPIES = 30  # larger mean weights than this are not taken to count rows
 
 
@@ -70,6 +71,15 @@ def decide(projections: np.ndarray, means: np.ndarray, priors: np.ndarray) -> np
     if present.any() and not present.all():
         scores[~present] = scores[present].min(axis=0) - 1
     return scores
+
+
+def damp(scores: np.ndarray) -> np.ndarray:
+    """Scores in the same order, fit to be calibrated by one slope.
+
+    Where classes lie far apart, a few mistakes have huge scores. They would flatten the slope until
+    the offsets of a calibration decided every close call.
+    """
+    return -np.log1p((scores.max(axis=0) - scores) / _KNEE)
 
 
 def finish_fold(residual: np.ndarray, totals: np.ndarray, indicators: np.ndarray) -> np.ndarray:

@@ -16,7 +16,6 @@ from gramian.tuning.scoring import Judge
 from gramian.tuning.space import open_parameters, sizes_for
 from gramian.tuning.stage import Candidate, Stage, best_of
 
-_FIRST_STAGE = 5000  # rows
 _MOST_REFITS = 50
 
 
@@ -60,7 +59,7 @@ class Search:
     def run(self, estimators: list[Any], grid: Any) -> Candidate:
         """The winner. It has no scores if there are no usable folds."""
         n_rows, estimators = len(self.order), self._suited(estimators)
-        first = n_rows if grid is not None else self._about(_FIRST_STAGE)
+        first = n_rows if grid is not None else self._about(sizes_for(estimators[0]).first)
         pairwise = get_tags(estimators[0]).input_tags.pairwise
         stage = self.stage(first, pairwise)
         if not stage.raw.folds:

@@ -37,10 +37,11 @@ class Sizes:
 
     search: int
     fit: float
+    first: int = 5000  # the rows of the broad first stage
 
 
 # Exact least squares costs rows^3, where the other families cost rows^2 or less.
-_CUBIC, _ORDINARY = Sizes(5000, 12_000), Sizes(20_000, math.inf)
+_CUBIC, _ORDINARY = Sizes(5000, 12_000, 2500), Sizes(20_000, math.inf)
 _ITERATED = Sizes(10_000, math.inf)  # the folds of a network share no work
 
 
