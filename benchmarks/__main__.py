@@ -20,6 +20,7 @@ TABLES = {
     "banana": "networks",
     "wrong_labels": "networks",
     "boosting": "networks",
+    "windows": "cubes",
     "images": "images",
     "digit_splits": "images",
     "mnist_commands": "commands",
