@@ -24,6 +24,10 @@ _COMMANDS = (
     "evaluate",
     "compare",
     "inspect",
+    "enroll",
+    "identify",
+    "verify",
+    "remove",
     "demo",
     "playground",
 )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gramian.cli import options, output
-from gramian.studies.methods import METHODS, parse_methods
+from gramian.studies.methods import METHODS, Task, parse_methods
 
 if TYPE_CHECKING:
     from gramian.io.dataset import Dataset
@@ -68,14 +68,17 @@ def compare(
         options.check_destination(report, data, test, test_labels, reading.labels)
 
     from gramian.io.formats import read
-    from gramian.studies import comparison
-    from gramian.studies.design import has_test_part
+    from gramian.studies import comparison, picture_features
 
     cautions = output.keep_warnings()
     dataset = read(data, **reading.arguments(), **choices)
     if reading.target is None:
         output.note_target(dataset.layout)
-    if training.task is None and dataset.scene is None:
+    options.check_labelled(dataset, data)
+    if dataset.files is not None:
+        dataset = picture_features.as_rows(dataset, arguments["image"])
+        arguments["task"] = training.task or Task.CLASSIFICATION
+    elif training.task is None and dataset.scene is None:
         output.note_task(dataset)
     held_out = None
     resplit = test_size is not None or splits > 1 or split != SplitKind.AUTO
@@ -84,7 +87,7 @@ def compare(
         if test is None:  # --target names the training map, which the same file may hold
             given["target"] = None
         held_out = _read_test(test or data, dataset, given, selecting.groups)
-    elif reading.target is None and reading.labels is None and has_test_part(data):
+    elif reading.target is None and reading.labels is None and _has_test_part(data):
         if resplit:
             output.note("only the file's training part is split; its test part is not used")
         else:
@@ -114,6 +117,13 @@ def compare(
         if report is not None:
             result.to_html(report)
             output.note(f"the report is in {report}")
+
+
+def _has_test_part(path: Path) -> bool:
+    from gramian.io.pictures import has_parts
+    from gramian.studies.design import has_test_part
+
+    return has_parts(path) if path.is_dir() else has_test_part(path)
 
 
 def _read_test(path: Path, data: "Dataset", given: dict[str, Any], groups: str | None) -> "Dataset":

@@ -4,15 +4,26 @@ from gramian.cli import options, output
 
 
 def inspect(model_path: options.ModelPath) -> None:
-    """Show a model's settings, errors and size."""
+    """Show a model's settings, errors and size, or a gallery's."""
     from gramian.io.dataset import listing
     from gramian.io.model_file import load_model
     from gramian.io.pixels import dropped_bands
     from gramian.studies.summary import summarise
 
     model = load_model(model_path)
-    summary, layout = summarise(model), model.layout
+    layout = model.layout
     names = f": {listing(layout.feature_names)}" if layout.feature_names else ""
+    features = layout.n_features and f"{layout.n_features}{names}"
+    if model.is_gallery or model.is_verifier:
+        training = {"Training rows": model.n_rows, "Features": features}
+        output.say_fields({**output.describe_gallery(model), **training})
+        if model.is_gallery and len(gallery := model.estimator):
+            output.say("")
+            people = zip(gallery.names_, gallery.counts_, strict=True)
+            output.say_table([("Name", "Samples"), *people])
+        return
+
+    summary = summarise(model)
     bands = layout.bands and f"{len(layout.bands)} of {layout.n_bands}"
     if dropped := dropped_bands(layout):
         bands = f"{bands}, without {dropped}"
@@ -22,7 +33,8 @@ def inspect(model_path: options.ModelPath) -> None:
             "Estimator": ", then ".join(summary.steps),
             **output.describe_search(summary),
             "Training rows": model.n_rows,
-            "Features": layout.n_features and f"{layout.n_features}{names}",
+            "Features": features,
+            "Pictures": output.describe_pictures(layout),
             "Bands": bands,
             "Window": layout.window and f"{layout.window} x {layout.window} pixels",
             "Target": output.describe_target(layout),

@@ -6,30 +6,36 @@ from dataclasses import dataclass, fields, is_dataclass
 from functools import wraps
 from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from gramian.studies.methods import Task
 
+if TYPE_CHECKING:
+    from gramian.io.dataset import Dataset
+
+_DATA = "A CSV, svmlight, .npz, .npy, .mat, ENVI or GeoTIFF file, or a folder of pictures"
+
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
-DataPath = Annotated[
-    Path,
-    typer.Argument(metavar="DATA", help="A CSV, svmlight, .npz, .npy, .mat, ENVI or GeoTIFF file."),
+GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="A file that enroll made.")]
+DataPath = Annotated[Path, typer.Argument(metavar="DATA", help=f"{_DATA}.")]
+DataPaths = Annotated[
+    list[Path], typer.Argument(metavar="DATA", help=f"{_DATA}; or one or more pictures.")
 ]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of all random choices.")]
 
 
-def _option(metavar: str, text: str) -> Any:
+def option(metavar: str, text: str) -> Any:
     return typer.Option(metavar=metavar, help=text)
 
 
 @dataclass(frozen=True)
-class Reading:
-    """How to read any data file. `arguments` gives them as `read` takes them."""
+class ReadingRows:
+    """How to read a file of rows. `arguments` gives them as `read` takes them."""
 
     target: Annotated[
-        str | None, _option("COLUMN", "The CSV column to predict: a name, or a position from 0.")
+        str | None, option("COLUMN", "The CSV column to predict: a name, or a position from 0.")
     ] = None
     header: Annotated[
         bool | None,
@@ -39,16 +45,13 @@ class Reading:
         ),
     ] = None
     encoding: Annotated[
-        str | None, _option("NAME", "A text file's encoding, if not UTF-8 or UTF-16.")
+        str | None, option("NAME", "A text file's encoding, if not UTF-8 or UTF-16.")
     ] = None
     first_index: Annotated[
         int | None,
-        _option(
+        option(
             "0|1", "How an svmlight file numbers its features. Needed only where that is ambiguous."
         ),
-    ] = None
-    labels: Annotated[
-        Path | None, _option("MAP", "The file of a cube's label map, in which 0 is unlabelled.")
     ] = None
 
     def arguments(self) -> dict[str, Any]:
@@ -56,20 +59,29 @@ class Reading:
 
 
 @dataclass(frozen=True)
+class Reading(ReadingRows):
+    """How to read any data file, cubes included."""
+
+    labels: Annotated[
+        Path | None, option("MAP", "The file of a cube's label map, in which 0 is unlabelled.")
+    ] = None
+
+
+@dataclass(frozen=True)
 class Selecting:
     """What to take from a training file. A model remembers these, so other commands lack them."""
 
     groups: Annotated[
-        str | None, _option("COLUMN", "Validation keeps rows that match here together.")
+        str | None, option("COLUMN", "Validation keeps rows that match here together.")
     ] = None
     classes: Annotated[
-        str | None, _option("LIST", "The labels to keep from a cube's map, such as 2,3,5.")
+        str | None, option("LIST", "The labels to keep from a cube's map, such as 2,3,5.")
     ] = None
     drop_bands: Annotated[
-        str | None, _option("LIST", "A cube's bands to leave out, from 0, such as 103-107,219.")
+        str | None, option("LIST", "A cube's bands to leave out, from 0, such as 103-107,219.")
     ] = None
     window: Annotated[
-        int | None, _option("N", "Add the mean spectrum of the N x N pixels around each one.")
+        int | None, option("N", "Add the mean spectrum of the N x N pixels around each one.")
     ] = None
 
     def arguments(self) -> dict[str, Any]:
@@ -85,19 +97,19 @@ class Training:
     """How to tune. `arguments` gives them as `studies.training.train` takes them."""
 
     image: Annotated[
-        str | None, _option("HxW", "Rows are greyscale images: use their edges' directions.")
+        str | None, option("HxW", "Rows are greyscale images: use their edges' directions.")
     ] = None
     scoring: Annotated[
-        str | None, _option("NAME", "A scikit-learn scorer to tune for, not accuracy or r2.")
+        str | None, option("NAME", "A scikit-learn scorer to tune for, not accuracy or r2.")
     ] = None
     max_time: Annotated[
-        float | None, _option("SECONDS", "Stop searching after this long, and fit the best.")
+        float | None, option("SECONDS", "Stop searching after this long, and fit the best.")
     ] = None
     task: Annotated[
         Task | None, typer.Option(help="By default this follows from the target's values.")
     ] = None
     class_weight: Annotated[
-        str | None, _option("WEIGHTS", "'balanced', or a list such as spam=5,ham=1.")
+        str | None, option("WEIGHTS", "'balanced', or a list such as spam=5,ham=1.")
     ] = None
     seed: Seed = 0
 
@@ -132,8 +144,16 @@ def check_destination(path: Path, *inputs: Path | None) -> None:
     """Refuse an output that cannot be written, or that would replace any file of the inputs."""
     from gramian.io.atomic import check_output
     from gramian.io.envi import files_of
+    from gramian.io.pictures import is_picture
 
-    check_output(path, (file for source in inputs if source for file in files_of(source)))
+    files = [file for source in inputs if source for file in files_of(source)]
+    within = any(path.resolve().is_relative_to(file.resolve()) for file in files)
+    check_output(path, [path] if within and is_picture(path) else files)
+
+
+def check_labelled(data: "Dataset", path: Path) -> None:
+    if data.files is not None and data.y is None:
+        raise ValueError(f"{path} has no labels; put each class's pictures in a subfolder")
 
 
 def parse_shape(text: str) -> tuple[int, int]:

@@ -3,12 +3,15 @@
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gramian.studies.wording import format_interval, format_number, format_table
 
 if TYPE_CHECKING:
     from gramian.io.dataset import Dataset, Layout
+    from gramian.io.model_file import Model
     from gramian.studies.summary import Summary
 
 
@@ -47,6 +50,17 @@ def say_fields(fields: Mapping[str, Any], indent: str = "") -> None:
 
 def say_table(rows: Iterable[Sequence[Any]]) -> None:
     say(format_table(rows))
+
+
+def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[Any]]]) -> None:
+    """Write blocks of named columns as one CSV table, by default to standard output."""
+    from gramian.io.atomic import replacing
+    from gramian.io.predictions import write_csv
+
+    with nullcontext(sys.stdout.buffer) if destination is None else replacing(destination) as file:
+        for number, columns in enumerate(parts):
+            write_csv(file, columns, header=number == 0)
+        file.flush()
 
 
 def say_scores(scores: Mapping[str, Any]) -> None:
@@ -110,6 +124,30 @@ def describe_search(summary: "Summary") -> dict[str, str | None]:
     }
 
 
+def describe_gallery(model: "Model") -> dict[str, str | None]:
+    """A gallery or a verifier, as fields to print."""
+    from gramian.io.dataset import listing
+    from gramian.studies.galleries import verifier_of
+
+    verifier, gallery = verifier_of(model), model.estimator
+    fields: dict[str, str | None] = {}
+    if gallery is not verifier:
+        fields["People"] = f"{len(gallery):,}: {listing(gallery.names_, 5)}".removesuffix(": ")
+        fields["Samples"] = f"{sum(gallery.counts_):,}"
+    settings = format_settings(verifier.best_params_)
+    fields["Method"] = f"{verifier.method_} ({settings})" if settings else verifier.method_
+    fields["Pictures"] = describe_pictures(model.layout)
+    fields["Validation EER"] = format_error(verifier.validation_eer_, regression=False)
+    fields["Verify accepts"] = _describe_threshold(verifier.threshold_, "FAR", verifier.far)
+    if gallery is not verifier and len(gallery):
+        fields["Identify accepts"] = _describe_threshold(gallery.threshold_, "FPIR", gallery.fpir)
+    return fields
+
+
+def _describe_threshold(threshold: float, name: str, rate: float) -> str:
+    return f"distances up to {threshold:.4g} (target {name} {100 * rate:g}%)"
+
+
 def format_error(error: float | None, regression: bool) -> str:
     if error is None:
         return "not measured"
@@ -122,6 +160,12 @@ def describe_target(layout: "Layout") -> str | None:
         return None
     name = "" if layout.target_name is None else f" ({layout.target_name!r})"
     return f"column {layout.target_position}{name}"
+
+
+def describe_pictures(layout: "Layout") -> str | None:
+    if (shape := layout.image_shape) is None:
+        return None
+    return f"{shape[0]} x {shape[1]} pixels in {'colour' if len(shape) == 3 else 'grey'}"
 
 
 def note_target(layout: "Layout") -> None:

@@ -1,7 +1,5 @@
 """``gramian predict``."""
 
-import sys
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -14,7 +12,7 @@ _TEXT_SUFFIXES = ("", ".csv", ".txt")
 
 def predict(
     model_path: options.ModelPath,
-    data: options.DataPath,
+    data: options.DataPaths,
     proba: Annotated[
         bool, typer.Option("--proba", help="Add a column of probabilities for each class.")
     ] = False,
@@ -30,28 +28,26 @@ def predict(
     *,
     reading: options.Reading,
 ) -> None:
-    """Write a prediction for each row or pixel as CSV, or a cube's class map."""
-    from gramian.io.atomic import replacing
+    """Write a prediction for each row, picture or pixel as CSV, or a cube's class map."""
     from gramian.io.dataset import Dataset, Request
-    from gramian.io.formats import open_data
+    from gramian.io.formats import open_all
     from gramian.io.model_file import load_model
-    from gramian.io.predictions import write_csv
     from gramian.studies import class_maps, prediction
 
     if reading.labels is not None:
         raise ValueError("predict takes no --labels; leave it out, or use gramian evaluate")
     if destination is not None:
-        options.check_destination(destination, model_path, data)
+        options.check_destination(destination, model_path, *data)
     model, progress = load_model(model_path), output.wants_progress()
     request = Request(part="test", like=model.layout, labelled=False, **reading.arguments())
-    found = open_data(data, request)
+    found = open_all(data, request)
     suffix = "" if destination is None else destination.suffix.lower()
     if isinstance(found, Dataset):
         if suffix in class_maps.MAP_SUFFIXES and suffix != ".dat":
-            raise ValueError(f"{data} holds rows, and a class map needs a cube; write a .csv file")
-        parts = iter(
-            [prediction.prediction_columns(model, found.X, proba=proba, progress=progress)]
-        )
+            raise ValueError(
+                f"{data[0]} holds rows, and a class map needs a cube; write a .csv file"
+            )
+        parts = iter([prediction.row_columns(model, found, proba=proba, progress=progress)])
     elif destination is None or suffix in _TEXT_SUFFIXES:
         parts = prediction.pixel_columns(model, found, proba=proba, progress=progress)
     elif proba:
@@ -61,7 +57,4 @@ def predict(
     else:
         class_maps.save_class_map(model, found, destination, progress=progress)
         return
-    with nullcontext(sys.stdout.buffer) if destination is None else replacing(destination) as file:
-        for number, columns in enumerate(parts):
-            write_csv(file, columns, header=number == 0)
-        file.flush()
+    output.write_table(destination, parts)

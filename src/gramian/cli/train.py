@@ -34,7 +34,7 @@ def train(
     selecting: options.Selecting,
     reading: options.Reading,
 ) -> None:
-    """Scale, tune and train a model on a data file."""
+    """Scale, tune and train a model on a data file or a folder of pictures."""
     find_method(method)
     settings = dict(map(_parse_setting, assignments or []))
     arguments = training.arguments()
@@ -48,9 +48,10 @@ def train(
     from gramian.studies.summary import summarise
 
     dataset = read(data, **reading.arguments(), **choices)
+    options.check_labelled(dataset, data)
     if reading.target is None:
         output.note_target(dataset.layout)
-    if training.task is None and dataset.scene is None:
+    if training.task is None and dataset.scene is None and dataset.files is None:
         output.note_task(dataset)
     start = time.perf_counter()
     model = library.train(dataset, method, settings, **arguments, progress=output.wants_progress())
@@ -61,7 +62,10 @@ def train(
     for note in summary.notes:
         output.note(note)
     n_rows, n_features = dataset.X.shape
-    output.say(f"Trained {method} on {n_rows:,} rows of {n_features:,} features in {seconds:.1f} s")
+    rows = f"rows of {n_features:,} features"
+    if dataset.files is not None:
+        rows = f"pictures of {output.describe_pictures(model.layout)}"
+    output.say(f"Trained {method} on {n_rows:,} {rows} in {seconds:.1f} s")
     output.say_fields(
         {
             "Estimator": ", then ".join(summary.steps),

@@ -1,5 +1,6 @@
 """What named arrays mean: X and y, their training and test parts, or a cube and its labels."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -137,16 +138,31 @@ def _rows(stored: Mapping[str, Stored], suffix: str, request: Request) -> Datase
                 f"it has no array {request.groups!r}; give --groups one of {listing(stored)}"
             )
         groups = _column(stored[name].load(), request.groups, "group", len(X))
+    layout = Layout(X.shape[1], image_shape=_image_shape(stored, X.shape[1]))
     if "feature_names" not in stored:
-        return Dataset(X, y, Layout(X.shape[1]), groups=groups)
+        return Dataset(X, y, layout, groups=groups)
     names = stored["feature_names"].load()
     if names.shape != (X.shape[1],):
         raise ValueError(f"feature_names has shape {names.shape}; give {X.shape[1]} names")
     feature_names = names.astype(str).tolist()
     wanted = request.like and request.like.feature_names
     if wanted and wanted != feature_names:
-        X, feature_names = X[:, locate_columns(wanted, feature_names)], wanted
-    return Dataset(X, y, Layout(X.shape[1], feature_names), groups=groups)
+        X = X[:, locate_columns(wanted, feature_names)]
+        return Dataset(X, y, Layout(X.shape[1], wanted), groups=groups)
+    return Dataset(X, y, replace(layout, feature_names=feature_names), groups=groups)
+
+
+def _image_shape(stored: Mapping[str, Stored], n_features: int) -> tuple[int, ...] | None:
+    """The array image_shape, if it describes these rows as grey or colour pictures."""
+    if "image_shape" not in stored or math.prod(stored["image_shape"].shape) not in (2, 3):
+        return None
+    sides = stored["image_shape"].load().ravel()
+    if sides.dtype.kind not in "iuf" or not (np.isfinite(sides) & (sides >= 1)).all():
+        return None
+    shape = tuple(map(int, sides))
+    if math.prod(shape) != n_features:
+        return None
+    return {(): shape, (1,): shape[:2], (3,): shape}.get(shape[2:])
 
 
 def _column(values: np.ndarray, name: object, role: str, n_rows: int) -> np.ndarray:

@@ -3,8 +3,10 @@
 import io
 import os
 import secrets
+import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
@@ -25,8 +27,11 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Yield a new file that takes the name `path` once the block has succeeded."""
+def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
+    """Yield a new file that takes the name `path` once the block has succeeded.
+
+    An earlier file's permissions stay. Without one, a `private` file is its owner's alone.
+    """
     check_output(path)
     if _is_stream(path):
         # Buffered because a zip needs true file positions, which /dev/null does not give.
@@ -35,9 +40,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         path.write_bytes(buffer.getvalue())
         return
     path = path.resolve()
-    temporary = path.with_name(f".gramian-{secrets.token_hex(6)}.tmp")
+    temporary = path.with_name(_temporary_name(path, secrets.token_hex(6)))
+    opener = partial(os.open, mode=0o600 if private else 0o666)
     try:
-        with temporary.open("xb") as file:
+        with open(temporary, "xb", opener=opener) as file:
             if path.exists():
                 temporary.chmod(path.stat().st_mode)
             yield file
@@ -46,6 +52,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         temporary.replace(path)
     finally:
         temporary.unlink(missing_ok=True)
+
+
+def remove_leftovers(path: Path) -> None:
+    """Delete what killed processes had written towards `path`. No other may be writing it now."""
+    for leftover in path.parent.glob(_temporary_name(path, "*")):
+        leftover.unlink(missing_ok=True)
+
+
+def _temporary_name(path: Path, token: str) -> str:
+    return f".gramian-{zlib.crc32(os.fsencode(path.name)):08x}-{token}.tmp"
 
 
 def _is_stream(path: Path) -> bool:

@@ -22,7 +22,10 @@ class Layout:
     For a cube, `bands` are those in use among its `n_bands`, and `window` is the side of the
     square whose mean follows each spectrum. `classes` are the chosen labels; None is all.
     A model's layout also has the row and column of its training `pixels`, and a `checksum` by
-    which to know their cube again.
+    which to know their cube again. A gallery's `checksum` is of the rows given to --train.
+
+    Rows that are pictures have an `image_shape`: (height, width) in grey, or (height, width, 3).
+    `pixel_range` has their values of black and white, where those are not 0 and 255.
     """
 
     n_features: int | None
@@ -38,6 +41,8 @@ class Layout:
     class_names: dict[int, str] | None = None
     pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
     checksum: int | None = field(default=None, compare=False, repr=False)
+    image_shape: tuple[int, ...] | None = None
+    pixel_range: tuple[float, float] | None = None
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,7 @@ class Dataset:
 
     `y_written` holds the targets as a text table spelled them, such as "+1" where `y` has 1.
     `groups` has one value for all the rows that validation must keep together. `scene` is
-    None unless the rows are pixels of a cube.
+    None unless the rows are pixels of a cube, and `files` unless each was read from a picture.
     """
 
     X: Any
@@ -67,10 +72,11 @@ class Dataset:
     y_written: Any = None
     groups: Any = None
     scene: Scene | None = None
+    files: Any = None
 
     def take(self, rows: Any) -> Self:
         """The data set of just these rows, given as indices, a mask or a slice."""
-        parts = {name: getattr(self, name) for name in ("X", "y", "y_written", "groups")}
+        parts = {name: getattr(self, name) for name in ("X", "y", "y_written", "groups", "files")}
         taken = {name: part[rows] for name, part in parts.items() if part is not None}
         scene = self.scene and replace(self.scene, positions=self.scene.positions[rows])
         return replace(self, **taken, scene=scene)

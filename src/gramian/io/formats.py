@@ -1,7 +1,7 @@
 """The table of data formats, and `read`, which chooses among them."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Literal
 import numpy as np
 from scipy import sparse
 
-from gramian.io import array_files, csv_table, envi, geotiff, pixels, svmlight
+from gramian.io import array_files, csv_table, envi, geotiff, pictures, pixels, svmlight
 from gramian.io.dataset import Dataset, Layout, Request
 from gramian.io.raster import Raster
 
@@ -43,6 +43,10 @@ def _of_arrays(suffix: str, container: array_files.Container) -> Format:
 _ENVI = Format(
     "ENVI", (".hdr",), envi.recognises, envi.read, ("encoding", *_CUBE_OPTIONS), envi.read
 )
+_GEOTIFF = Format(
+    "GeoTIFF", pictures.TIFF_SUFFIXES, geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
+)
+_PICTURES = Format("picture", pictures.SUFFIXES, pictures.recognises, pictures.read)
 
 # A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
 # format that recognises its opening bytes.
@@ -51,9 +55,8 @@ FORMATS = (
     _of_arrays(".npy", array_files.NPY),
     _of_arrays(".mat", array_files.MAT),
     _ENVI,
-    Format(
-        "GeoTIFF", (".tif", ".tiff"), geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
-    ),
+    _GEOTIFF,
+    _PICTURES,
     Format(
         "svmlight",
         (".svm", ".svmlight", ".libsvm"),
@@ -87,7 +90,10 @@ def read(
     drop_bands: Iterable[int] | None = None,
     window: int | None = None,
 ) -> Dataset:
-    """Read a table, arrays or a cube as a data set with `.X`, `.y` and `.feature_names`.
+    """Read a table, arrays, pictures or a cube as a data set with `.X`, `.y` and `.feature_names`.
+
+    A picture gives a row of pixels, and a folder a row for each picture, labelled by its subfolder.
+    `.files` has their paths, and `.layout.image_shape` the shape that they were brought to.
 
     A cube (height x width x bands) gives a row for each labelled pixel, and `.scene` says where
     each lies. Pixels with no data and bad bands are left out, with a warning that counts them.
@@ -131,11 +137,10 @@ def open_data(path: Path, request: Request) -> Dataset | Raster:
     if request.first_index not in (None, 0, 1):
         raise ValueError(f"the first index must be 0 or 1, not {request.first_index!r}")
     with _naming(path):
-        data_format = _format_of(path)
-        foreign = {name for entry in FORMATS for name in entry.options} - {*data_format.options}
-        if request.labels is not None:  # They may be meant for the map's file.
-            foreign -= {"target", "encoding"}
-        _refuse_options(sorted(foreign), request, f"{data_format.name} files")
+        data_format = _PICTURES if path.is_dir() else _format_of(path)
+        if data_format is _GEOTIFF and _is_picture(path, request):
+            data_format = _PICTURES
+        _refuse_foreign_options(data_format, request)
         found = data_format.read(path, request)
         if isinstance(found, Raster):
             _refuse_options(["groups"], request, "cubes")
@@ -143,6 +148,29 @@ def open_data(path: Path, request: Request) -> Dataset | Raster:
             _refuse_options(_CUBE_OPTIONS, request, "rows of features, only to cubes")
             _check_contents(found, request.like)
     return found
+
+
+def open_all(paths: Sequence[Path], request: Request) -> Dataset | Raster:
+    """`open_data` of one path, or the rows of several pictures."""
+    if len(paths) == 1:
+        return open_data(paths[0], request)
+    _refuse_foreign_options(_PICTURES, request)
+    return pictures.read_files(paths, request)
+
+
+def _is_picture(tiff: Path, request: Request) -> bool:
+    """A TIFF file may be a picture or a cube. A model settles which."""
+    if request.like is not None:
+        return request.like.image_shape is not None
+    as_cube = any(getattr(request, option) is not None for option in _CUBE_OPTIONS)
+    return not as_cube and pictures.is_plain_tiff(tiff)
+
+
+def _refuse_foreign_options(data_format: Format, request: Request) -> None:
+    foreign = {name for entry in FORMATS for name in entry.options} - {*data_format.options}
+    if request.labels is not None:  # They may be meant for the map's file.
+        foreign -= {"target", "encoding"}
+    _refuse_options(sorted(foreign), request, f"{data_format.name} files")
 
 
 def _label_map(cube: Raster, request: Request) -> Raster | None:

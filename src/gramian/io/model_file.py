@@ -5,7 +5,7 @@ import os
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
 from tokenize import TokenError
@@ -14,6 +14,7 @@ from zipfile import BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from sklearn.base import BaseEstimator
+from sklearn.pipeline import Pipeline
 
 from gramian import __version__
 from gramian.io.array_store import read_array, write_array
@@ -63,12 +64,33 @@ class Model:
     validation_error: float | None = None
     spellings: dict[int, str] = field(default_factory=dict)
 
+    # By name, so that other models do not wait for these classes to load.
+    @property
+    def is_gallery(self) -> bool:
+        return type(self.estimator).__name__ == "Gallery"
+
+    @property
+    def is_verifier(self) -> bool:
+        return type(self.estimator).__name__ == "PairVerifier"
+
     @classmethod
     def of(cls, estimator: Any) -> Self:
         """Wrap an estimator that was fitted in Python, where only its columns are known."""
         names = getattr(estimator, "feature_names_in_", None)
         n_features = getattr(estimator, "n_features_in_", None)
-        return cls(estimator, Layout(n_features, None if names is None else list(names)))
+        layout = Layout(n_features, None if names is None else list(names))
+        return cls(estimator, replace(layout, image_shape=_image_shape(estimator)))
+
+
+def _image_shape(estimator: Any) -> tuple[int, ...] | None:
+    """The `shape` of the image features that see an estimator's rows first, if there are any."""
+    if isinstance(estimator, Pipeline):
+        return _image_shape(estimator.steps[0][1])
+    if not isinstance(estimator, BaseEstimator):
+        return None
+    if hasattr(estimator, "shape"):
+        return tuple(map(int, estimator.shape))
+    return _image_shape(getattr(getattr(estimator, "verifier_", estimator), "features", None))
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
@@ -82,7 +104,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     if not isinstance(model.estimator, BaseEstimator):
         raise ValueError(f"save(model, path) needs an estimator, not {type(model.estimator)}")
     _manifest(model, lambda array: {})  # A dry run, so that a refusal comes before any writing.
-    with replacing(Path(path)) as file, ZipFile(file, "w") as archive:
+    private = model.is_gallery  # it may hold biometrics
+    with replacing(Path(path), private=private) as file, ZipFile(file, "w") as archive:
         manifest = _manifest(model, partial(write_array, archive))
         archive.writestr(ZipInfo(_MANIFEST), json.dumps(manifest, indent=1, allow_nan=False))
 
@@ -113,6 +136,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         if not isinstance(estimator, BaseEstimator):
             raise ValueError("it holds no estimator")
         layout = Layout(**known_fields(Layout, "layout"))
+        if "image_shape" not in manifest["layout"]:
+            layout = replace(layout, image_shape=_image_shape(estimator))
         return Model(estimator, layout, **known_fields(Model, "training"))
 
 

@@ -8,10 +8,11 @@ import numpy as np
 from sklearn.base import is_classifier
 
 from gramian.io import pixels
-from gramian.io.dataset import Request
+from gramian.io.dataset import Dataset, Request
 from gramian.io.model_file import Model
 from gramian.io.raster import Raster
 from gramian.runtime.progress import progress_bar
+from gramian.studies.galleries import identification_columns
 
 # Enough rows to keep every core busy, and few enough for the bar to move.
 _ROWS_PER_STEP = 8192
@@ -19,6 +20,11 @@ _ROWS_PER_STEP = 8192
 
 def predict(model: Model, X: Any, *, progress: bool = False) -> np.ndarray:
     """One prediction for each row of `X`."""
+    if model.is_verifier:
+        raise ValueError(
+            "a verifier names nobody; compare samples with gramian verify, or make a gallery "
+            "with gramian enroll --verifier"
+        )
     if not hasattr(model.estimator, "predict"):
         raise ValueError(f"a {type(model.estimator).__name__} cannot predict; give another model")
     return _in_steps(model.estimator.predict, X, "Predicting", progress)
@@ -40,6 +46,18 @@ def prediction_columns(
         for label, column in zip(labels, chances.T, strict=True):
             columns[f"probability_{label}"] = column
     return columns
+
+
+def row_columns(
+    model: Model, data: Dataset, *, proba: bool = False, progress: bool = False
+) -> dict[str, Sequence[Any]]:
+    """`prediction_columns` after each picture's file. A gallery identifies the rows."""
+    if model.is_gallery:
+        if proba:
+            raise ValueError("a gallery gives distances; leave out --proba, or use identify --top")
+        return identification_columns(model.estimator, data)
+    files = {} if data.files is None else {"file": data.files}
+    return {**files, **prediction_columns(model, data.X, proba=proba, progress=progress)}
 
 
 def pixel_columns(

@@ -15,7 +15,8 @@ from sklearn.pipeline import Pipeline
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.io.overlap import with_footprint
-from gramian.studies import targets
+from gramian.io.pictures import with_pictures
+from gramian.studies import picture_features, targets
 from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import DEFAULT_METHOD, Task, make_steps
 from gramian.tuning.spatial import spatial_folds
@@ -46,6 +47,9 @@ def train(
     keeps the rows of each of `data.groups` together. With window features it holds out blocks of
     pixels whose windows share nothing with the training pixels'.
 
+    Without `image`, a folder's pictures are described by edges or by pixels, whichever validates
+    best. Read other pictures with ``like=model.layout``, which has the size and colour chosen.
+
     Parameters
     ----------
     settings : parameters to fix. The search chooses those that are left open.
@@ -61,6 +65,20 @@ def train(
             flag = "--task regression" if image is None else "--image"
             raise ValueError(f"{flag} does not apply to a cube's classes of pixels; leave it out")
         task = Task.CLASSIFICATION
+    notes = []
+    if data.files is not None:
+        targets.require_target(data)
+        task = task or Task.CLASSIFICATION
+        if image is not None or task == Task.REGRESSION:
+            data = picture_features.as_rows(data, image)
+        else:
+            best = picture_features.describe(data, settings or {}, seed)
+            data, image, settings = (
+                best.data,
+                best.image,
+                {**(best.edges or {}), **(settings or {})},
+            )
+            notes.append(f"The pictures are described by {best.words}.")
     task = targets.infer_task(data) if task is None else Task(task)
     regression = task == Task.REGRESSION
     y = targets.regression_target(data) if regression else targets.class_labels(data)
@@ -87,11 +105,14 @@ def train(
     else:
         tuned.fit(X, y, groups=data.groups)
     tuned.set_params(verbose=False)
+    tuned.notes_.extend(notes)
     # Timings would make the same command write a different file each time.
     del tuned.cv_results_["seconds"]
     model = Model(
         tuned if features is None else Pipeline([("features", features), ("tuned", tuned)]),
-        data.layout if data.scene is None else with_footprint(data.layout, data.scene),
+        with_pictures(data, image)
+        if data.scene is None
+        else with_footprint(data.layout, data.scene),
         method,
         n_rows=len(y),
         validation_error=tuned.validation_error_,

@@ -1,0 +1,241 @@
+"""Making a gallery's file, and adding and removing people, as ``gramian enroll`` does."""
+
+import os
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+import gramian
+from gramian.io import pictures
+from gramian.io.dataset import Dataset, Layout, Request, listing
+from gramian.io.gallery_file import edit_gallery, load_gallery, locked
+from gramian.io.model_file import Model, load_model, save
+from gramian.studies.galleries import as_enrolled, names_of, read_rows, verifier_of
+from gramian.verification.gallery import Gallery
+from gramian.verification.verifier import PairVerifier
+
+PathLike = str | os.PathLike[str]
+
+# A row's point depends on the rows that are multiplied with it, by at most this share.
+_ROUNDING = 1e-5
+
+
+@dataclass(frozen=True)
+class Setup:
+    """How to make a new gallery. None is the default.
+
+    An existing gallery takes a new `fpir`, and must already agree with whatever else is given.
+
+    The verifier is read from the file `verifier`, or is fitted on the people in `train`, or else
+    on those being enrolled. `image` is the (height, width) of rows that are greyscale pictures.
+    """
+
+    train: Path | None = None
+    verifier: Path | None = None
+    method: str | None = None
+    far: float | None = None
+    fpir: float | None = None
+    image: tuple[int, int] | None = None
+    seed: int | None = None
+
+
+@dataclass(frozen=True)
+class Enrolment:
+    """What `enroll` did. `n_repeats` samples were left out because the gallery held them."""
+
+    model: Model
+    created: bool
+    n_samples: int
+    n_new_people: int
+    n_repeats: int
+
+
+def enroll(
+    path: PathLike,
+    sources: PathLike | Sequence[PathLike],
+    name: str | None = None,
+    setup: Setup | None = None,
+    **reading: Any,
+) -> Enrolment:
+    """Add the samples in a file, a folder or several pictures to the gallery at `path`, or make it.
+
+    `name` is the person, where the samples have no labels. `reading` has options of
+    `gramian.read`. Concurrent calls take turns, and one that fails changes nothing.
+    """
+    path, setup, request = Path(path), setup or Setup(), Request(**reading)
+    paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else list(map(Path, sources))
+    _check_request(setup, name)
+    for source in paths:
+        source.stat()
+    with locked(path):
+        created, data = not path.exists(), None
+        if not created:
+            model = load_gallery(path)
+            _check_agreement(model, setup, request, f"{path} already exists")
+        else:
+            model, data = _start(paths, name, setup, request)
+        data = data or read_rows(paths, replace(request, like=model.layout))
+        gallery, n_people = model.estimator, len(model.estimator)
+        gallery.fpir = setup.fpir or gallery.fpir
+        names = as_enrolled(gallery, _names(data, name))
+        n_samples = _add(gallery, data.X, names)
+        if n_samples or setup.fpir:
+            save(model, path)
+    return Enrolment(model, created, n_samples, len(gallery) - n_people, len(names) - n_samples)
+
+
+def remove(path: PathLike, names: Iterable[str]) -> Gallery:
+    """Erase people from the gallery at `path`: all of them or, if one is unknown, none."""
+    with edit_gallery(path) as gallery:
+        leaving = as_enrolled(gallery, list(dict.fromkeys(map(str, names))))
+        if unknown := [name for name in leaving if name not in gallery]:
+            raise ValueError(
+                f"{path} holds nobody named {listing(unknown)}, so nothing was removed; "
+                f"it holds {listing(gallery.names_) or 'nobody'}"
+            )
+        for name in leaving:
+            gallery.remove(name)
+    return gallery
+
+
+def _check_request(setup: Setup, name: str | None) -> None:
+    if setup.train is not None and setup.verifier is not None:
+        raise ValueError("--verifier is fitted already; leave out --train or --verifier")
+    for flag, rate in ("--far", setup.far), ("--fpir", setup.fpir):
+        if rate is not None and not 0 < rate < 1:
+            raise ValueError(f"{flag} is a share between 0 and 1, such as 0.01, not {rate:g}")
+    if name is not None and not name.strip():
+        raise ValueError("--name is empty, as a stranger's is; give the person's name")
+
+
+def _start(
+    paths: list[Path], name: str | None, setup: Setup, request: Request
+) -> tuple[Model, Dataset | None]:
+    """An empty gallery, and the samples to enrol if they had to be read for it."""
+    data = None
+    if setup.verifier is not None:
+        model = load_model(setup.verifier)
+        model = Model(verifier_of(model), model.layout, n_rows=model.n_rows)
+        fixed = replace(setup, verifier=None)
+        _check_agreement(model, fixed, request, f"{setup.verifier} is fitted already")
+    elif setup.train is not None:
+        model = fit_verifier(others := _read_first([setup.train], setup, request), setup)
+        model = replace(model, layout=replace(model.layout, checksum=_checksum(others)))
+    elif name is not None:
+        raise ValueError(
+            "a new gallery learns to tell people apart from several of them, and --name gives "
+            "one; add --train DATA or --verifier FILE, or check the gallery's name"
+        )
+    else:
+        model = fit_verifier(data := _read_first(paths, setup, request), setup)
+    return replace(model, estimator=Gallery(model.estimator)), data
+
+
+def fit_verifier(data: Dataset, setup: Setup) -> Model:
+    """A verifier of the identities in `data`. Grey pictures pass through `PhotoFeatures`."""
+    shape = setup.image or data.layout.image_shape
+    features = gramian.PhotoFeatures(shape) if shape and len(shape) == 2 else None
+    given = _given(method=setup.method, far=setup.far, random_state=setup.seed)
+    verifier = PairVerifier(features=features, **given).fit(data.X, names_of(data))
+    return Model(verifier, pictures.with_pictures(data, setup.image), n_rows=data.X.shape[0])
+
+
+def _read_first(paths: list[Path], setup: Setup, request: Request) -> Dataset:
+    """Read the data that set a gallery's layout."""
+    if setup.image is not None and paths[0].is_dir():
+        request = replace(request, like=pictures.layout_of(setup.image))
+    data = read_rows(paths, request)
+    if data.files is None or data.layout.image_shape is None:
+        return data
+    return pictures.reshaped(data, data.layout.image_shape[:2])
+
+
+def _given(**values: Any) -> Mapping[str, Any]:
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _checksum(data: Dataset) -> int:
+    return zlib.crc32(np.ascontiguousarray(data.X.data if sparse.issparse(data.X) else data.X))
+
+
+def _check_agreement(model: Model, setup: Setup, request: Request, fact: str) -> None:
+    """Refuse what would be ignored. What is true already passes, so a command can be repeated."""
+    verifier, layout = verifier_of(model), model.layout
+    held: dict[str, tuple[Any, ...]] = {
+        "method": (verifier.method_, verifier.method),
+        "far": (verifier.far,),
+        "image": (layout.image_shape,),
+        "seed": (verifier.random_state,),
+    }
+    flags = [name for name, own in held.items() if getattr(setup, name) not in (None, *own)]
+    if setup.verifier is not None:
+        other = verifier_of(load_model(setup.verifier))
+        if (other.method_, other.threshold_) != (verifier.method_, verifier.threshold_):
+            flags.append("verifier")
+    if setup.train is not None and not _was_fitted_on(layout, setup, request):
+        flags.append("train")
+    if flags:
+        listed = ", ".join(f"--{flag}" for flag in flags)
+        raise ValueError(
+            f"{fact}, with another {listed}, and is not fitted again; leave out {listed}, or "
+            "make a new gallery from the data"
+        )
+
+
+def _was_fitted_on(layout: Layout, setup: Setup, request: Request) -> bool:
+    if layout.checksum is None or setup.train is None:
+        return False
+    return layout.checksum == _checksum(_read_first([setup.train], setup, request))
+
+
+def _names(data: Dataset, name: str | None) -> np.ndarray:
+    if name is None:
+        if data.y is None:
+            raise ValueError(
+                "the samples have no names; pass --name NAME, or give a table with a column of "
+                "names, or a folder with a subfolder for each person"
+            )
+        names = names_of(data)
+        if blank := [row for row, text in enumerate(names) if not text.strip()]:
+            raise ValueError(f"the name in row {blank[0]} (counting from 0) is empty; fill it in")
+        return names
+    if data.y is not None and (own := set(names_of(data))) != {name}:
+        raise ValueError(
+            f"the samples have names of their own ({listing(sorted(own), 3)}); leave out --name, "
+            "or give one person's samples with no subfolders and no column of names"
+        )
+    return np.full(data.X.shape[0], name, dtype=object)
+
+
+def _add(gallery: Gallery, X: Any, names: np.ndarray) -> int:
+    """Enrol the rows that the gallery does not hold under the same name, and count them."""
+    new = ~_already_held(gallery, X, names)
+    if new.any():
+        gallery.enroll(X if new.all() else X[new], names[new])
+    return int(new.sum())
+
+
+def _already_held(gallery: Gallery, X: Any, names: np.ndarray) -> np.ndarray:
+    held = gallery._held()
+    numbers = {name: number for number, name in enumerate(held.names)}
+    owners = np.array([numbers.get(name, -1) for name in names])
+    repeated, rows = np.zeros(len(names), bool), np.flatnonzero(owners >= 0)
+    if not len(rows):
+        return repeated
+    points = gallery.verifier_.embed(X[rows])
+    # Complex keys sort by owner and then along one direction, which puts a row beside its twin.
+    direction = np.random.default_rng(0).normal(size=points.shape[1])
+    keys = held.owners + 1j * (held.points @ direction)
+    order = np.argsort(keys)
+    places = np.searchsorted(keys[order], owners[rows] + 1j * (points @ direction))
+    slack = _ROUNDING * np.abs(points).max(axis=1)
+    for side in places - 1, places:
+        twins = order[np.clip(side, 0, len(order) - 1)]
+        alike = np.abs(held.points[twins] - points).max(axis=1) <= slack
+        repeated[rows] |= alike & (held.owners[twins] == owners[rows])
+    return repeated
