@@ -15,12 +15,14 @@ __all__ = [
     "SVC",
     "SVR",
     "AdaBoostReg",
+    "Gallery",
     "ImageFeatures",
     "KernelFisher",
     "LogisticClassifier",
     "NuSVC",
     "NuSVR",
     "OneClassSVM",
+    "PairVerifier",
     "RBFNetworkClassifier",
     "RBFNetworkRegressor",
     "Tuned",
@@ -28,6 +30,7 @@ __all__ = [
     "compare",
     "datasets",
     "load",
+    "metrics",
     "plot",
     "read",
     "save",
@@ -47,16 +50,18 @@ _HOMES = {
     "RBFNetworkRegressor": "gramian.estimators.rbf_network",
     "AdaBoostReg": "gramian.estimators.adaboost",
     "ImageFeatures": "gramian.features.images",
+    "PairVerifier": "gramian.verification.verifier",
+    "Gallery": "gramian.verification.gallery",
     "Tuned": "gramian.tuning.tuned",
     "compare": "gramian.studies.comparison",
     "load": "gramian.io.model_file",
     "save": "gramian.io.model_file",
     "read": "gramian.io.formats",
 }
-_SUBMODULES = ("datasets", "plot")
+_SUBMODULES = ("datasets", "metrics", "plot")
 
 if TYPE_CHECKING:
-    from gramian import datasets, plot
+    from gramian import datasets, metrics, plot
     from gramian.estimators.adaboost import AdaBoostReg
     from gramian.estimators.fisher import KernelFisher
     from gramian.estimators.logistic import LogisticClassifier
@@ -70,6 +75,8 @@ if TYPE_CHECKING:
     from gramian.io.model_file import load, save
     from gramian.studies.comparison import compare
     from gramian.tuning.tuned import Tuned
+    from gramian.verification.gallery import Gallery
+    from gramian.verification.verifier import PairVerifier
 else:
     # Hidden from type checkers, which would otherwise accept any misspelt name.
     def __getattr__(name: str) -> Any:

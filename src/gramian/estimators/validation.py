@@ -168,16 +168,16 @@ def check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     _check_length(y, "y", n_rows)
     check_finite(y, "y")
     if y.dtype == object:
-        _check_present(y)
+        check_present(y, "y")
     return y
 
 
-def _check_present(y: np.ndarray) -> None:
+def check_present(y: np.ndarray, name: str) -> None:
     for row, value in enumerate(y):
         # NaN differs from itself, and pandas's NA will not even say whether it does.
         if value is None or not (isinstance(same := value == value, bool | np.bool_) and same):
             raise ValueError(
-                f"Input y contains a missing value ({value!r}) at row {row}. "
+                f"Input {name} contains a missing value ({value!r}) at row {row}. "
                 "Fill in or remove such values."
             )
 

@@ -38,6 +38,8 @@ CLASSES = {
     "AdaBoostReg": "gramian",
     "ImageFeatures": "gramian",
     "Tuned": "gramian",
+    "PairVerifier": "gramian",
+    "Gallery": "gramian",
     "Pipeline": "sklearn.pipeline",
     "StandardScaler": "sklearn.preprocessing",
 }

@@ -1,0 +1,1 @@
+"""Same or different, and who if anyone: pairs, verifiers, galleries and their error rates."""

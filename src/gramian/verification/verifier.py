@@ -1,0 +1,346 @@
+"""`PairVerifier`: are these two vectors of the same identity?"""
+
+import warnings
+from dataclasses import replace
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from scipy.special import expit, logit
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from gramian.estimators import validation
+from gramian.estimators.kernel_model import require
+from gramian.estimators.validation import FLAG, NONE, NOT_NEGATIVE, either, one_of, whole
+from gramian.kernels.kernel import dense_rows
+from gramian.runtime.memory import memory_limit
+from gramian.runtime.threads import Workers
+from gramian.solvers.calibration import fit_sigmoids
+from gramian.verification.inputs import RATE, as_names, check_same, check_vectors, number_names
+from gramian.verification.learners import METHODS, Setting, method_of
+from gramian.verification.pairs import Corpus, Pairs, Sample
+from gramian.verification.rates import equal_error_rate
+from gramian.verification.scorer import FORMS, Axes, Scorer
+from gramian.verification.selection import HeldOut, Validation, candidates
+from gramian.verification.thresholds import Impostors
+from gramian.verification.training import Learnt, Trainer
+
+_AUTO = one_of("auto")
+_RULES = {
+    "method": either(
+        one_of("auto", *METHODS),
+        (lambda v: isinstance(v, BaseEstimator) and is_classifier(v), "a classifier"),
+    ),
+    "far": RATE,
+    "features": either(NONE, (lambda v: hasattr(v, "transform"), "a transformer")),
+    "n_components": either(either(_AUTO, NONE), whole(1)),
+    "scale": either(_AUTO, FLAG),
+    "shrinkage": either(_AUTO, NOT_NEGATIVE),
+    "power": either(_AUTO, NOT_NEGATIVE),
+    "screen": FLAG,
+    "trim": (lambda v: isinstance(v, Real) and 0 <= float(v) <= 0.5, "a share from 0 to 0.5"),
+    "max_pairs": whole(1),
+}
+_TUNED = ("scale", "n_components", "shrinkage", "power")
+LOW_SHARE = 0.05  # the quantile by which impostors' distances are compared
+
+
+class PairVerifier(BaseEstimator):
+    """A learnt distance, and the threshold below which two vectors are of one identity.
+
+    It applies to identities that it has never seen, so its settings, its threshold and its
+    probabilities are all fixed on identities that were held out from fitting.
+
+    Parameters
+    ----------
+    method : str or classifier
+        "cosine" (after whitening within identities), "plda", "kissme", "least-squares", "weighted"
+        or "euclidean"; "auto" for the best of those; or "logistic", "svm", "adaboost" or any
+        classifier, which is given |a - b|.
+    far : float
+        The false-accept rate not to exceed: the share of pairs of two identities that pass.
+    features : transformer or None
+        Applied to every row first, such as `PhotoFeatures`. It is fitted without labels.
+    n_components : int, None or "auto"
+        How many principal components to use. None is the features themselves.
+    scale : bool or "auto"
+        Whether to standardise each feature. "auto" tries it if their units differ widely.
+    shrinkage : float or "auto"
+        The ridge, as a share of the mean variance.
+    power : float or "auto"
+        For "weighted": the power of the mean difference that weights a feature.
+    screen : bool
+        Leave out features, or components, that do not differ more between identities than within.
+    trim : float
+        Against wrong labels: the share of each kind of pair to leave out as fitting worst.
+    max_pairs : int
+        The most pairs of each kind to learn from. Beyond that they are sampled.
+    random_state : int, RandomState or None
+    n_jobs : int or None
+        Threads. None is all that the process may use.
+
+    Attributes
+    ----------
+    threshold_ : float
+    method_, best_params_, cv_results_
+        What was chosen, and each setting that was tried with its mean EER.
+    validation_eer_, validation_frr_ : float
+        The equal-error rate, and the false-reject rate at the threshold, on held-out identities.
+    weights_, intercept_, components_
+        The distance's weights and constant, and the principal axes if there are any.
+    screened_ : array
+        The features or components that screening left out.
+    dropped_pairs_ : array
+        What trimming left out: pairs of rows after `fit`, places after `fit_pairs`.
+    suspect_rows_ : array
+        After `fit`, the rows that lost most of their pairs with their own identity.
+    """
+
+    _search_parameters = ("method", "features")  # what predictions need is in the fitted state
+
+    def __init__(
+        self,
+        method: Any = "auto",
+        far: float = 0.01,
+        *,
+        features: Any = None,
+        n_components: int | str | None = "auto",
+        scale: bool | str = "auto",
+        shrinkage: float | str = "auto",
+        power: float | str = "auto",
+        screen: bool = False,
+        trim: float = 0.0,
+        max_pairs: int = 100_000,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.method, self.far, self.features = method, far, features
+        self.n_components, self.scale, self.shrinkage = n_components, scale, shrinkage
+        self.power, self.screen, self.trim, self.max_pairs = power, screen, trim, max_pairs
+        self.random_state, self.n_jobs = random_state, n_jobs
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.target_tags.required = True
+        return tags
+
+    def fit(self, X: Any, identities: Any) -> Self:
+        """Learn from rows and the identity of each."""
+        validation.check_parameters(self, _RULES)
+        with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
+            X = check_vectors(self, X, reset=True)
+            owners = number_names(as_names(identities, len(X), "identities"), {})
+            if not owners.any():
+                raise ValueError("All the rows have one identity. A verifier needs two or more.")
+            if np.bincount(owners).max() < 2:
+                raise ValueError(
+                    f"No identity has two samples ({len(X):,} rows have {len(X):,} identities), so "
+                    "nothing shows how one identity varies. Add samples, or check the labels."
+                )
+            self._fit(Corpus(self._fit_features(X), owners, owners), workers)
+        return self
+
+    def fit_pairs(self, A: Any, B: Any, same: Any) -> Self:
+        """Learn from pairs: `same[i]` says whether `A[i]` and `B[i]` are of one identity."""
+        validation.check_parameters(self, _RULES)
+        with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
+            A, B = check_vectors(self, A, reset=True), check_vectors(self, B, reset=False)
+            if len(A) != len(B):
+                raise ValueError(
+                    f"A has {len(A)} rows and B has {len(B)}. A pair takes one of each."
+                )
+            corpus = Corpus.of_pairs(A, B, check_same(same, len(A)))
+            self._fit(replace(corpus, X=self._fit_features(corpus.X)), workers)
+        return self
+
+    def _fit_features(self, X: np.ndarray) -> np.ndarray:
+        self.features_ = None if self.features is None else clone(self.features).fit(X)
+        return self._described(X)
+
+    def _described(self, X: np.ndarray) -> np.ndarray:
+        if self.features_ is None:
+            return X
+        described = dense_rows(self.features_.transform(X), slice(None))
+        validation.check_finite(described := np.asarray(described), "from features")
+        return described
+
+    def _fit(self, corpus: Corpus, workers: Workers) -> None:
+        seed = int(check_random_state(self.random_state).randint(2**31))
+        folds = Validation(corpus, float(self.trim), seed, workers)
+        setting = self._choose(folds)
+        sizes = max(20_000, (1 << 24) // corpus.X.shape[1]), int(self.max_pairs)
+        n_pairs = int(np.clip(100 / self.far, 4e5, 4e6))
+        if not method_of(setting.method).in_auto:  # a classifier's distances are dear
+            n_pairs //= 4
+        held_out = folds.held_out(setting, sizes, n_pairs)
+
+        everything, rng = np.ones(len(corpus.X), bool), np.random.default_rng(seed)
+        sample = corpus.sample(everything, *sizes, rng)
+        trainer = Trainer(corpus.X, sample, [setting], seed, workers)
+        trainer.trim(setting, float(self.trim))
+        learnt = trainer.learn(setting)
+        seen = folds.described(sample, trainer.distances(learnt))
+        if not held_out and setting != Setting("euclidean"):
+            raise ValueError(
+                "This distance would be learnt from the only identities there are, so no threshold "
+                "could be trusted. It needs four identities, two of them with two samples. Add "
+                'some, or use method="auto" with its default settings, which then learns nothing.'
+            )
+        self._keep(learnt, setting)
+        self._calibrate(held_out or [seen], seen)
+        self._note_dropped(sample, trainer.kept)
+        self._prior = 0.5 if corpus.given is None else float(corpus.given.same.mean())
+
+    def _choose(self, folds: Validation) -> Setting:
+        settings = candidates(folds.corpus.X, self.method, self.get_params(deep=False))
+        choice = folds.choose(settings) if len(settings) > 1 else (0, np.array([np.nan]))
+        if choice is None:  # too few identities to hold any out
+            plain = [s for s in settings if s == Setting("euclidean")]
+            settings, choice = (plain or settings)[:1], (0, np.array([np.nan]))
+        self.cv_results_ = {
+            "method": [_name(setting.method) for setting in settings],
+            "params": list(map(_parameters, settings)),
+            "mean_eer": choice[1],
+        }
+        return settings[choice[0]]
+
+    def _keep(self, learnt: Learnt, setting: Setting) -> None:
+        axes, scorer, columns, width = learnt
+        self.method_, self.best_params_ = _name(setting.method), _parameters(setting)
+        self.screened_ = np.setdiff1d(np.arange(width), columns)
+        basis = None if axes.basis is None else np.ascontiguousarray(axes.basis[:, :width])
+        self._axes, self._scorer = tuple(axes._replace(basis=basis)), tuple(scorer)
+
+    def _calibrate(self, splits: list[HeldOut], seen: HeldOut) -> None:
+        distances, same, first, second = map(np.concatenate, zip(*splits, strict=True))
+        impostors = Impostors(distances[~same], first[~same], second[~same])
+        self.threshold_ = impostors.threshold(float(self.far))
+        if not impostors.supports(float(self.far)):
+            smallest = impostors.smallest_rate(float(self.far))
+            reach = (
+                f"The smallest rate they support is {smallest:g}"
+                if smallest < 1
+                else "They support none"
+            )
+            warnings.warn(
+                f"The data are too few to support far={self.far:g}, so the threshold is the safest "
+                f"that they give. {reach}; more identities would lower it.",
+                stacklevel=4,
+            )
+        self.validation_eer_ = float(np.mean([equal_error_rate(*split[:2]) for split in splits]))
+        self.validation_frr_ = float(np.mean(distances[same] > self.threshold_))
+
+        pairs = Pairs(first, second, same)
+        chosen = pairs.at_most(20_000, np.random.default_rng(0))
+        sides = np.bincount(~same[chosen])
+        shares = np.repeat(1 / sides, sides)
+        self._sigmoid = fit_sigmoids(-distances[chosen], sides[None], shares)[0]
+
+        # For galleries: thresholds at other rates, and how far training flatters its own rows.
+        self._thresholds, self._safest = impostors.table(), impostors.threshold(0.0)
+        self._low = float(np.quantile(impostors.distances, LOW_SHARE))
+        self._flattery = max(
+            0.0, float(np.quantile(seen.distances[~seen.same], LOW_SHARE)) - self._low
+        )
+
+    def _note_dropped(self, sample: Sample, kept: np.ndarray | None) -> None:
+        first, second, same = sample.pairs
+        dropped = np.zeros(len(same), bool) if kept is None else ~kept
+        if sample.given is not None:
+            self.dropped_pairs_ = np.sort(sample.given[dropped])
+            return
+        ends = np.column_stack((first, second))
+        self.dropped_pairs_ = np.sort(sample.rows[ends[dropped]], axis=1)
+        lost, had = (
+            np.bincount(ends[kind].ravel(), None, len(sample.rows))
+            for kind in (same & dropped, same)
+        )
+        self.suspect_rows_ = sample.rows[2 * lost > had]
+
+    @property
+    def scorer(self) -> Scorer:
+        check_is_fitted(self)
+        return Scorer(*self._scorer)
+
+    @property
+    def components_(self) -> np.ndarray | None:
+        """Components x features, or None if the distance uses the features themselves."""
+        basis = Axes(*self._axes).basis
+        return None if basis is None else basis.T
+
+    @property
+    def intercept_(self) -> float:
+        return self.scorer.offset
+
+    @property
+    def weights_(self) -> np.ndarray:
+        """How much each feature counts. See docs/verification.md for each method's meaning."""
+        return self.scorer.feature_weights(Axes(*self._axes))
+
+    def embed(self, X: Any) -> np.ndarray:
+        """The rows as the points that the distance compares."""
+        scorer, X = self.scorer, check_vectors(self, X, reset=False)
+        with Workers(self.n_jobs) as workers:
+            return scorer.embed(Axes(*self._axes), self._described(X), workers)
+
+    def distance(self, A: Any, B: Any) -> np.ndarray:
+        """Between `A[i]` and `B[i]`; small is alike. A single row is set against all the others."""
+        A, B = self.embed(A), self.embed(B)
+        if len(A) != len(B) and 1 not in (len(A), len(B)):
+            raise ValueError(
+                f"A has {len(A)} rows and B has {len(B)}. Give as many of each, or use "
+                "distance_matrix for every row against every other."
+            )
+        rows = np.arange(max(len(A), len(B)))
+        with Workers(self.n_jobs) as workers:
+            sums = self.scorer.paired_sums(A, rows % len(A), B, rows % len(B), workers)
+        return self.scorer.finish(sums)
+
+    def distance_matrix(self, A: Any, B: Any) -> np.ndarray:
+        """Rows of A x rows of B."""
+        return self._matrix(self.embed(A), self.embed(B))
+
+    def _matrix(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+        if (needed := 8 * len(A) * len(B)) > 0.9 * memory_limit():
+            raise ValueError(
+                f"{len(A):,} x {len(B):,} distances need {needed / 1e9:,.0f} GB. Pass fewer rows, "
+                "or use a Gallery, which keeps only the best matches."
+            )
+        with Workers(self.n_jobs) as workers:
+            return self.scorer.matrix(A, B, workers)
+
+    def verify(self, A: Any, B: Any) -> np.ndarray:
+        """For each pair, whether it is accepted as one identity."""
+        return np.asarray(self.distance(A, B) <= self.threshold_)
+
+    def probability(self, A: Any, B: Any, prior: float | None = None) -> np.ndarray:
+        """That each pair is of one identity, if that share `prior` of all pairs are.
+
+        The default is a half or, after `fit_pairs`, the share among the pairs that were given.
+        """
+        if prior is not None and not RATE[0](prior):
+            raise ValueError(f"prior must be a share between 0 and 1, not {prior!r}.")
+        distances, (slope, offset) = self.distance(A, B), self._sigmoid
+        return np.asarray(expit(slope * distances - offset + logit(prior or self._prior)))
+
+    def _check_state(self) -> None:
+        """Compiled code trusts what is checked here."""
+        axes, scorer = Axes(*self._axes), self.scorer
+        arrays = axes.mean, axes.factors, scorer.turn, scorer.weights
+        require(all(array.dtype == np.float64 for array in arrays), "number types")
+        require(scorer.form in FORMS and scorer.turn.ndim in (1, 2), "form and known forms")
+        width = scorer.width(len(axes.mean))
+        lengths = [(width,)] if scorer.form == "absolute" else [(0,), (width,)]
+        require(width > 0 and scorer.weights.shape in lengths, "weights and features")
+        require(self._thresholds.shape[1:] == (2,) == self._sigmoid.shape, "thresholds and rates")
+
+
+def _name(method: Any) -> str:
+    return method if isinstance(method, str) else type(method).__name__
+
+
+def _parameters(setting: Setting) -> dict[str, Any]:
+    values = {name: getattr(setting, name) for name in _TUNED}
+    return {k: v for k, v in values.items() if v is not None or k == "n_components"}
