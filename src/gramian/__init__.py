@@ -23,6 +23,7 @@ __all__ = [
     "NuSVR",
     "OneClassSVM",
     "PairVerifier",
+    "PhotoFeatures",
     "RBFNetworkClassifier",
     "RBFNetworkRegressor",
     "Tuned",
@@ -52,6 +53,7 @@ _HOMES = {
     "ImageFeatures": "gramian.features.images",
     "PairVerifier": "gramian.verification.verifier",
     "Gallery": "gramian.verification.gallery",
+    "PhotoFeatures": "gramian.features.images",
     "Tuned": "gramian.tuning.tuned",
     "compare": "gramian.studies.comparison",
     "load": "gramian.io.model_file",
@@ -70,7 +72,7 @@ if TYPE_CHECKING:
     from gramian.estimators.rbf_network import RBFNetworkClassifier, RBFNetworkRegressor
     from gramian.estimators.svc import SVC, NuSVC
     from gramian.estimators.svr import SVR, NuSVR
-    from gramian.features.images import ImageFeatures
+    from gramian.features.images import ImageFeatures, PhotoFeatures
     from gramian.io.formats import read
     from gramian.io.model_file import load, save
     from gramian.studies.comparison import compare

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.validation import (
@@ -29,6 +30,7 @@ _RULES: dict[str, Rule] = {
         "(height, width), two integers of 1 or more",
     ),
     "deskew": FLAG,
+    "mirror": FLAG,
     "cells": (lambda v: whole(1)[0](v) and v <= SIDE, f"an integer from 1 to {SIDE}"),
     "ink": one_of("auto", "light", "dark"),
 }
@@ -99,12 +101,15 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
             windows = windows_on_ink(ink) if self.deskew else whole_windows(ink)
             pooled = pooled_gradients(ink, windows, weights).reshape(len(ink), -1)
             total = pooled.sum(axis=1, keepdims=True)
-            np.sqrt(pooled / np.where(total > 0, total, 1), out=features[rows])
+            features[rows] = self._from_shares(pooled / np.where(total > 0, total, 1))
 
         batch = max(1, _BATCH_PIXELS // max(height * width, SIDE**2))
         with Workers(self.n_jobs) as workers:
             workers.map(describe, spans(X.shape[0], batch))
         return features
+
+    def _from_shares(self, shares: np.ndarray) -> np.ndarray:
+        return np.sqrt(shares)
 
     @property
     def _n_features_out(self) -> int:
@@ -125,3 +130,34 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
                 f"{X.shape[1]:,} feature(s). Give the true height and width of greyscale images."
             )
         return X
+
+
+class PhotoFeatures(ImageFeatures):
+    """`ImageFeatures` for photographs, such as faces: the whole frame, with no search for ink.
+
+    Parameters
+    ----------
+    shape, cells, n_jobs : as in `ImageFeatures`.
+    mirror : whether an image and its mirror image get the same features. A face that is turned a
+        little to the left then matches one that is turned to the right.
+    """
+
+    deskew, ink = False, "light"
+
+    def __init__(
+        self,
+        shape: tuple[int, int],
+        *,
+        cells: int = 8,
+        mirror: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.shape, self.cells, self.mirror, self.n_jobs = shape, cells, mirror, n_jobs
+
+    def _from_shares(self, shares: np.ndarray) -> np.ndarray:
+        features = np.sqrt(shares)
+        if not self.mirror:
+            return features
+        grid = features.reshape(len(features), self.cells, N_DIRECTIONS, self.cells)
+        mirrored = (N_DIRECTIONS // 2 - np.arange(N_DIRECTIONS)) % N_DIRECTIONS
+        return normalize((grid + grid[:, :, mirrored, ::-1]).reshape(features.shape))

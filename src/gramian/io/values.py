@@ -37,6 +37,7 @@ CLASSES = {
     "RBFNetworkRegressor": "gramian",
     "AdaBoostReg": "gramian",
     "ImageFeatures": "gramian",
+    "PhotoFeatures": "gramian",
     "Tuned": "gramian",
     "PairVerifier": "gramian",
     "Gallery": "gramian",
