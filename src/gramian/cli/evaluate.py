@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -20,7 +20,7 @@ def evaluate(
     *,
     reading: options.Reading,
 ) -> None:
-    """Score a model on labelled rows."""
+    """Score a model, a gallery or a verifier on labelled rows."""
     from gramian.io.formats import read
     from gramian.io.model_file import load_model
     from gramian.studies import evaluation
@@ -30,21 +30,51 @@ def evaluate(
     cautions = output.keep_warnings()
     model, progress = load_model(model_path), output.wants_progress()
     dataset = read(data, part="test", like=model.layout, **reading.arguments())
+    options.check_labelled(dataset, data)
     if reading.target is None and model.layout.target_position is None:
         output.note_target(dataset.layout)
-    if report is None:
+    title = f"{model_path.name} on {data.name}"
+    # By name, so that other models need not wait for those classes to load.
+    recognises = type(model.estimator).__name__ in ("Gallery", "PairVerifier")
+    if recognises:
+        from gramian.studies.recognition import recognise
+
+        found = recognise(model, dataset, progress=progress)
+        scores = found.scores
+        if report is not None:
+            from gramian.studies.recognition_report import write_recognition_report
+
+            write_recognition_report(
+                found, report, title=title, command=context.obj, notes=cautions
+            )
+    elif report is None:
         scores = evaluation.evaluate(model, dataset, progress=progress)
     else:
         from gramian.report.page import write_report
         from gramian.studies.findings import findings_of
 
-        title = f"{model_path.name} on {data.name}"
         findings = findings_of(model, dataset, title=title, command=context.obj, progress=progress)
         scores = findings.outcomes[0].scores
         findings.notes[:0] = cautions
         write_report(findings, report)
+    if report is not None:
         output.note(f"the report is in {report}")
     if as_json:
         output.say(json.dumps(scores))
+    elif recognises:
+        _say_recognition(scores)
     else:
         output.say_scores(scores)
+
+
+def _say_recognition(scores: dict[str, Any]) -> None:
+    from gramian.studies import recognition_wording as wording
+
+    output.say(f"{wording.answer(scores)}\n")
+    rows = wording.gallery_rows(scores) + wording.verifier_rows(scores)
+    output.say_table([wording.SCORE_HEADER, *rows])
+    output.say("")
+    output.say_fields(wording.facts(scores))
+    if confusions := scores.get("confusions"):
+        output.say("\nCommonest wrong names")
+        output.say_fields({output.name_confusion(pair): pair["rows"] for pair in confusions}, "  ")

@@ -97,14 +97,14 @@ def checked_pairs(distances: ArrayLike, same: ArrayLike) -> tuple[np.ndarray, np
             "give one distance and one True or False for each pair"
         )
     if same.dtype != bool:
-        valid = (same == 0) | (same == 1)
+        valid = (same == 1) | (same == (0 if (same == 0).any() else -1))
         if not valid.all():
             at = int(valid.argmin())
             raise ValueError(
                 f"same[{at}] is {same.tolist()[at]!r}; give True or 1 for a pair of one identity, "
                 "and False or 0 for a pair of two"
             )
-    return distances, same.astype(bool, copy=False)
+    return distances, same if same.dtype == bool else same == 1
 
 
 def checked_distances(distances: ArrayLike) -> np.ndarray:
