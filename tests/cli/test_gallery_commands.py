@@ -11,6 +11,8 @@ from PIL import Image
 import gramian
 from gramian.io.gallery_file import edit_gallery
 
+pytestmark = pytest.mark.filterwarnings("ignore:The gallery and its verifier have seen too few")
+
 CENTRES = 10 * np.random.default_rng(0).normal(size=(40, 8))
 NAMES = ["007", "7", "=Ann", "Zoë Quux", *(f"p{number}" for number in range(4, 40))]
 QUICK = "--method euclidean"

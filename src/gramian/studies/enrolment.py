@@ -160,7 +160,8 @@ def _given(**values: Any) -> Mapping[str, Any]:
 
 
 def _checksum(data: Dataset) -> int:
-    return zlib.crc32(np.ascontiguousarray(data.X.data if sparse.issparse(data.X) else data.X))
+    values = data.X.data if sparse.issparse(data.X) else data.X
+    return zlib.crc32(np.ascontiguousarray(values).data)
 
 
 def _check_agreement(model: Model, setup: Setup, request: Request, fact: str) -> None:
