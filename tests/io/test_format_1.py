@@ -12,6 +12,7 @@ import gramian
 
 X = np.sin(np.arange(60.0) ** 2).reshape(30, 2)
 LABELS = np.array(["low", "middle", "high"])[np.digitize(X.sum(axis=1), [-0.5, 0.5])]
+PEOPLE = X[:, 0].argsort().argsort() // 3
 
 # How each stored model was fitted.
 RECIPES = {
@@ -28,6 +29,9 @@ RECIPES = {
     "rbf_regressor": lambda: gramian.RBFNetworkRegressor(max_iter=0).fit(X, X[:, 0]),
     "adaboost": lambda: gramian.AdaBoostReg(n_estimators=6, max_iter=0).fit(X, LABELS),
     "adaboost_clones": lambda: gramian.AdaBoostReg(gramian.LSSVC(), n_estimators=2).fit(X, LABELS),
+    "photos": lambda: gramian.PhotoFeatures((6, 10)).fit(X.reshape(1, 60)),
+    "verifier": lambda: gramian.PairVerifier("plda", 0.3, shrinkage=0.1).fit(X, PEOPLE),
+    "gallery": lambda: gramian.Gallery(RECIPES["verifier"](), 0.3).enroll(X[::2], PEOPLE[::2]),
     "images": lambda: gramian.ImageFeatures((6, 10)).fit(X.reshape(1, 60)),
 }
 
@@ -46,6 +50,8 @@ RECIPES = {
         ("rbf_regressor", "predict"),
         ("adaboost", "decision_function"),
         ("adaboost_clones", "decision_function"),
+        ("photos", "transform"),
+        ("gallery", "distances"),
         ("images", "transform"),
     ],
 )
@@ -54,3 +60,11 @@ def test_a_stored_model_answers_as_a_fresh_fit_does(name, method):
     rows = X.reshape(-1, stored.n_features_in_)
     expected = getattr(RECIPES[name](), method)(rows)
     np.testing.assert_allclose(getattr(stored, method)(rows), expected, atol=0.05)
+
+
+def test_a_stored_gallery_keeps_its_thresholds():
+    stored = gramian.load(Path(__file__).parent / "format_1" / "gallery.gramian")
+    fresh = RECIPES["gallery"]()
+    assert stored.identify(X).tolist() == fresh.identify(X).tolist()
+    expected = fresh.verifier_.probability(X, X[::-1])
+    np.testing.assert_allclose(stored.verifier_.probability(X, X[::-1]), expected, atol=0.05)

@@ -14,8 +14,8 @@ from gramian.runtime.threads import Workers, spans
 from gramian.verification.inputs import RATE, as_names, number_names
 from gramian.verification.nearest import Nearest, find_nearest
 from gramian.verification.pairs import sample_pairs
-from gramian.verification.thresholds import Impostors
-from gramian.verification.verifier import LOW_SHARE, PairVerifier
+from gramian.verification.thresholds import LOW_SHARE, Impostors
+from gramian.verification.verifier import PairVerifier
 
 _RULES = {"fpir": RATE, "verifier": (lambda v: isinstance(v, PairVerifier), "a PairVerifier")}
 _EDITING = threading.Lock()  # not a gallery's own, since a lock cannot be copied or pickled

@@ -37,6 +37,17 @@ def _absolute(
     return total
 
 
+@inlined_sum
+def _with_own_terms(
+    A: np.ndarray, first: int, B: np.ndarray, second: int, weights: np.ndarray, width: int
+) -> float:
+    total = 0.0
+    for j in range(width):
+        a, b = A[first + j], B[second + j]
+        total += (a - b) * (a - b) + weights[j] * (a * a + b * b)
+    return total
+
+
 @compiled
 def paired(
     A: np.ndarray,
@@ -44,16 +55,20 @@ def paired(
     B: np.ndarray,
     second: np.ndarray,
     weights: np.ndarray,
+    absolute: bool,
     out: np.ndarray,
 ) -> None:
-    """For rows a = A[first[i]] and b = B[second[i]]: weights . |a - b|, or with none |a - b|^2."""
+    """The sums of `Scorer`'s forms, for rows A[first[i]] and B[second[i]]."""
     width, weighted = A.shape[1], len(weights) > 0
     A, B, weights = raw((A, B, weights))
     for i in range(len(out)):
-        if weighted:
-            out[i] = _absolute(A, first[i] * width, B, second[i] * width, weights, width)
+        a, b = first[i] * width, second[i] * width
+        if absolute:
+            out[i] = _absolute(A, a, B, b, weights, width)
+        elif weighted:
+            out[i] = _with_own_terms(A, a, B, b, weights, width)
         else:
-            out[i] = _squared(A, first[i] * width, B, second[i] * width, width)
+            out[i] = _squared(A, a, B, b, width)
 
 
 @compiled

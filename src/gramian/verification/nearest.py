@@ -40,7 +40,7 @@ def find_nearest(
     barred = np.full(len(probes), -1) if barred is None else barred
     breadth = int(np.clip((1 << 19) // probes.shape[1], 256, 1024))
     if len(probes) <= _FEW_PROBES:
-        breadth = 1 << 15
+        breadth = 1 << 18
 
     def exactly(rows: slice) -> None:
         for columns in spans(len(enrolled), breadth):

@@ -95,7 +95,7 @@ class Scorer(NamedTuple):
     def own_terms(self, points: np.ndarray) -> np.ndarray:
         if not self.is_product or not len(self.weights):
             return np.zeros(len(points))
-        return np.asarray(np.einsum("ij,ij,j->i", points, points, self.weights))
+        return np.asarray(np.square(points) @ self.weights)
 
     def finish(self, sums: np.ndarray) -> np.ndarray:
         """Distances, from the sums of `paired_sums` or `block_sums`, in the same order."""
@@ -104,19 +104,16 @@ class Scorer(NamedTuple):
     def paired_sums(
         self, A: np.ndarray, first: np.ndarray, B: np.ndarray, second: np.ndarray, workers: Workers
     ) -> np.ndarray:
-        out = np.empty(len(first))
-        weights = self.weights if self.form == "absolute" else _NO_WEIGHTS
+        out, absolute = np.empty(len(first)), self.form == "absolute"
 
         def run(part: slice) -> None:
             if self.form == "classifier":
                 evidence = evidence_of(self.classifier, np.abs(A[first[part]] - B[second[part]]))
                 out[part] = evidence[:, 0] - evidence[:, 1]
             else:
-                loops.paired(A, first[part], B, second[part], weights, out[part])
+                loops.paired(A, first[part], B, second[part], self.weights, absolute, out[part])
 
         workers.map(run, spans(len(out), max(64, (1 << 21) // A.shape[1])))
-        if self.is_product and len(self.weights):
-            out += self.own_terms(A)[first] + self.own_terms(B)[second]
         return out
 
     def paired(
@@ -131,7 +128,7 @@ class Scorer(NamedTuple):
             loops.absolute_block(A, loops.as_panels(B), self.weights, out)
             return out[:, : len(B)]
         if not self.is_product or len(A) <= 4:
-            first, second = np.divmod(np.arange(len(A) * len(B)), len(B))
+            first, second = np.repeat(range(len(A)), len(B)), np.tile(np.arange(len(B)), len(A))
             return self.paired_sums(A, first, B, second, workers).reshape(len(A), len(B))
         origin = np.median(B[:: len(B) // 9 + 1], axis=0)
         near_a, near_b = A - origin, B - origin

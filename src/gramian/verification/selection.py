@@ -13,6 +13,7 @@ from gramian.verification.evidence import MOST_COMPONENTS, find_axes
 from gramian.verification.learners import METHODS, Setting, method_of
 from gramian.verification.pairs import N_FOLDS, Corpus, Sample
 from gramian.verification.rates import equal_error_rate
+from gramian.verification.thresholds import LOW_SHARE
 from gramian.verification.training import Trainer, axes_needed
 
 MOST_SQUARED = 4096  # features, for a method that works with features x features matrices
@@ -149,6 +150,33 @@ class Validation:
         lossy = self.corpus.given is not None and len(self.corpus.X) < 20_000
         count = N_FOLDS * (6 if n_units < 60 or lossy else 2 if n_units < 300 else 1)
         return self._each(run, self._splits(count, train, (train[0], n_pairs // count)))
+
+    def first_training_sample(self, train: tuple[int, int]) -> Sample:
+        return next(self._splits(6 * N_FOLDS, train, (train[0], 1)))[0]  # type: ignore[no-any-return]
+
+    def has_settled(self, setting: Setting, train: tuple[int, int]) -> bool:
+        """Whether a threshold from the splits would also hold for a fit on all the identities.
+
+        An overfitted distance changes its scale with more of them. So each split is also fitted
+        without a third of its own, and the same impostors are measured both ways.
+        """
+        corpus, rng = self.corpus, np.random.default_rng(self.seed)
+        kept = rng.permutation(corpus.units.max() + 1)[corpus.units] % 3 > 0
+
+        def run(split: tuple[Sample, Sample]) -> list[np.ndarray]:
+            more, test = split
+            inside = np.bincount(more.rows, minlength=len(kept)) * kept > 0
+            fewer = corpus.sample(inside, *train, np.random.default_rng(self.seed))
+            samples = (fewer, more) if fewer.pairs.has_both_kinds else ()
+            return [self._distances(each, test, [setting])[0][~test.pairs.same] for each in samples]
+
+        count = N_FOLDS * 2 if corpus.units.max() < 100 else 2
+        results = self._each(run, self._splits(count, train, (_SEARCH_ROWS // 5, _SEARCH_PAIRS)))
+        if not (results := [result for result in results if result]):
+            return False
+        before, after = map(np.concatenate, zip(*results, strict=True))
+        slips = np.mean(after < np.quantile(before, LOW_SHARE)) > 1.15 * LOW_SHARE
+        return bool(not slips and before.std() / 1.5 <= after.std() <= 1.5 * before.std())
 
     def described(self, sample: Sample, distances: np.ndarray) -> HeldOut:
         owners, (first, second, same) = self.corpus.owners[sample.rows], sample.pairs

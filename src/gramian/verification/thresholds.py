@@ -9,6 +9,7 @@ import numpy as np
 from scipy import optimize, special
 
 _CONFIDENCE = 0.7
+LOW_SHARE = 0.05  # the quantile by which sets of impostors' distances are compared
 _FEWEST = 50  # low distances from which to judge how they cluster
 RATES = np.array([step * 10.0**power for power in range(-1, -10, -1) for step in (5, 2, 1)])
 

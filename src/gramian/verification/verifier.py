@@ -24,7 +24,7 @@ from gramian.verification.pairs import Corpus, Pairs, Sample
 from gramian.verification.rates import equal_error_rate
 from gramian.verification.scorer import FORMS, Axes, Scorer
 from gramian.verification.selection import HeldOut, Validation, candidates
-from gramian.verification.thresholds import Impostors
+from gramian.verification.thresholds import LOW_SHARE, Impostors
 from gramian.verification.training import Learnt, Trainer
 
 _AUTO = one_of("auto")
@@ -40,11 +40,11 @@ _RULES = {
     "shrinkage": either(_AUTO, NOT_NEGATIVE),
     "power": either(_AUTO, NOT_NEGATIVE),
     "screen": FLAG,
+    "refit": either(_AUTO, FLAG),
     "trim": (lambda v: isinstance(v, Real) and 0 <= float(v) <= 0.5, "a share from 0 to 0.5"),
     "max_pairs": whole(1),
 }
 _TUNED = ("scale", "n_components", "shrinkage", "power")
-LOW_SHARE = 0.05  # the quantile by which impostors' distances are compared
 
 
 class PairVerifier(BaseEstimator):
@@ -75,6 +75,9 @@ class PairVerifier(BaseEstimator):
         Leave out features, or components, that do not differ more between identities than within.
     trim : float
         Against wrong labels: the share of each kind of pair to leave out as fitting worst.
+    refit : bool or "auto"
+        Whether the final distance is fitted on all the identities, or on three quarters as those
+        behind the threshold were. "auto" takes all unless that would move the distance's scale.
     max_pairs : int
         The most pairs of each kind to learn from. Beyond that they are sampled.
     random_state : int, RandomState or None
@@ -86,6 +89,7 @@ class PairVerifier(BaseEstimator):
     threshold_ : float
     method_, best_params_, cv_results_
         What was chosen, and each setting that was tried with its mean EER.
+    refitted_ : bool
     validation_eer_, validation_frr_ : float
         The equal-error rate, and the false-reject rate at the threshold, on held-out identities.
     weights_, intercept_, components_
@@ -112,6 +116,7 @@ class PairVerifier(BaseEstimator):
         power: float | str = "auto",
         screen: bool = False,
         trim: float = 0.0,
+        refit: bool | str = "auto",
         max_pairs: int = 100_000,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -119,7 +124,7 @@ class PairVerifier(BaseEstimator):
         self.method, self.far, self.features = method, far, features
         self.n_components, self.scale, self.shrinkage = n_components, scale, shrinkage
         self.power, self.screen, self.trim, self.max_pairs = power, screen, trim, max_pairs
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self.refit, self.random_state, self.n_jobs = refit, random_state, n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -175,22 +180,29 @@ class PairVerifier(BaseEstimator):
         if not method_of(setting.method).in_auto:  # a classifier's distances are dear
             n_pairs //= 4
         held_out = folds.held_out(setting, sizes, n_pairs)
-
-        everything, rng = np.ones(len(corpus.X), bool), np.random.default_rng(seed)
-        sample = corpus.sample(everything, *sizes, rng)
-        trainer = Trainer(corpus.X, sample, [setting], seed, workers)
-        trainer.trim(setting, float(self.trim))
-        learnt = trainer.learn(setting)
-        seen = folds.described(sample, trainer.distances(learnt))
         if not held_out and setting != Setting("euclidean"):
             raise ValueError(
                 "This distance would be learnt from the only identities there are, so no threshold "
                 "could be trusted. It needs four identities, two of them with two samples. Add "
                 'some, or use method="auto" with its default settings, which then learns nothing.'
             )
-        self._keep(learnt, setting)
-        self._calibrate(held_out or [seen], seen)
+        self.refitted_ = not held_out or setting == Setting("euclidean") or bool(self.refit)
+        if self.refit == "auto" and held_out and setting != Setting("euclidean"):
+            self.refitted_ = folds.has_settled(setting, sizes)
+
+        def train(sample: Sample) -> Trainer:
+            trainer = Trainer(corpus.X, sample, [setting], seed, workers)
+            trainer.trim(setting, float(self.trim))
+            return trainer
+
+        sample = corpus.sample(np.ones(len(corpus.X), bool), *sizes, np.random.default_rng(seed))
+        trainer = train(sample)
         self._note_dropped(sample, trainer.kept)
+        if not self.refitted_:
+            trainer = train(sample := folds.first_training_sample(sizes))
+        self._keep(learnt := trainer.learn(setting), setting)
+        seen = folds.described(sample, trainer.distances(learnt))
+        self._calibrate(held_out or [seen], seen)
         self._prior = 0.5 if corpus.given is None else float(corpus.given.same.mean())
 
     def _choose(self, folds: Validation) -> Setting:
