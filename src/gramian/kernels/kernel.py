@@ -65,7 +65,7 @@ class Kernel:
                 X, Z = X - Z[0], Z - Z[0]
             paired = dense_rows(X @ Z.T, slice(None))
             if self.pairing == Pairing.SQUARED:
-                paired = _squared_norms(X)[:, None] + _squared_norms(Z) - 2 * paired
+                paired = squared_norms(X)[:, None] + squared_norms(Z) - 2 * paired
         if self.curve == Curve.DECAY:
             return np.exp(-self.gamma * np.maximum(paired, 0))
         if self.curve == Curve.IDENTITY:
@@ -74,7 +74,7 @@ class Kernel:
         return np.tanh(paired) if self.curve == Curve.TANH else paired**self.degree
 
 
-def _squared_norms(X: Matrix) -> np.ndarray:
+def squared_norms(X: Matrix) -> np.ndarray:
     return (
         np.einsum("ij,ij->i", X, X)
         if isinstance(X, np.ndarray)

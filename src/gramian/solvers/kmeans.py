@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.kernels.kernel import Matrix, dense_rows, squared_norms
 from gramian.runtime.threads import Workers, spans
 
 _ROWS_A_CENTRE = 30  # more would move the centres little
@@ -59,7 +59,7 @@ def _spread_seeds(
     X: Matrix, weights: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
     """k-means++: each seed is drawn by its squared distance from the earlier ones."""
-    lengths = (X.power(2) if sparse.issparse(X) else X**2) @ np.ones(X.shape[1])
+    lengths = squared_norms(X)
     seeds, nearest = np.empty(count, np.int64), np.full(len(weights), np.inf)
     chances = weights
     for number, draw in enumerate(rng.random(count)):

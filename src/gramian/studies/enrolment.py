@@ -222,8 +222,8 @@ def _add(gallery: Gallery, X: Any, names: np.ndarray) -> int:
 
 
 def _already_held(gallery: Gallery, X: Any, names: np.ndarray) -> np.ndarray:
-    held = gallery._held()
-    numbers = {name: number for number, name in enumerate(held.names)}
+    held, held_owners = gallery.samples_
+    numbers = {name: number for number, name in enumerate(gallery.names_)}
     owners = np.array([numbers.get(name, -1) for name in names])
     repeated, rows = np.zeros(len(names), bool), np.flatnonzero(owners >= 0)
     if not len(rows):
@@ -231,12 +231,12 @@ def _already_held(gallery: Gallery, X: Any, names: np.ndarray) -> np.ndarray:
     points = gallery.verifier_.embed(X[rows])
     # Complex keys sort by owner and then along one direction, which puts a row beside its twin.
     direction = np.random.default_rng(0).normal(size=points.shape[1])
-    keys = held.owners + 1j * (held.points @ direction)
+    keys = held_owners + 1j * (held @ direction)
     order = np.argsort(keys)
     places = np.searchsorted(keys[order], owners[rows] + 1j * (points @ direction))
     slack = _ROUNDING * np.abs(points).max(axis=1)
     for side in places - 1, places:
         twins = order[np.clip(side, 0, len(order) - 1)]
-        alike = np.abs(held.points[twins] - points).max(axis=1) <= slack
-        repeated[rows] |= alike & (held.owners[twins] == owners[rows])
+        alike = np.abs(held[twins] - points).max(axis=1) <= slack
+        repeated[rows] |= alike & (held_owners[twins] == owners[rows])
     return repeated

@@ -44,7 +44,8 @@ def names_of(data: Dataset) -> np.ndarray:
 def as_enrolled(gallery: "Gallery", names: Sequence[str] | np.ndarray) -> np.ndarray:
     """Names in text as the gallery holds them, which may be numbers if Python enrolled them."""
     held = np.asarray(gallery.names_, dtype=object).tolist()
-    known = {str(name): name for name in held}
+    whole = {f"{name:.0f}": name for name in held if isinstance(name, float) and name.is_integer()}
+    known = whole | {str(name): name for name in held}
     numbered = bool(held) and all(isinstance(name, int) for name in held)
 
     def new(name: str) -> Any:

@@ -145,7 +145,7 @@ def _search(gallery: Gallery, X: Any, progress: bool) -> tuple[np.ndarray, np.nd
 
 def _count_copies(gallery: Gallery, X: Any) -> int:
     """A gallery keeps embedded points, which rounding can move a little, so bytes will not do."""
-    enrolled, probes = gallery._held().points, gallery.verifier_.embed(X)
+    enrolled, probes = gallery.samples_[0], gallery.verifier_.embed(X)
     # A copy lies beside its original when both are ordered along a random direction.
     direction = np.random.default_rng(0).normal(size=probes.shape[1])
     keys = enrolled @ direction

@@ -50,6 +50,8 @@ class Gallery(BaseEstimator):
     ----------
     names_, counts_
         The identities in the order of enrolment, and how many samples each has.
+    samples_ : two arrays
+        Each sample as the verifier's `embed` gives it, and its identity's place in `names_`.
     threshold_ : float
         It falls as the gallery grows.
     verifier_ : PairVerifier
@@ -72,7 +74,7 @@ class Gallery(BaseEstimator):
         return _Contents([], np.empty((0, 0)), nothing, np.empty(0), nothing, *Nearest.nobody(0, 1))
 
     def _fitted_verifier(self) -> PairVerifier:
-        verifier = getattr(self, "verifier_", self.verifier)
+        verifier: PairVerifier = vars(self).get("verifier_", self.verifier)
         if not hasattr(verifier, "threshold_"):
             raise ValueError(
                 "The gallery's verifier is not fitted. Pass PairVerifier().fit(X, identities)."
@@ -81,7 +83,7 @@ class Gallery(BaseEstimator):
 
     def fit(self, X: Any, names: Any) -> Self:
         """Enrol just these. The verifier must be fitted already."""
-        vars(self).update(vars(type(self)(self.verifier, self.fpir).enroll(X, names)))
+        self.__dict__.update(vars(type(self)(self.verifier, self.fpir).enroll(X, names)))
         return self
 
     def enroll(self, X: Any, names: Any) -> Self:
@@ -159,13 +161,18 @@ class Gallery(BaseEstimator):
         return np.bincount(self._held().owners, minlength=len(self))
 
     @property
+    def samples_(self) -> tuple[np.ndarray, np.ndarray]:
+        held = self._held()
+        return held.points, held.owners
+
+    @property
     def threshold_(self) -> float:
         return self._threshold(self._held())
 
     def _threshold(self, held: _Contents) -> float:
         if not held.names:
             return -np.inf
-        kept = vars(self).setdefault("_derived", {})
+        kept = self.__dict__.setdefault("_derived", {})
         if (key := (self.fpir, len(held.names), len(held.points))) not in kept:
             kept[key] = self._find_threshold(held)
         return float(kept[key])

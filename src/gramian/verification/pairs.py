@@ -104,7 +104,7 @@ class Corpus:
     def held_out_rows(self, rng: np.random.Generator) -> Iterator[np.ndarray]:
         """Masks of about a quarter of the units, without end. Each round covers all of them."""
         sizes = np.bincount(self.units)
-        n_folds = max(1, min(N_FOLDS, len(sizes) // 2, np.count_nonzero(sizes > 1)))
+        n_folds = max(1, min(N_FOLDS, len(sizes) // 2, int(np.count_nonzero(sizes > 1))))
         while True:
             # Units that hold a pair are dealt first, so that every fold gets one.
             shuffled = rng.permutation(len(sizes))

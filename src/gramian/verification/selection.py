@@ -48,7 +48,7 @@ def candidates(X: np.ndarray, method: Any, given: dict[str, Any]) -> list[Settin
             choices("shrinkage", entry.shrinkages) if entry.shrinkages else [None],
             choices("power", entry.powers) if entry.powers else [None],
         )
-        settings += [Setting(name, *point, screen=bool(given["screen"])) for point in grid]
+        settings += [Setting(name, *point)._replace(screen=bool(given["screen"])) for point in grid]
     if usable := [setting for setting in settings if _fits(setting, X.shape[1])]:
         return usable
     raise ValueError(
@@ -152,7 +152,7 @@ class Validation:
         return self._each(run, self._splits(count, train, (train[0], n_pairs // count)))
 
     def first_training_sample(self, train: tuple[int, int]) -> Sample:
-        return next(self._splits(6 * N_FOLDS, train, (train[0], 1)))[0]  # type: ignore[no-any-return]
+        return next(self._splits(6 * N_FOLDS, train, (train[0], 1)))[0]
 
     def has_settled(self, setting: Setting, train: tuple[int, int]) -> bool:
         """Whether a threshold from the splits would also hold for a fit on all the identities.

@@ -103,6 +103,8 @@ class PairVerifier(BaseEstimator):
     """
 
     _search_parameters = ("method", "features")  # what predictions need is in the fitted state
+    _axes: tuple[Any, ...]
+    _scorer: tuple[Any, ...]
 
     def __init__(
         self,

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 from scipy import sparse
 
-from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.kernels.kernel import Matrix, dense_rows, squared_norms
 from gramian.runtime.threads import Workers, spans
 
 # No value is so small that its products are subnormal numbers, which are slow.
@@ -36,7 +36,7 @@ class Units(NamedTuple):
 def lift(X: Matrix, origin: np.ndarray, dtype: type = np.float64) -> Matrix:
     """Rows [x, |x|^2, 1], with x measured from `origin`: one product then gives all exponents."""
     if sparse.issparse(X) and not origin.any():
-        lengths = X.power(2) @ np.ones(X.shape[1])
+        lengths = squared_norms(X)
         last = sparse.csr_array(np.column_stack((lengths, np.ones(len(lengths)))))
         return sparse.hstack((X, last), "csr")
     lifted: np.ndarray = np.empty((X.shape[0], X.shape[1] + 2), dtype)
