@@ -26,10 +26,12 @@ __all__ = [
     "PhotoFeatures",
     "RBFNetworkClassifier",
     "RBFNetworkRegressor",
+    "TableFeatures",
     "Tuned",
     "__version__",
     "compare",
     "datasets",
+    "export",
     "load",
     "metrics",
     "plot",
@@ -54,8 +56,10 @@ _HOMES = {
     "PairVerifier": "gramian.verification.verifier",
     "Gallery": "gramian.verification.gallery",
     "PhotoFeatures": "gramian.features.images",
+    "TableFeatures": "gramian.features.tables",
     "Tuned": "gramian.tuning.tuned",
     "compare": "gramian.studies.comparison",
+    "export": "gramian.io.export",
     "load": "gramian.io.model_file",
     "save": "gramian.io.model_file",
     "read": "gramian.io.formats",
@@ -73,6 +77,8 @@ if TYPE_CHECKING:
     from gramian.estimators.svc import SVC, NuSVC
     from gramian.estimators.svr import SVR, NuSVR
     from gramian.features.images import ImageFeatures, PhotoFeatures
+    from gramian.features.tables import TableFeatures
+    from gramian.io.export import export
     from gramian.io.formats import read
     from gramian.io.model_file import load, save
     from gramian.studies.comparison import compare

@@ -24,6 +24,7 @@ _COMMANDS = (
     "evaluate",
     "compare",
     "inspect",
+    "export",
     "enroll",
     "identify",
     "verify",

@@ -20,6 +20,7 @@ from gramian import __version__
 from gramian.io.array_store import read_array, write_array
 from gramian.io.atomic import replacing
 from gramian.io.dataset import Layout
+from gramian.io.libsvm.machine import recognises
 from gramian.io.values import StoreArray, UnknownNameError, decode, encode
 
 FORMAT_VERSION = 1
@@ -76,6 +77,8 @@ class Model:
     @classmethod
     def of(cls, estimator: Any) -> Self:
         """Wrap an estimator that was fitted in Python, where only its columns are known."""
+        if isinstance(estimator, Pipeline) and hasattr(estimator[0], "first_index_"):
+            return cls(estimator, Layout(None, first_index=estimator[0].first_index_))  # LIBSVM's
         names = getattr(estimator, "feature_names_in_", None)
         n_features = getattr(estimator, "n_features_in_", None)
         layout = Layout(n_features, None if names is None else list(names))
@@ -117,6 +120,10 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Return the estimator in a model file together with the record of its training."""
+    if recognises(Path(path)):
+        from gramian.io.libsvm.reading import read_pipeline
+
+        return Model.of(read_pipeline(Path(path)))
     with Path(path).open("rb") as file, _explaining_failure(path), ZipFile(file) as archive:
         manifest = _read_manifest(archive)
         fetched: set[str] = set()

@@ -38,9 +38,12 @@ CLASSES = {
     "AdaBoostReg": "gramian",
     "ImageFeatures": "gramian",
     "PhotoFeatures": "gramian",
+    "TableFeatures": "gramian",
     "Tuned": "gramian",
     "PairVerifier": "gramian",
     "Gallery": "gramian",
+    "LibsvmRows": "gramian.io.libsvm.steps",
+    "LibsvmSVC": "gramian.io.libsvm.steps",
     "Pipeline": "sklearn.pipeline",
     "StandardScaler": "sklearn.preprocessing",
 }

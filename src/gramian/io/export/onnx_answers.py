@@ -1,0 +1,173 @@
+"""What each family makes of its scores, in ONNX. Each function mirrors an estimator's methods."""
+
+from dataclasses import dataclass
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from sklearn.base import is_classifier, is_regressor
+
+from gramian.estimators.adaboost import AdaBoostReg
+from gramian.estimators.fisher import KernelFisher
+from gramian.estimators.logistic import LogisticClassifier
+from gramian.estimators.lssvm import LSSVC
+from gramian.estimators.network_model import NetworkModel
+from gramian.estimators.one_class import OneClassSVM
+from gramian.estimators.rbf_network import RBFNetworkClassifier
+from gramian.estimators.svc import BaseSVC
+from gramian.io.export.graph import Value
+from gramian.io.export.onnx_expansion import expansion_scores, kernel_values
+from gramian.io.export.onnx_pairs import agreeing, coupled, narrowest_wins, normalised, votes
+from gramian.io.export.parts import Parts, refusal, take_apart
+from gramian.kernels.kernel import Kernel
+from gramian.solvers import fisher
+from gramian.solvers.network.committee import ROUNDS_A_LAYER
+
+_END = 2**62
+
+
+@dataclass
+class Answer:
+    """`scores` is `decision_function`, or a regression's prediction, as rows x columns."""
+
+    scores: Value
+    winners: Value | None = None  # each row's index into the classes
+    probabilities: Value | None = None
+    evidence: Value | None = None  # what `Tuned` calibrates, where that is not `scores`
+
+
+def answer(x: Value, parts: Parts, single: bool) -> Answer:
+    """The whole model on float64 rows. `single` allows float32 where that is accurate."""
+    if parts.libsvm_rows is not None:
+        x, beyond = x.columns(0, parts.width), x.by("Pad", [0, 0, 0, 1]).columns(parts.width, _END)
+        length = beyond.reduce("SumSquare").then("Sqrt") * (parts.scaling is None)
+    if parts.scaling is not None:
+        x = (x - parts.scaling.shift) * parts.scaling.factor
+    if parts.libsvm_rows is not None:
+        x = x.join(length)
+    own = _core_answer(x, parts.core, single)
+    if parts.target is not None:
+        return Answer(own.scores / parts.target.factor + parts.target.shift)
+    if parts.softmax is None:
+        return own
+    evidence = own.scores
+    if parts.by_evidence and own.evidence is not None:
+        evidence = own.evidence
+    elif len(parts.core.classes_) == 2:
+        evidence = evidence * [-0.5, 0.5]
+    odds = evidence * parts.softmax[0] + parts.softmax[1:]
+    probabilities = odds.then("Softmax", axis=1)
+    return Answer(odds, probabilities.argmax(), probabilities)
+
+
+def _core_answer(x: Value, model: Any, single: bool) -> Answer:
+    if isinstance(model, AdaBoostReg):
+        return _largest(_boosted(x, model), model)
+    if isinstance(model, NetworkModel):
+        scores = _units(x, model) @ model.weights_.T + model.intercept_  # type: ignore[attr-defined]
+    else:
+        scores = expansion_scores(x, model, single)
+    match model:
+        case BaseSVC():
+            return _support_vector_classes(scores, model)
+        case LSSVC():
+            return _largest(_decoded(scores, model.code_, model._absent), model)
+        case KernelFisher():
+            return _discriminant(scores, model)
+        case LogisticClassifier():
+            return _logistic(scores, model)
+        case RBFNetworkClassifier() | OneClassSVM():
+            return _largest(scores, model)
+    if not is_regressor(model):
+        raise refusal(f"a {type(model).__name__}")
+    return Answer(scores)
+
+
+def _largest(scores: Value, model: Any) -> Answer:
+    if is_classifier(model) and len(model.classes_) > 2:
+        return Answer(scores, scores.argmax())
+    return Answer(scores, (scores.take(0) > 0).cast(np.int64))
+
+
+def _sigmoid(z: Value) -> Value:
+    return ((-z).then("Exp") + 1).then("Reciprocal")
+
+
+def _support_vector_classes(scores: Value, model: Any) -> Answer:
+    k, reader = len(model.classes_), model._reader()
+    reader.chooser()  # refuses the settings that `predict` does
+    if k == 2:
+        own = Answer(scores, (scores.take(0) >= 0).cast(np.int64))
+    elif reader.against_rest:
+        own = _largest(scores, model)
+    else:
+        plain, graded = votes(scores, k)
+        if hasattr(model, "tie_order_"):
+            plain = plain - np.argsort(model.tie_order_) / k
+        winners = (graded if reader.break_ties else plain).argmax()
+        decision = scores if reader.shape == "ovo" else graded
+        own = Answer(decision, winners, evidence=narrowest_wins(scores, k))
+    if len(model.probA_):
+        binary = _sigmoid(scores * (-model._sign() * model.probA_) - model.probB_)
+        if reader.against_rest:
+            probabilities = normalised(binary.then("Max", 1e-15))
+        else:
+            probabilities = normalised(coupled(binary, k).where(model.n_support_ > 0, 1e-15))
+        assert own.winners is not None
+        own.probabilities = agreeing(probabilities, own.winners, k)
+    return own
+
+
+def _decoded(scores: Value, code: np.ndarray, absent: np.ndarray) -> Value:
+    if len(code) == 2 or np.array_equal(code > 0, np.eye(len(code))):
+        return scores
+    scores, used = scores.then("Clip", -1, 1), np.abs(code.T)
+    distances = scores @ (2 * code.T) - (scores * scores) @ used
+    return distances / used.sum(axis=0) - 1 - 5 * absent
+
+
+def _discriminant(projections: Value, model: Any) -> Answer:
+    present = model.priors_ > 0
+    offsets = fisher.decide(np.zeros((len(model.intercept_), 1)), model.means_, model.priors_)
+    scores = projections @ model.means_.T + offsets[:, 0]
+    if not present.all():
+        scores = scores.where(present, scores.take(np.flatnonzero(present)).reduce("Min") - 1)
+    probabilities = (scores / model.temperature_).where(present, -np.inf).then("Softmax", axis=1)
+    damped = -((scores.reduce("Max") - scores) / fisher._KNEE + 1).then("Log")
+    decision = scores.take([1]) - scores.take([0]) if len(present) == 2 else scores
+    return Answer(decision, probabilities.argmax(), probabilities, damped)
+
+
+def _logistic(scores: Value, model: Any) -> Answer:
+    own, odds = _largest(scores, model), scores
+    if len(model.classes_) == 2:
+        odds = scores * [0, 1]
+    elif model._against_rest:  # the logarithm of each sigmoid
+        odds = scores.then("Min", 0) - ((-scores.then("Abs")).then("Exp") + 1).then("Log")
+    own.probabilities = odds.then("Softmax", axis=1)
+    return own
+
+
+def _units(x: Value, model: Any) -> Value:
+    return kernel_values(x, Kernel("rbf"), model.centers_, model.gammas_)
+
+
+def _boosted(x: Value, model: Any) -> Value:
+    shares = model.estimator_weights_ / model.estimator_weights_.sum(axis=0)
+    places = np.eye(len(model._present))[model._present]  # problems x outputs
+    terms = []
+    if hasattr(model, "estimators_"):
+        for number, problem in np.argwhere(shares):
+            winners = answer(x, take_apart(model.estimators_[number][problem]), False).winners
+            assert winners is not None
+            signs = winners.cast().by("Unsqueeze", [1]) * 2 - 1
+            terms.append(signs * (shares[number, problem] * places[problem]))
+    else:
+        values, count = _units(x, model), model._coef.shape[2] - 1
+        for layer, first in enumerate(range(0, len(shares), ROUNDS_A_LAYER)):
+            rounds = slice(first, first + ROUNDS_A_LAYER)
+            lines = model._coef[rounds].reshape(-1, count + 1)
+            outputs = values.columns(layer * count, (layer + 1) * count) @ lines[:, :-1].T
+            tally = (shares[rounds, :, None] * places).reshape(len(lines), -1)
+            terms.append((outputs + lines[:, -1]).then("Clip", -1, 1) @ tally)
+    return reduce(Value.__add__, terms).where(model._present, -2)

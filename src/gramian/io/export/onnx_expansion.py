@@ -1,0 +1,169 @@
+"""The kernel expansion in ONNX's standard operators, and the precision that it needs."""
+
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gramian.estimators.network_model import NetworkModel
+from gramian.io.export.graph import Value
+from gramian.io.export.parts import Parts
+from gramian.kernels.kernel import Curve, Kernel, Matrix, Pairing, dense_rows, squared_norms
+
+_ROUNDING = 2.0**-24  # float32's
+_TOLERANCE = 1e-4  # of the spread of the scores
+_PROBES = 64
+
+
+def kernel_values(
+    x: Value, kernel: Kernel, centres: Matrix, gamma: Any, dtype: Any = np.float64
+) -> Value:
+    """Rows x centres. `gamma` is a number, or one for each centre."""
+    count, width = centres.shape
+    used = np.unique(centres.indices) if sparse.issparse(centres) else np.arange(width)  # type: ignore[union-attr]
+    used = used if len(used) else np.arange(1)
+    x.graph.require_room(np.dtype(dtype).itemsize * count * len(used))
+    x.graph.holds(max(count, width))
+    rest = None
+    if len(used) < width:  # the other columns add the same to a row's distance from every centre
+        unused = np.ones(width, bool)
+        unused[used] = False
+        rest, x, centres = x.where(unused, 0), x.take(used), centres[:, used]
+    centres = dense_rows(centres, slice(None))
+
+    if kernel.pairing == Pairing.DOT:
+        argument = x @ (gamma * centres.T) + kernel.coef0
+        if kernel.curve == Curve.TANH:
+            return argument.then("Tanh")
+        return _power(argument, kernel.degree)
+
+    norm = "L1" if kernel.pairing == Pairing.ABSOLUTE else "SumSquare"
+    origin = centres.mean(axis=0)
+    lines = _lines(centres - origin, gamma)
+    # The expansion |x|^2 - 2 x.z + |z|^2 cancels where centres lie very many widths apart.
+    if kernel.pairing == Pairing.ABSOLUTE or -lines[-1].min() > 1e7:
+        x.graph.holds(centres.size)
+        distances = (x.by("Unsqueeze", [1]) - centres).reduce(norm, 2, keep=False)
+        distances = distances if rest is None else distances + rest.reduce(norm)
+        return (distances * -gamma).then("Exp").cast(dtype)
+    x = x - origin
+    lengths = x.reduce(norm) if rest is None else x.reduce(norm) + rest.reduce(norm)
+    if dtype == np.float32:  # a distant row must give 0, and not infinity less infinity
+        x, lengths = x.then("Clip", -1e18, 1e18), lengths.then("Min", 1e37)
+    lifted = x.join(lengths, lengths * 0 + 1).cast(dtype)
+    # Subnormal values, which count for nothing here, would slow the next product many times over.
+    least = -60.0 if dtype == np.float32 else -600.0
+    return (lifted @ lines).then("Clip", least, 0).then("Exp")
+
+
+def _lines(centres: np.ndarray, gamma: Any) -> np.ndarray:
+    """The exponents, as linear functions of [x, |x|^2, 1]."""
+    return np.vstack((2 * centres.T, -np.ones(len(centres)), -squared_norms(centres))) * gamma
+
+
+def _power(base: Value, degree: int) -> Value:
+    """By squaring, which is several times faster than Pow."""
+    if degree < 2:
+        return base if degree else base * 0 + 1
+    half = _power(base * base, degree // 2)
+    return half * base if degree % 2 else half
+
+
+def expansion_scores(x: Value, model: Any, single: bool) -> Value:
+    """Rows x outputs of a `KernelModel`. `single` allows float32 where that is accurate."""
+    x.graph.holds(max(2 * len(model.intercept_), model.n_features_in_))
+    if model._planes is not None:
+        x.graph.require_room(8 * len(model.intercept_) * model.n_features_in_)
+        return x @ dense_rows(model._planes, slice(None)).T + model.intercept_
+    if not len(model.support_):
+        return x.columns(0, 1) * 0 + model.intercept_
+    kernel = model._named_kernel()
+    dtype = np.float32 if single and _float32_kernel_suffices(model) else np.float64
+    K = kernel_values(x, kernel, model.support_vectors_, kernel.gamma, dtype)
+    counts = getattr(model, "n_support_", ())
+    if len(counts) <= 4 or model._against_rest:
+        x.graph.require_room(8 * len(model.intercept_) * len(model.support_))
+        return (K @ model._weights().toarray().T).cast() + model.intercept_
+    # Each vector serves only its own class's k - 1 pairs.
+    coef, k = dense_rows(model.dual_coef_, slice(None)), len(counts)
+    sums = [
+        K.columns(start, stop) @ coef[:, start:stop].T
+        if stop > start
+        else K.columns(0, 1) * np.zeros(k - 1)
+        for start, stop in pairwise(np.r_[0, np.cumsum(counts)])
+    ]
+    table, (first, second) = Value.join(*sums).cast(), np.triu_indices(k, 1)
+    halves = table.take(first * (k - 1) + second - 1), table.take(second * (k - 1) + first)
+    return halves[0] + halves[1] + model.intercept_
+
+
+def _probes(centres: Matrix) -> np.ndarray:
+    """Rows like the training rows: some of the centres."""
+    count = max(2, min(_PROBES, (1 << 22) // centres.shape[1]))
+    return dense_rows(centres, slice(None, None, -(-centres.shape[0] // count)))
+
+
+def _is_small(error: np.ndarray, scores: np.ndarray) -> bool:
+    """Both are rows x outputs."""
+    return bool(np.all(np.abs(error).max(axis=0) <= _TOLERANCE * (scores.std() or 1)))
+
+
+def _float32_kernel_suffices(model: Any) -> bool:
+    """Only where the model itself predicts in float32, and this formula is as good on trial."""
+    kernel, centres = model._named_kernel(), model.support_vectors_
+    if not (model._single and kernel.name == "rbf" and isinstance(centres, np.ndarray)):
+        return False
+    if not 1e-15 < kernel.gamma < 1:
+        return False
+    centres = centres - centres.mean(axis=0)
+    lines, x, weights = _lines(centres, kernel.gamma), _probes(centres), model._weights()
+    lifted = np.column_stack((x, squared_norms(x), np.ones(len(x))))
+    exact, rough = (
+        (weights.astype(kind) @ np.exp(lifted.astype(kind) @ lines.astype(kind)).T).T
+        for kind in (np.float64, np.float32)
+    )
+    # The probes may have missed a distant centre, near which the exponent loses the most.
+    worst = 4 * _ROUNDING * np.max(-lines[-1] * abs(weights).max(axis=0).toarray().ravel())
+    return _is_small(2 * np.maximum(np.abs(rough - exact), worst / 2), exact)
+
+
+def float32_input_suffices(parts: Parts) -> bool:
+    """Whether rounding a typical row to float32 leaves its scores as they are."""
+    core = parts.core
+    if hasattr(core, "estimators_"):  # a learner's vote jumps at its boundary
+        return False
+    if isinstance(core, NetworkModel):
+        x = _probes(core.centers_)
+        error = _ROUNDING * np.sqrt(squared_norms(_magnitudes(parts, x)).max() * core.gammas_.max())
+        return bool(10 * error < _TOLERANCE)
+    if core._planes is not None:
+        planes = sparse.csr_array(core._planes)
+        # The rows lie near the boundaries, so their terms are at least as large as the biases.
+        terms = (
+            np.abs(core.intercept_)
+            + abs(planes) @ _magnitudes(parts, 0.0 * planes[[0]].toarray())[0]
+        )
+        if not len(getattr(core, "support_", ())):
+            return _is_small(_ROUNDING * terms[None], np.zeros(1))
+        x = _probes(core.support_vectors_)
+        return _is_small(_ROUNDING * (abs(planes) @ _magnitudes(parts, x).T).T, (planes @ x.T).T)
+    if not len(core.support_):
+        return True
+    kernel, centres, weights = core._named_kernel(), core.support_vectors_, core._weights()
+    x, like = _probes(centres), np.asarray if isinstance(centres, np.ndarray) else sparse.csr_array
+    steps = _ROUNDING * _magnitudes(parts, x) * np.random.default_rng(0).choice([-1, 1], x.shape)
+    if kernel.pairing == Pairing.SQUARED:  # a lone centre's peak is flat, and would hide the error
+        if 10 * np.sqrt(kernel.gamma * squared_norms(steps).max()) > _TOLERANCE:
+            return False
+    with np.errstate(all="ignore"):
+        exact, rough = ((weights @ kernel(like(rows), centres).T).T for rows in (x, x + steps))
+    return _is_small(rough - exact, exact)
+
+
+def _magnitudes(parts: Parts, x: np.ndarray) -> np.ndarray:
+    """The sizes of scaled rows' values before their shift, in the scaled units."""
+    if parts.scaling is None:
+        return np.abs(x)
+    offset = parts.scaling.shift * parts.scaling.factor
+    return np.abs(x + np.pad(offset, (0, x.shape[1] - len(offset))))

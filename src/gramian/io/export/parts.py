@@ -1,0 +1,119 @@
+"""A fitted model taken apart into the steps that an export must reproduce."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted
+
+from gramian.estimators.kernel_model import KernelModel
+from gramian.estimators.network_model import NetworkModel
+from gramian.io.dataset import listing
+from gramian.io.libsvm.steps import LibsvmRows
+from gramian.kernels.kernel import KERNELS
+from gramian.tuning.scaling import Scaling
+from gramian.tuning.tuned import Tuned
+
+# State that exports reproduce, or that predictions do not read. Any other may be a step that an
+# export would miss, so it is refused.
+_TUNED_STATE = {
+    *("_scaling", "_softmax", "_target", "best_estimator_", "classes_", "scaling_"),
+    *("best_index_", "best_params_", "best_score_", "cost_curve_", "cv_results_", "notes_"),
+    *("feature_names_in_", "n_features_in_", "refit_time_", "search_time_", "validation_error_"),
+}
+_PRIVATE_STATE = {
+    *("_absent", "_against_rest", "_coef", "_derived", "_flat", "_kernel", "_n_features_out"),
+    *("_origin", "_planes", "_present", "_ridge", "_single", "_sklearn_output_config"),
+}
+
+
+@dataclass
+class Parts:
+    """Rows are scaled, the `core` scores them, and `softmax` or `target` finishes the answer."""
+
+    core: Any = None
+    scaling: Scaling | None = None
+    softmax: np.ndarray | None = None
+    target: Scaling | None = None
+    libsvm_rows: LibsvmRows | None = None  # it adds a last column, after the scaling
+    by_evidence: bool = False  # whether `softmax` reads the core's evidence, or its decision
+    tuned: bool = False
+
+    @property
+    def width(self) -> int:
+        return int(self.core.n_features_in_) - (self.libsvm_rows is not None)
+
+    def scale(self, shift: Any, factor: Any) -> None:
+        """Follow the scaling so far with another."""
+        if (before := self.scaling) is not None:
+            shift, factor = before.undo(shift), before.factor * factor
+        self.scaling = Scaling(np.asarray(shift, np.float64), np.asarray(factor, np.float64))
+
+
+def refusal(what: str, remedy: str = "use the .gramian file with gramian predict") -> ValueError:
+    return ValueError(f"cannot export {what}; {remedy}")
+
+
+def take_apart(estimator: Any) -> Parts:
+    """Raises ValueError, naming the step, if the model is not plain arithmetic on numeric rows."""
+    parts = Parts()
+    _add(parts, estimator)
+    if parts.core is None:
+        raise refusal("a model that only transforms its rows", "end it with an estimator")
+    return parts
+
+
+def _add(parts: Parts, step: Any) -> None:
+    name = type(step).__name__
+    if parts.core is not None:
+        raise refusal(f"a {name} after a {type(parts.core).__name__}")
+    if type(step) is Pipeline:
+        for _, inner in step.steps:
+            if inner not in (None, "passthrough"):
+                _add(parts, inner)
+    elif type(step) is StandardScaler and parts.libsvm_rows is None:
+        check_is_fitted(step)
+        ones = np.ones(step.n_features_in_)
+        parts.scale(
+            step.mean_ if step.with_mean else 0 * ones, 1 / step.scale_ if step.with_std else ones
+        )
+    elif type(step) is LibsvmRows and parts.scaling is None and not parts.tuned:
+        parts.libsvm_rows = step
+        if step._scaling is not None:
+            parts.scale(*step._scaling)
+    elif type(step) is Tuned and not parts.tuned and parts.libsvm_rows is None:
+        _add_tuned(parts, step)
+    elif isinstance(step, KernelModel | NetworkModel) and type(step).__module__[:8] == "gramian.":
+        check_is_fitted(step)
+        private = {key for key in vars(step) if key[0] == "_"} - _PRIVATE_STATE
+        if isinstance(step, KernelModel) and (kernel := step._kernel[0]) not in list(KERNELS):
+            what = "a callable kernel" if callable(kernel) else "a precomputed kernel"
+            raise refusal(what, f"train with one of {', '.join(KERNELS)}")
+        _refuse_unknown(step, private | {k for k, v in vars(step).items() if _is_a_step(k, v)})
+        parts.core = step
+    elif name in ("ImageFeatures", "PhotoFeatures"):
+        raise refusal(f"image features ({name})", "train on the pixels, without them")
+    else:
+        raise refusal(f"a {name}")
+
+
+def _add_tuned(parts: Parts, tuned: Tuned) -> None:
+    check_is_fitted(tuned)
+    _refuse_unknown(tuned, vars(tuned).keys() - tuned.get_params(deep=False).keys() - _TUNED_STATE)
+    if tuned._scaling is not None:
+        parts.scale(*tuned._scaling)
+    parts.tuned, parts.softmax = True, tuned._softmax
+    parts.target = None if tuned._target is None else Scaling(*tuned._target)
+    parts.by_evidence = hasattr(tuned.best_estimator_, "_evidence")
+    _add(parts, tuned.best_estimator_)
+
+
+def _is_a_step(name: str, value: Any) -> bool:
+    return name[-1] == "_" and hasattr(value, "fit")
+
+
+def _refuse_unknown(step: Any, names: set[str]) -> None:
+    if unknown := sorted(name for name in names if vars(step)[name] is not None):
+        raise refusal(f"a {type(step).__name__} that has fitted {listing(unknown)}")
