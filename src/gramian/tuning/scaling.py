@@ -31,14 +31,19 @@ class Scaling(NamedTuple):
 
 
 class Moments(NamedTuple):
-    """Each column's weighted mean, standard deviation and share of nonzeros."""
+    """Each column's weighted mean, standard deviation and share of nonzeros.
+
+    The `unitless` columns, such as a category's indicator, are on a common scale already. Dividing
+    a rare one by its deviation would make it outweigh all the others.
+    """
 
     mean: np.ndarray
     deviation: np.ndarray
     filled: np.ndarray
+    unitless: np.ndarray
 
     @classmethod
-    def of(cls, X: Matrix, weights: np.ndarray) -> "Moments":
+    def of(cls, X: Matrix, weights: np.ndarray, unitless: np.ndarray | None = None) -> "Moments":
         share, width = weights / weights.sum(), X.shape[1]
         if isinstance(X, np.ndarray):
             parts = chunks(X)
@@ -53,19 +58,22 @@ class Moments(NamedTuple):
             variance += np.where(filled < 1 - 1e-12, 1 - filled, 0) * mean**2
         deviation = np.sqrt(variance)
         constant = deviation <= 1e-13 * np.abs(mean)  # what is left of a constant is rounding
-        return cls(np.asarray(mean), np.where(constant, 0, deviation), np.asarray(filled))
+        unitless = np.zeros(width, bool) if unitless is None else unitless
+        return cls(np.asarray(mean), np.where(constant, 0, deviation), np.asarray(filled), unitless)
 
     def scaling(self, kind: str) -> Scaling:
         """ "columns" gives each column a deviation of 1, and "shared" does so on average."""
-        deviation = self.deviation
-        if kind == "shared":
+        deviation = self.deviation[~self.unitless]
+        if kind == "shared" and len(deviation):
             deviation = np.full(len(deviation), np.sqrt(np.mean(deviation**2)))
+        factor = np.ones(len(self.mean))
+        factor[~self.unitless] = 1 / np.where(deviation > 0, deviation, 1)
         shift = np.where(self.filled >= _FULL, self.mean, 0)
-        return Scaling(shift, 1 / np.where(deviation > 0, deviation, 1))
+        return Scaling(shift, factor)
 
     def are_alike(self) -> bool:
         """Whether the two kinds of scaling would give much the same rows."""
-        varying = self.deviation[self.deviation > 0]
+        varying = self.deviation[(self.deviation > 0) & ~self.unitless]
         return not len(varying) or bool(varying.max() < 1.5 * varying.min())
 
 

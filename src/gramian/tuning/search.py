@@ -30,6 +30,7 @@ class Search:
     deadline: float
     on_step: Callable[[], None]
     notes: list[str]
+    unitless: np.ndarray | None = None  # as in `Moments`
     stages: list[Stage] = field(default_factory=list)
 
     def stage(self, n_rows: int, pairwise: bool) -> Stage:
@@ -40,7 +41,9 @@ class Search:
         X = data.X[rows][:, rows] if pairwise else data.X[rows]
         folds = restrict(data.folds, rows, data.y, classify)
         raw = replace(data, X=X, y=data.y[rows], weights=data.weights[rows], folds=folds)
-        self.stages.append(Stage(raw, self.target, self.judge, self.deadline, self.on_step))
+        self.stages.append(
+            Stage(raw, self.target, self.judge, self.deadline, self.on_step, self.unitless)
+        )
         return self.stages[-1]
 
     def scalings(self, stage: Stage, estimator: Any, grid_names: Collection[str]) -> list[str]:

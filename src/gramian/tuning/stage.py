@@ -62,10 +62,11 @@ class Stage:
         judge: Judge,
         deadline: float,
         on_step: Callable[[], None],
+        unitless: np.ndarray | None = None,
     ) -> None:
         self.raw, self._target, self._judge = raw, target, judge
         self._deadline, self._on_step = deadline, on_step
-        self.moments = Moments.of(raw.X, raw.weights)
+        self.moments = Moments.of(raw.X, raw.weights, unitless)
         self.truth = self._unscaled(raw.y) if raw.classes is None else raw.classes[raw.y]
         self.tried: list[Candidate] = []
         self.cut_short = False
@@ -168,9 +169,8 @@ class Stage:
         raw = self.raw
 
         def run(fold: Fold) -> tuple[list[HeldOut], list[float]]:
-            scaling = Moments.of(raw.X[fold.train], raw.weights[fold.train]).scaling(
-                candidate.scaling
-            )
+            moments = Moments.of(raw.X[fold.train], raw.weights[fold.train], self.moments.unitless)
+            scaling = moments.scaling(candidate.scaling)
             trial = replace(raw, X=scaling.apply(raw.X), folds=[fold])
             return self._held_out([candidate], trial)[0]
 

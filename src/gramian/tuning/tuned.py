@@ -1,4 +1,4 @@
-"""`Tuned`: scale, search, refit and calibrate, as one estimator."""
+"""`Tuned`: prepare, scale, search, refit and calibrate, as one estimator."""
 
 import math
 import time
@@ -17,12 +17,13 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.path import Trial
+from gramian.features.tables import COLUMNS
 from gramian.kernels.expansion import in_batches
 from gramian.runtime.clock import working_time
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import Workers
 from gramian.solvers.calibration import apply_softmax
-from gramian.tuning import results
+from gramian.tuning import preparation, results
 from gramian.tuning.folds import dealing_order, make_folds
 from gramian.tuning.scaling import Moments, Scaling, target_scaling
 from gramian.tuning.scoring import Judge, calibrate, evidence_of, fit_with_weights, uncalibrated
@@ -35,6 +36,8 @@ _RULES = {
         validation.one_of("auto", "columns", "shared"), (lambda v: v is False, "False")
     ),
     "fixed": (lambda v: isinstance(v, list | tuple | set), "a list of parameter names"),
+    "keep": COLUMNS,
+    "drop": COLUMNS,
 }
 
 
@@ -44,6 +47,8 @@ def _classifies(model: "Tuned") -> bool:
 
 class Tuned(MetaEstimatorMixin, BaseEstimator):
     """An estimator that chooses its own scaling and settings, and calibrates its probabilities.
+
+    X may be a data frame with text, dates and missing values, or an array with NaN.
 
     Parameters
     ----------
@@ -62,6 +67,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     fixed : list of str
         Parameters for the automatic search to leave alone, besides all that differ from their
         defaults.
+    keep, drop : lists of column names or positions
+        Columns to use although they look like identifiers, and columns to leave out.
     max_time : float or None
         Seconds after which the search starts no new step. The final fit comes on top.
     random_state : int, RandomState or None
@@ -74,7 +81,9 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     Attributes
     ----------
     best_estimator_ : estimator
-        The winner, refitted on all rows. It takes scaled rows.
+        The winner, refitted on all rows. It takes prepared and scaled rows.
+    table_ : TableFeatures or None
+        What prepares the rows. None for sparse rows and precomputed kernels.
     best_params_, best_index_, best_score_, cv_results_
         As in `GridSearchCV`. Scores are before calibration. `best_score_` is NaN if there were
         too few rows for folds.
@@ -100,6 +109,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         scoring: Any = None,
         *,
         fixed: Collection[str] = (),
+        keep: Collection[str | int] = (),
+        drop: Collection[str | int] = (),
         max_time: float | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
@@ -107,6 +118,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     ) -> None:
         self.estimator, self.grid, self.cv = estimator, grid, cv
         self.scale, self.scoring, self.fixed = scale, scoring, fixed
+        self.keep, self.drop = keep, drop
         self.max_time, self.random_state = max_time, random_state
         self.n_jobs, self.verbose = n_jobs, verbose
 
@@ -129,6 +141,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         )
         tags.input_tags.sparse = inner.input_tags.sparse
         tags.input_tags.pairwise = inner.input_tags.pairwise
+        tags.input_tags.allow_nan = not inner.input_tags.pairwise
         return tags
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
@@ -169,14 +182,19 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _fit(
         self, X: Any, y: Any, sample_weight: Any, groups: Any, workers: Workers, deadline: float
     ) -> None:
-        start = working_time()
-        X, estimators = validation.check_rows(self, X, reset=True), self._estimators()
+        start, estimators = working_time(), self._estimators()
+        X, self.table_ = preparation.training_table(self, X, estimators)
         y, classes = self._targets(y, X.shape[0])
+        unitless, notes = None, []
+        if (table := self.table_) is not None:
+            X = table._expand(table.fit(X, y)._read(X))
+            unitless, notes = table._unitless, table.notes_
         weights = validation.check_weights(sample_weight, len(y))
         if groups is not None and len(groups) != len(y):
             raise ValueError(f"groups has {len(groups)} values for {len(y)} rows.")
         order = dealing_order(y, classes is not None, check_random_state(self.random_state))
         folds, self.notes_ = make_folds(self.cv, X, y, groups, order, classes is not None)
+        self.notes_ = notes + self.notes_
 
         # An epsilon that the user fixed is in the target's own units.
         in_own_units = any(
@@ -198,6 +216,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                 deadline,
                 lambda: report(1 - math.exp(-2 * next(steps) / usual)),
                 self.notes_,
+                unitless,
             )
             winner = search.run(estimators, self.grid)
         self._record(search, winner)
@@ -207,7 +226,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self._target = None if target is None else tuple(target)
         self._scaling = None
         if winner.scaling != "none":
-            self._scaling = tuple(Moments.of(X, weights).scaling(winner.scaling))
+            self._scaling = tuple(Moments.of(X, weights, unitless).scaling(winner.scaling))
         self.best_estimator_ = self._refit(winner.model(), data)
         self.search_time_, self.refit_time_ = searched - start, working_time() - searched
 
@@ -243,10 +262,9 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _apply(self, X: Any, work: Callable[[Any], np.ndarray]) -> np.ndarray:
         """`work` on the scaled rows, in batches so that memory does not grow with them."""
         check_is_fitted(self)
-        X = validation.check_rows(self, X, reset=False)
-        entries = X.shape[1] if isinstance(X, np.ndarray) else 1 + X.nnz // X.shape[0]
+        X, entries = preparation.rows_to_predict(self, X)
         size = int(np.clip((1 << 23) // entries, 256, 1 << 16))
-        return in_batches(lambda batch: work(self._scaled(batch)), X, size)
+        return in_batches(lambda rows: work(self._scaled(preparation.expand(self, rows))), X, size)
 
     def _probabilities(self, X: Any) -> np.ndarray:
         assert self._softmax is not None
@@ -288,7 +306,11 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         return float(measure(y, self.predict(X), sample_weight=sample_weight))
 
     def _check_state(self) -> None:
+        width = self.n_features_in_
+        if (table := getattr(self, "table_", None)) is not None:
+            require(table.n_features_in_ == width, "preparation and features")
+            width = len(table._unitless)
         for part in self._scaling or ():
-            require(part.shape == (self.n_features_in_,), "scaling and features")
+            require(part.shape == (width,), "scaling and features")
         if self._softmax is not None:
             require(self._softmax.shape == (1 + len(self.classes_),), "calibration and classes")

@@ -1,0 +1,137 @@
+"""Taking in a table: its form, its columns by name, and what it holds that training did not."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from itertools import islice
+from typing import Any
+
+import numpy as np
+from sklearn.utils.validation import check_array, validate_data
+
+# Rows by column and category. The empty category is a missing cell.
+Surprises = Counter[tuple[str, str]]
+
+_gathered: ContextVar[Surprises | None] = ContextVar("surprises", default=None)
+_MOST_EXAMPLES = 1000
+
+
+def quoted(names: Iterable[Any], limit: int = 10) -> str:
+    shown = [repr(str(name)[:40]) for name in islice(names, limit + 1)]
+    return ", ".join(shown[:limit]) + ", ..." * (len(shown) > limit)
+
+
+def as_table(estimator: Any, X: Any, *, reset: bool, unused: Iterable[int] = ()) -> Any:
+    """An array of numbers, or a pandas frame with the columns of training, in their order.
+
+    This sets or checks `n_features_in_` and `feature_names_in_`. A frame may lack the columns at
+    the positions `unused`.
+    """
+    if not hasattr(X, "iloc") and hasattr(X, "to_pandas"):  # Polars or Arrow
+        X = X.to_pandas()
+    if hasattr(X, "iloc") and X.ndim == 2:
+        return _as_frame(estimator, X, reset, unused)
+    if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
+        X = _as_array(estimator, X)
+    if reset:
+        estimator.n_features_in_ = X.shape[1]
+    elif X.shape[1] != estimator.n_features_in_ or hasattr(estimator, "feature_names_in_"):
+        validate_data(estimator, X, reset=False, skip_check_array=True)
+    if X.dtype.kind in "fiub":
+        return X if X.dtype.itemsize <= 8 else X.astype(np.float64)
+    import pandas as pd
+
+    names = getattr(estimator, "feature_names_in_", None)
+    return pd.DataFrame(X, columns=names).infer_objects()
+
+
+def _as_array(estimator: Any, X: Any) -> np.ndarray:
+    options = {"ensure_all_finite": False, "estimator": estimator, "input_name": "X"}
+    array = check_array(X, dtype=None, **options)
+    if array.dtype.kind in "OUS":
+        try:
+            return array.astype(np.float64)
+        except (TypeError, ValueError):
+            return array.astype(object)
+    return array
+
+
+def _as_frame(estimator: Any, X: Any, reset: bool, unused: Iterable[int]) -> Any:
+    if not X.size:
+        raise ValueError(f"X has the shape {X.shape}, but needs at least one row and one column.")
+    given, known = list(X.columns), getattr(estimator, "feature_names_in_", None)
+    if not any(isinstance(name, str) for name in given) or not (reset or known is not None):
+        validate_data(estimator, X, reset=reset, skip_check_array=True)
+        return X.set_axis(range(len(given)) if known is None else known, axis=1)
+    given = list(map(str, given))
+    wanted = given if known is None or reset else list(known)
+    counts, spare = Counter(given), {wanted[at] for at in unused}
+    if repeated := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
+        raise ValueError(f"More than one column of X is named {quoted(repeated)}. Rename them.")
+    if missing := [name for name in wanted if name not in counts and name not in spare]:
+        raise ValueError(
+            f"X lacks columns that the model needs: {quoted(missing)}. It has {quoted(given)}."
+        )
+    if reset:
+        estimator.feature_names_in_ = np.array(given, dtype=object)
+        estimator.n_features_in_ = len(given)
+    if list(X.columns) == wanted:
+        return X
+    X = X.set_axis(given, axis=1)
+    return X[[name for name in wanted if name in counts]].reindex(columns=wanted)
+
+
+def as_numbers(table: Any) -> np.ndarray | None:
+    """The table as an array, if its columns are all of NumPy's own types of number."""
+    if isinstance(table, np.ndarray):
+        return table
+    if not all(isinstance(t, np.dtype) and t.kind in "fiub" for t in set(table.dtypes)):
+        return None
+    return check_array(table, ensure_all_finite=False)
+
+
+@contextmanager
+def one_warning() -> Iterator[Surprises]:
+    """Count what is new to a model over all the block's predictions, and warn at its end."""
+    if (outer := _gathered.get()) is not None:
+        yield outer
+        return
+    token = _gathered.set(found := Counter())
+    try:
+        yield found
+    finally:
+        _gathered.reset(token)
+    if found:
+        warnings.warn(_describe(found), stacklevel=3)
+
+
+def report(name: Any, categories: Iterable[str], counts: Iterable[int]) -> None:
+    """Add to the surprises of the enclosing `one_warning`."""
+    with one_warning() as found:
+        for category, count in zip(categories, counts, strict=True):
+            # A stream of new categories must not fill the memory.
+            full = category and len(found) >= _MOST_EXAMPLES
+            found[str(name), "..." if full else category] += int(count)
+
+
+def _describe(found: Surprises) -> str:
+    unseen = Counter({key: count for key, count in found.items() if key[1]})
+    gaps, parts = found - unseen, []
+    if unseen:
+        examples = [f"{key[:40]!r} in {name!r}" for (name, key), _ in unseen.most_common(3)]
+        parts.append(
+            f"{_cells(unseen)} of categories that training never saw, such as "
+            f"{', '.join(examples)}, counted as rare or unknown"
+        )
+    if gaps:
+        parts.append(
+            f"{_cells(gaps)} missing in columns that training had complete "
+            f"({quoted((name for name, _ in gaps), 5)}), filled with the training average"
+        )
+    return "; ".join(parts)
+
+
+def _cells(counts: Surprises) -> str:
+    return f"{counts.total():,} cell{'s' * (counts.total() != 1)}"
