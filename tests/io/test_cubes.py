@@ -209,7 +209,6 @@ def test_training_takes_memory_for_the_labelled_pixels_only():
         ({"cube": CUBE, "gt": TRUTH - 1}, {}, "holds -1"),
         ({"cube": CUBE * np.nan, "gt": TRUTH}, {}, "all 414 labelled pixels have no data"),
         ({"a": CUBE, "b": CUBE, "gt": TRUTH}, {}, "several cubes"),
-        ({"X": CUBE, "y": np.arange(24)}, {}, "flatten images"),
         ({"X": CUBE[0], "y": np.arange(18)}, {"window": 3}, "only to cubes"),
         ({"cube": CUBE, "gt": TRUTH}, {"window": 4}, "odd number"),
         ({"cube": CUBE, "gt": TRUTH}, {"classes": [2, 3]}, "no class '3'"),

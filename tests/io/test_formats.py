@@ -43,14 +43,12 @@ def test_npz_columns_are_matched_by_name(npz_of):
 @pytest.mark.parametrize(
     ("arrays", "message"),
     [
-        ({"features": X}, "no array X or X_train, only 'features'"),
         ({"X": X, "y": Y[:2]}, "one target for each of 3 rows"),
-        ({"X": np.zeros((3, 2, 2)), "y": Y}, "flatten"),
         ({"X": X.astype(str), "y": Y}, "must be numbers"),
         ({"X": X, "y": Y.astype(object)}, "array y cannot be read"),
         ({"X": X, "y": Y, "feature_names": ["a"]}, "give 2 names"),
         ({"X": [[1, 2], [3, np.inf]], "y": [0, 1]}, "feature in row 1 "),
-        ({"X": X, "y": [0, 1, np.nan]}, "target in row 2 "),
+        ({"X": X, "y": [0, 1, np.inf]}, "target in row 2 "),
         ({"X": X[:0], "y": Y[:0]}, "0 rows"),
     ],
 )
@@ -78,8 +76,8 @@ def test_other_formats_are_refused(file_of, text):
 
 
 def test_an_option_that_cannot_apply_is_refused(npz_of):
-    with pytest.raises(ValueError, match="--target does not apply"):
-        read(npz_of(X=X, y=Y), target=0)
+    with pytest.raises(ValueError, match="--header does not apply"):
+        read(npz_of(X=X, y=Y), header=True)
 
 
 def test_digits_ship_with_their_notice():

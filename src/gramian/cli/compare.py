@@ -120,8 +120,8 @@ def compare(
 
 
 def _has_test_part(path: Path) -> bool:
+    from gramian.io.array_files import has_test_part
     from gramian.io.pictures import has_parts
-    from gramian.studies.design import has_test_part
 
     return has_parts(path) if path.is_dir() else has_test_part(path)
 

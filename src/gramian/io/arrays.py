@@ -1,37 +1,26 @@
-"""What named arrays mean: X and y, their training and test parts, or a cube and its labels."""
+"""What named arrays mean: rows of features, or a cube and its label map."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from scipy import sparse
 
-from gramian.io.dataset import Dataset, Layout, Request, listing, locate_columns
+from gramian.io import array_roles as roles
+from gramian.io import array_rows
+from gramian.io.array_roles import Stored
+from gramian.io.dataset import Request, listing
 from gramian.io.raster import Raster
 
-# The name of a file's only array, where the format gives it none.
-UNNAMED = "X"
 
-
-@dataclass(frozen=True)
-class Stored:
-    """An array that is read when `load` is called or, if `mapped`, when its values are used."""
-
-    shape: tuple[int, ...]
-    load: Callable[[], np.ndarray]
-    mapped: bool = False
-
-
-def read(path: Path, stored: Mapping[str, Stored], request: Request) -> Dataset | Raster:
-    suffix = f"_{request.part}" if f"X_{request.part}" in stored else ""
-    name = _cube_name(stored, suffix, request)
+def read(
+    path: Path, stored: Mapping[str, Stored], request: Request, beside: Mapping[str, Stored] | None
+) -> array_rows.Rows | Raster:
+    """`beside` has the arrays of the file given as --labels, if it is a file of arrays."""
+    name = _cube_name(stored, request, beside or {})
     if name is None:
-        if request.target is not None:
-            raise ValueError(
-                f"--target does not apply to {path.suffix or 'array'} files of rows; leave it out"
-            )
-        return _rows(stored, suffix, request)
+        return array_rows.find(stored, request, beside)
     cube = _raster(path, stored, name)
     maps = [other for other, array in stored.items() if array.shape == cube.shape[:2]]
     if not request.labelled or request.labels is not None:
@@ -44,29 +33,60 @@ def read(path: Path, stored: Mapping[str, Stored], request: Request) -> Dataset 
 
 def read_map(path: Path, stored: Mapping[str, Stored], request: Request) -> Raster:
     if not (maps := _maps(stored)):
-        shapes = listing(f"{name} {array.shape}" for name, array in stored.items())
-        raise ValueError(f"it has no label map of height x width, only {shapes}")
+        raise ValueError(f"it has no label map of height x width, only {roles.describe(stored)}")
     return _label_map(path, stored, _choose_map(maps, request))
 
 
-def _cube_name(stored: Mapping[str, Stored], suffix: str, request: Request) -> str | None:
+def has_test_part(stored: Mapping[str, Stored]) -> bool:
+    train, test = (roles.of_part(stored, part) for part in ("train", "test"))
+    if train.keys() != test.keys():
+        return len(test) > 1
+    sides = {array.shape[:2] for array in stored.values() if len(array.shape) == 3}
+    maps = [name.lower() for name, array in stored.items() if array.shape in sides]
+    return all(any(part in name for name in maps) for part in ("train", "test"))
+
+
+def _cube_name(
+    stored: Mapping[str, Stored], request: Request, beside: Mapping[str, Stored]
+) -> str | None:
     """Which array is a cube. One with a label for each of its rows is a stack of images."""
-    names = [f"X{suffix}"] if f"X{suffix}" in stored else list(stored)
-    names = [name for name in names if len(stored[name].shape) == 3 and stored[name].shape[2] > 1]
+    own = {**roles.of_part(stored, request.part), **{n: stored[n] for n in stored if n == "cube"}}
+    names = [name for name in own if roles.split_name(name)[0] == "x"] or list(own)
+    names = [name for name in names if len(own[name].shape) == 3 and own[name].shape[2] > 1]
     if len(names) > 1 and "cube" not in names:
         raise ValueError(f"it has several cubes ({listing(names)}); name the one to use 'cube'")
     if not names:
         return None
-    name = "cube" if "cube" in names else names[0]
-    height, _, n_bands = stored[name].shape
-    for target in (f"y{suffix}", "labels"):
-        if target in stored and stored[target].shape in ((height,), (height, 1), (1, height)):
-            return None
-    # Applied to a model of rows, a bare X is more likely to be images that were not flattened.
+    if "cube" in names:
+        return "cube"
+    if request.like is not None and (request.like.bands or request.like.image_shape):
+        return names[0] if request.like.bands else None
+    is_stack = _is_stack(names[0], own[names[0]], beside if request.labels else own, request)
+    return None if is_stack else names[0]
+
+
+def _is_stack(name: str, array: Stored, others: Mapping[str, Stored], request: Request) -> bool:
+    height, width, n_bands = array.shape
+    if any(other.shape in ((height, width), (height, width, 1)) for other in others.values()):
+        return False
+    for other, labels in others.items():
+        if request.labels is not None and labels.length is not None and len(others) == 1:
+            return True
+        if roles.is_labels(other) or other == request.target or request.labels is not None:
+            lengths = (height, n_bands) if array.matlab else (height,)
+            one_hot = len(labels.shape) == 2 and labels.shape[0] == height
+            if labels.length in lengths or (one_hot and _is_one_hot(labels)):
+                return True
+        elif labels.length == height != n_bands:  # One for each band would be wavelengths.
+            return True
     like = request.like
-    if like and not like.bands and name == f"X{suffix}" and like.n_features != n_bands:
-        return None
-    return name
+    if like is not None and like.n_features == width * n_bands:
+        return True
+    return roles.split_name(name)[0] in roles.IMAGES and request.labels is None
+
+
+def _is_one_hot(labels: Stored) -> bool:
+    return bool(((labels.load() == 1).sum(axis=1) == 1).all())
 
 
 def _maps(stored: Mapping[str, Stored]) -> list[str]:
@@ -94,7 +114,8 @@ def _choose_map(names: list[str], request: Request) -> str:
 
 def _raster(path: Path, stored: Mapping[str, Stored], name: str) -> Raster:
     array = stored[name]
-    values = np.atleast_3d(array.load())
+    values = array.load()
+    values = np.atleast_3d(values.toarray() if sparse.issparse(values) else values)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{name} must be real numbers, not {values.dtype}; save it as numbers")
 
@@ -113,61 +134,3 @@ def _label_map(path: Path, stored: Mapping[str, Stored], name: str) -> Raster:
     # Names are indexed by label, unless they are one too few for that: then 0 has none.
     first = int(len(names) == np.nan_to_num(raster.box(slice(None), slice(None))).max())
     return replace(raster, class_names=dict(enumerate(names, first)))
-
-
-def _rows(stored: Mapping[str, Stored], suffix: str, request: Request) -> Dataset:
-    if f"X{suffix}" not in stored:
-        raise ValueError(
-            f"it has no array X or X_{request.part}, only {listing(stored)}; "
-            "write it with numpy.savez(path, X=X, y=y)"
-        )
-    X = stored[f"X{suffix}"].load()
-    X = np.array(X) if stored[f"X{suffix}"].mapped else X
-    if X.ndim != 2 or X.dtype.kind not in "biuf":
-        raise ValueError(
-            f"X must be numbers with one row a sample, but is {X.dtype} of shape {X.shape}; "
-            "flatten images with X.reshape(len(X), -1)"
-        )
-    y = groups = None
-    if request.labelled and f"y{suffix}" in stored:
-        y = _column(stored[f"y{suffix}"].load(), "y", "target", len(X))
-    if request.groups is not None:
-        spellings = f"{request.groups}{suffix}", str(request.groups)
-        if (name := next((name for name in spellings if name in stored), None)) is None:
-            raise ValueError(
-                f"it has no array {request.groups!r}; give --groups one of {listing(stored)}"
-            )
-        groups = _column(stored[name].load(), request.groups, "group", len(X))
-    layout = Layout(X.shape[1], image_shape=_image_shape(stored, X.shape[1]))
-    if "feature_names" not in stored:
-        return Dataset(X, y, layout, groups=groups)
-    names = stored["feature_names"].load()
-    if names.shape != (X.shape[1],):
-        raise ValueError(f"feature_names has shape {names.shape}; give {X.shape[1]} names")
-    feature_names = names.astype(str).tolist()
-    wanted = request.like and request.like.feature_names
-    if wanted and wanted != feature_names:
-        X = X[:, locate_columns(wanted, feature_names)]
-        return Dataset(X, y, Layout(X.shape[1], wanted), groups=groups)
-    return Dataset(X, y, replace(layout, feature_names=feature_names), groups=groups)
-
-
-def _image_shape(stored: Mapping[str, Stored], n_features: int) -> tuple[int, ...] | None:
-    """The array image_shape, if it describes these rows as grey or colour pictures."""
-    if "image_shape" not in stored or math.prod(stored["image_shape"].shape) not in (2, 3):
-        return None
-    sides = stored["image_shape"].load().ravel()
-    if sides.dtype.kind not in "iuf" or not (np.isfinite(sides) & (sides >= 1)).all():
-        return None
-    shape = tuple(map(int, sides))
-    if math.prod(shape) != n_features:
-        return None
-    return {(): shape, (1,): shape[:2], (3,): shape}.get(shape[2:])
-
-
-def _column(values: np.ndarray, name: object, role: str, n_rows: int) -> np.ndarray:
-    if values.shape not in ((n_rows,), (n_rows, 1), (1, n_rows)):
-        raise ValueError(
-            f"{name} has shape {values.shape}; give one {role} for each of {n_rows} rows"
-        )
-    return values.ravel().astype(str) if values.dtype.kind == "S" else values.ravel()

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -13,6 +13,7 @@ from scipy import sparse
 from gramian.io import array_files, csv_table, envi, geotiff, pictures, pixels, svmlight
 from gramian.io.dataset import Dataset, Layout, Request
 from gramian.io.raster import Raster
+from gramian.io.unpacking import open_unpacked
 
 _HEAD_BYTES = 2**16
 _CUBE_OPTIONS = ("labels", "classes", "drop_bands", "window")
@@ -54,6 +55,7 @@ FORMATS = (
     _of_arrays(".npz", array_files.NPZ),
     _of_arrays(".npy", array_files.NPY),
     _of_arrays(".mat", array_files.MAT),
+    replace(_of_arrays(".idx", array_files.IDX), name="IDX"),
     _ENVI,
     _GEOTIFF,
     _PICTURES,
@@ -145,7 +147,7 @@ def open_data(path: Path, request: Request) -> Dataset | Raster:
         if isinstance(found, Raster):
             _refuse_options(["groups"], request, "cubes")
         else:
-            _refuse_options(_CUBE_OPTIONS, request, "rows of features, only to cubes")
+            _refuse_options(_CUBE_OPTIONS[1:], request, "rows of features, only to cubes")
             _check_contents(found, request.like)
     return found
 
@@ -197,7 +199,7 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
 def _format_of(path: Path) -> Format:
     if path.exists() and not path.is_file():
         raise ValueError("it is a folder or a stream; give the name of a data file")
-    with path.open("rb") as file:
+    with open_unpacked(path) as file:
         head = file.read(_HEAD_BYTES)
     if not head:
         raise ValueError("it is empty; give a file with data")
@@ -230,17 +232,19 @@ def _check_contents(data: Dataset, like: Layout | None) -> None:
             "give data with the columns of the training file"
         )
     for role, values in (("a feature", X), ("the target", y)):
-        if values is not None and (row := _first_row_not_finite(values)) is not None:
+        gaps = values is X and isinstance(X, np.ndarray)  # There NaN is a missing value.
+        if values is not None and (row := _first_row_not_finite(values, gaps)) is not None:
             raise ValueError(
                 f"{role} in row {row} (counting from 0) is NaN or infinite; "
                 "fill it in or remove the row"
             )
 
 
-def _first_row_not_finite(values: np.ndarray | sparse.csr_array) -> int | None:
+def _first_row_not_finite(values: np.ndarray | sparse.csr_array, gaps: bool) -> int | None:
     if values.dtype.kind != "f":
         return None
-    finite = np.isfinite(values.data if sparse.issparse(values) else values)
+    numbers = values.data if sparse.issparse(values) else values
+    finite = ~np.isinf(numbers) if gaps else np.isfinite(numbers)
     if finite.all():
         return None
     first = int(np.argwhere(~finite)[0, 0])

@@ -2,7 +2,10 @@
 
 import io
 import re
+import sys
 import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +14,12 @@ from scipy import sparse
 
 from gramian.io.dataset import Dataset, Layout, Request
 from gramian.io.labels import integers_if_whole
-from gramian.io.text import read_lines
+from gramian.io.unpacking import open_text
 
+MAX_SPARSE_SIDE = 10**8
+
+_BLOCK_CHARACTERS = 2**23
+_LABEL = re.compile(r"\s*([^\s#]+)")
 _ROW = re.compile(rb"^[^\s,;#]+[ \t]+(qid|\d+):[^\s,;:]+(\s|$)", re.MULTILINE)
 _REMEDY = "pass --first-index 0 or --first-index 1 to say how this file numbers its features"
 
@@ -22,36 +29,80 @@ def recognises(head: bytes) -> bool:
 
 
 def read(path: Path, request: Request) -> Dataset:
-    raw, y = _parse(read_lines(path, request.encoding))
-    first_index = request.first_index
-    if first_index is None:
-        first_index = _infer_first_index(raw.indices, request.like)
-    elif first_index == 1 and 0 in raw.indices:
-        raise ValueError("it uses the index 0, so its first index is not 1; pass --first-index 0")
-
-    width = raw.shape[1] - first_index
-    X = sparse.csr_array((raw.data, raw.indices - first_index, raw.indptr), (len(y), width))
-    if request.like is not None:
-        _fit_to_width(X, request.like)
-    layout = Layout(X.shape[1], first_index=first_index)
-    return Dataset(X, integers_if_whole(y) if request.labelled else None, layout)
+    blocks = list(_blocks(path, request))
+    first_index = _first_index((raw for raw, _, _ in blocks), request)
+    width = _width(max(raw.shape[1] for raw, _, _ in blocks) - first_index, request.like)
+    _warn_of_ignored(sum(_n_beyond(raw, first_index, width) for raw, _, _ in blocks), width)
+    X = sparse.vstack([_shifted(raw, first_index, width) for raw, _, _ in blocks], format="csr")
+    layout = Layout(width, first_index=first_index)
+    if not request.labelled:
+        return Dataset(X, None, layout)
+    y = integers_if_whole(np.concatenate([y for _, y, _ in blocks]))
+    return Dataset(X, y, layout, np.concatenate([written for _, _, written in blocks]))
 
 
-def _parse(lines: list[str]) -> tuple[Any, np.ndarray]:
-    """The rows, with indices exactly as written, and their labels."""
+def chunks(path: Path, request: Request) -> Iterator[Dataset]:
+    """The features a block at a time, for the model whose layout is `request.like`."""
+    like, first_index, n_beyond = request.like, request.first_index, 0
+    assert like is not None
+    if first_index is None and like.first_index != 1:
+        first_index = _first_index((raw for raw, _, _ in _blocks(path, request)), request)
+    for raw, _, _ in _blocks(path, request):
+        first = _first_index([raw], replace(request, first_index=first_index))
+        width = _width(raw.shape[1] - first, like)
+        n_beyond += _n_beyond(raw, first, width)
+        yield Dataset(_shifted(raw, first, width), None, Layout(width, first_index=first))
+    _warn_of_ignored(n_beyond, like.n_features)
+
+
+def check_side(length: int) -> None:
+    """Refuse a sparse matrix, whose shape costs its file nothing, with a side past the limit."""
+    if length > MAX_SPARSE_SIDE:
+        raise ValueError(
+            f"it has {length:,} features or rows, and the limit is {MAX_SPARSE_SIDE:,}; "
+            "number them without gaps"
+        )
+
+
+def _blocks(path: Path, request: Request) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    """Rows with their indices exactly as written, and their labels as numbers and as text."""
     # Imported here so that reading other formats does not wait for scikit-learn.
     from sklearn.datasets import load_svmlight_file
 
-    content = "".join(lines).encode()
-    stream = io.BytesIO(content)
-    try:
-        return load_svmlight_file(stream, zero_based=True)
-    except (ValueError, OverflowError) as error:
-        line_number = content.count(b"\n", 0, stream.tell() - 1) + 1
-        raise ValueError(
-            f"line {line_number} is not svmlight ({error}); write each row as a number and then "
-            "index:value pairs, with rising indices"
-        ) from error
+    n_lines = 0
+    with open_text(path, request.encoding) as file:
+        lines = file.readlines(_BLOCK_CHARACTERS)
+        while True:
+            content = "".join(lines).encode()
+            stream = io.BytesIO(content)
+            try:
+                raw, y = load_svmlight_file(stream, zero_based=True)
+            except (ValueError, OverflowError) as error:
+                line = n_lines + content.count(b"\n", 0, stream.tell() - 1) + 1
+                raise ValueError(
+                    f"line {line} is not svmlight ({error}); write each row as one number and "
+                    "then index:value pairs, with rising indices"
+                ) from error
+            check_side(raw.shape[1] - 1)
+            labels = filter(None, map(_LABEL.match, lines if request.labelled else ()))
+            yield raw, y, np.array([sys.intern(label[1]) for label in labels], dtype=object)
+            n_lines += len(lines)
+            if not (lines := file.readlines(_BLOCK_CHARACTERS)):
+                return
+
+
+def _first_index(blocks: Iterable[Any], request: Request) -> int:
+    """`blocks` are read only until that is settled."""
+    if request.first_index == 0:
+        return 0
+    ends: list[int] = []
+    for raw in blocks:
+        ends += [raw.indices.min(), raw.indices.max()] if raw.indices.size else []
+        if 0 in ends:
+            break
+    if request.first_index == 1 and 0 in ends:
+        raise ValueError("it uses the index 0, so its first index is not 1; pass --first-index 0")
+    return request.first_index or _infer_first_index(np.array(ends), request.like)
 
 
 def _infer_first_index(indices: np.ndarray, like: Layout | None) -> int:
@@ -83,15 +134,30 @@ def _infer_first_index(indices: np.ndarray, like: Layout | None) -> int:
     return 0
 
 
-def _fit_to_width(X: Any, like: Layout) -> None:
-    """Pad or cut `X` in place: an svmlight file is only as wide as the last feature it uses."""
-    n_features = like.n_features or X.shape[1]
-    n_beyond = np.count_nonzero(X.indices >= n_features)
-    if n_beyond and like.first_index is None:
-        return  # The training data had a true width, so this is a mismatch for `read` to refuse.
+def _width(used: int, like: Layout | None) -> int:
+    """The model's number of features: a file is only as wide as the last one that it uses."""
+    if like is None or like.n_features is None:
+        return used
+    # If the training data had a true width, more is a mismatch, which `gramian.read` refuses.
+    return max(used, like.n_features) if like.first_index is None else like.n_features
+
+
+def _n_beyond(raw: Any, first_index: int, width: int) -> int:
+    return int(np.count_nonzero(raw.indices >= width + first_index))
+
+
+def _warn_of_ignored(n_beyond: int, width: int | None) -> None:
     if n_beyond:
         warnings.warn(
-            f"ignored {n_beyond} values of features beyond the training file's {n_features}",
+            f"ignored {n_beyond} values of features beyond the training file's {width}",
             stacklevel=2,
         )
-    X.resize((X.shape[0], n_features))
+
+
+def _shifted(raw: Any, first_index: int, width: int) -> sparse.csr_array:
+    """`raw` counted from 0, and padded or cut to `width`."""
+    indices = (raw.indices - first_index).astype(np.int32), raw.indptr.astype(np.int32)
+    X = sparse.csr_array(
+        (raw.data, *indices), (raw.shape[0], max(raw.shape[1] - first_index, width))
+    )
+    return X[:, :width] if X.shape[1] > width else X

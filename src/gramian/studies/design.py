@@ -2,14 +2,12 @@
 
 from dataclasses import dataclass, field, replace
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from gramian.estimators.validation import check_column
-from gramian.io.array_files import MAT, NPZ
 from gramian.io.dataset import Dataset, Layout, listing, locate_columns
 from gramian.studies.scenes import check_overlap, split_scene
 from gramian.studies.splits import Part, Split, random_split, share_held_out
@@ -32,21 +30,6 @@ class Design:
     unit: str | None = None
     notes: list[str] = field(default_factory=list)
     leaks: list[str] = field(default_factory=list)
-
-
-def has_test_part(path: Path) -> bool:
-    """Whether a file holds X_train and X_test, or a cube with a training map and a test map."""
-    with path.open("rb") as file:
-        head = file.read(1 << 16)
-    for container in NPZ, MAT:
-        if container.recognises(head):
-            with container.open(path) as stored:
-                if "X_train" in stored:
-                    return "X_test" in stored and "y_test" in stored
-                sides = {array.shape[:2] for array in stored.values() if len(array.shape) == 3}
-                maps = [name.lower() for name, array in stored.items() if array.shape in sides]
-                return all(any(part in name for name in maps) for part in ("train", "test"))
-    return False
 
 
 def as_dataset(X: Any, y: Any = None, groups: Any = None, like: Layout | None = None) -> Dataset:
