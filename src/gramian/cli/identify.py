@@ -19,19 +19,19 @@ def identify(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output."),
     ] = None,
+    key: options.Key = None,
     *,
     reading: options.ReadingRows,
 ) -> None:
     """Write who each row or picture is as CSV. A stranger's name is empty."""
     from gramian.io.dataset import Request
     from gramian.io.gallery_file import load_gallery
-    from gramian.studies import galleries
+    from gramian.studies import galleries, prediction
 
     if destination is not None:
         options.check_destination(destination, gallery, *data)
     model = load_gallery(gallery)
-    request = Request(part="test", like=model.layout, labelled=False, **reading.arguments())
+    request = Request(part="test", like=model.layout, labelled=False, id=key, **reading.arguments())
     probes = galleries.read_rows(data, request)
-    output.write_table(
-        destination, [galleries.identification_columns(model.estimator, probes, top)]
-    )
+    columns = galleries.identification_columns(model.estimator, probes, top)
+    output.write_table(destination, [prediction.with_ids(probes, columns)])

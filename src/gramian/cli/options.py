@@ -1,5 +1,6 @@
 """Arguments that several commands share."""
 
+import csv
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields, is_dataclass
@@ -23,6 +24,10 @@ DataPath = Annotated[Path, typer.Argument(metavar="DATA", help=f"{_DATA}.")]
 DataPaths = Annotated[
     list[Path], typer.Argument(metavar="DATA", help=f"{_DATA}; or one or more pictures.")
 ]
+Key = Annotated[
+    str | None,
+    typer.Option("--id", metavar="COLUMN", help="A table's column to copy into the output."),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of all random choices.")]
 
 
@@ -35,17 +40,25 @@ class ReadingRows:
     """How to read a file of rows. `arguments` gives them as `read` takes them."""
 
     target: Annotated[
-        str | None, option("COLUMN", "The CSV column to predict: a name, or a position from 0.")
+        str | None, option("COLUMN", "The column to predict: a name, or a position from 0.")
     ] = None
     header: Annotated[
         bool | None,
         typer.Option(
             "--header/--no-header",
-            help="Whether a CSV file's first row holds names. Needed only where that is ambiguous.",
+            help="Whether a table's first row holds names. Needed only where that is ambiguous.",
         ),
     ] = None
     encoding: Annotated[
-        str | None, option("NAME", "A text file's encoding, if not UTF-8 or UTF-16.")
+        str | None,
+        option("NAME", "A text file's encoding, if not UTF-8, UTF-16, cp1252 or cp1251."),
+    ] = None
+    decimal: Annotated[
+        str | None, option("point|comma", "The decimal mark. Needed only where that is ambiguous.")
+    ] = None
+    date_order: Annotated[
+        str | None,
+        option("dmy|mdy", "How to read 01/02/2024. Needed only where that is ambiguous."),
     ] = None
     first_index: Annotated[
         int | None,
@@ -74,6 +87,15 @@ class Selecting:
     groups: Annotated[
         str | None, option("COLUMN", "Validation keeps rows that match here together.")
     ] = None
+    drop: Annotated[
+        str | None, option("COLUMNS", "A table's columns to leave out, such as notes,3.")
+    ] = None
+    keep: Annotated[
+        str | None, option("COLUMNS", "Columns to use even if they look like row identifiers.")
+    ] = None
+    text: Annotated[
+        str | None, option("COLUMNS", "Columns to read as categories, even if they hold numbers.")
+    ] = None
     classes: Annotated[
         str | None, option("LIST", "The labels to keep from a cube's map, such as 2,3,5.")
     ] = None
@@ -87,6 +109,7 @@ class Selecting:
     def arguments(self) -> dict[str, Any]:
         return {
             **vars(self),
+            **{name: _parse_columns(getattr(self, name)) for name in ("drop", "keep", "text")},
             "classes": _parse_numbers(self.classes, "--classes"),
             "drop_bands": _parse_numbers(self.drop_bands, "--drop-bands"),
         }
@@ -160,6 +183,11 @@ def parse_shape(text: str) -> tuple[int, int]:
     if not (sides := re.fullmatch(r"([1-9]\d*)[xX]([1-9]\d*)", text)):
         raise ValueError(f"--image takes the height and width, such as 28x28, not {text!r}")
     return int(sides[1]), int(sides[2])
+
+
+def _parse_columns(text: str | None) -> list[str] | None:
+    """A row of CSV, so that a name with a comma can be given in quotes."""
+    return None if text is None else next(csv.reader([text], skipinitialspace=True), [])
 
 
 def _parse_numbers(text: str | None, flag: str) -> list[int] | None:

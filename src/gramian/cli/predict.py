@@ -1,5 +1,6 @@
 """``gramian predict``."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -25,12 +26,13 @@ def predict(
             help="Write here, not to standard output. For a cube, .png, .hdr or .tif gives a map.",
         ),
     ] = None,
+    key: options.Key = None,
     *,
     reading: options.Reading,
 ) -> None:
     """Write a prediction for each row, picture or pixel as CSV, or a cube's class map."""
     from gramian.io.dataset import Dataset, Request
-    from gramian.io.formats import open_all
+    from gramian.io.formats import open_chunks
     from gramian.io.model_file import load_model
     from gramian.studies import class_maps, prediction
 
@@ -39,15 +41,18 @@ def predict(
     if destination is not None:
         options.check_destination(destination, model_path, *data)
     model, progress = load_model(model_path), output.wants_progress()
-    request = Request(part="test", like=model.layout, labelled=False, **reading.arguments())
-    found = open_all(data, request)
+    request = Request(part="test", like=model.layout, labelled=False, id=key, **reading.arguments())
+    chunks = open_chunks(data, request)
+    found = next(chunks)
     suffix = "" if destination is None else destination.suffix.lower()
     if isinstance(found, Dataset):
         if suffix in class_maps.MAP_SUFFIXES and suffix != ".dat":
             raise ValueError(
                 f"{data[0]} holds rows, and a class map needs a cube; write a .csv file"
             )
-        parts = iter([prediction.row_columns(model, found, proba=proba, progress=progress)])
+        parts = prediction.chunk_columns(
+            model, chain([found], chunks), proba=proba, progress=progress
+        )
     elif destination is None or suffix in _TEXT_SUFFIXES:
         parts = prediction.pixel_columns(model, found, proba=proba, progress=progress)
     elif proba:

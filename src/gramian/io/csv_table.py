@@ -1,168 +1,222 @@
-"""Tables of numbers with one target column, separated by commas, semicolons or tabs."""
+"""Text tables: their separator, and their cells a block at a time."""
+
+from __future__ import annotations
 
 import csv
-import math
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any, NoReturn
 
-import numpy as np
+from gramian.io.dataset import Request
+from gramian.io.tables import HEAD_ROWS, Block, Body, Table, block_of_rows, check_unpacked
+from gramian.io.text import is_number, utf8_pieces
+from gramian.io.unpacking import open_unpacked
 
-from gramian.io.dataset import Dataset, Layout, Request
-from gramian.io.labels import parse_targets
-from gramian.io.table_columns import Columns, choose_columns
-from gramian.io.text import is_number, read_lines
+SUFFIXES = (".csv", ".tsv")
+MAX_ROW_BYTES = 2**26
 
-# The comma comes last because it also occurs inside the numbers of files split by the others.
-_SEPARATORS = "\t;,"
-
-
-@dataclass(frozen=True)
-class _Table:
-    """The lines of a file that are not blank, by line number."""
-
-    lines: dict[int, str]
-    separator: str
-
-    def rows(self, skip: int = 0) -> Iterator[tuple[int, list[str]]]:
-        for number, line in list(self.lines.items())[skip:]:
-            try:
-                cells = next(csv.reader([line], delimiter=self.separator, skipinitialspace=True))
-            except csv.Error as error:
-                raise ValueError(f"line {number} is not CSV ({error}); correct it") from error
-            if any("\n" in cell for cell in cells):
-                raise ValueError(f"line {number} ends inside quotes; keep each row on one line")
-            yield number, [cell.strip() for cell in cells]
-
-    def column_below_first_row(self, position: int) -> list[str]:
-        return [cells[position] for _, cells in self.rows(skip=1) if position < len(cells)]
+# In order of preference. Commas and spaces also occur in the cells of files split by the others.
+_SEPARATORS = "\t;|, "
+_FIRST_BYTES, _BLOCK_BYTES = 2**18, 2**23
+_DIALECT_ROWS = 100
+_QUICK_MISSING = ["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null"]
 
 
 def recognises(head: bytes) -> bool:
-    """Text with a separator in its first line, other than ARFF, JSON and markup."""
-    first_line = head.lstrip().partition(b"\n")[0]
-    if b"\0" in head or first_line.startswith((b"%", b"@", b"{", b"[", b"<")):
+    """Text with a separator in its first lines, other than ARFF, JSON and markup."""
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):
+        head = head.replace(b"\0", b"")
+    head = head.lstrip()
+    if b"\0" in head or head.startswith((b"%", b"@", b"{", b"[", b"<")):
         return False
-    return any(separator in first_line for separator in _SEPARATORS.encode())
+    lines = head.splitlines()[:_DIALECT_ROWS]
+    spaced = Counter(len(line.split()) for line in lines).most_common(1)
+    if spaced and spaced[0][0] > 1 and 2 * spaced[0][1] > len(lines):
+        return True
+    if lines and all(is_number(line.decode("latin-1")) for line in lines[1:] or lines):
+        return True  # the only feature of a later file
+    return any(mark in line for line in lines for mark in _SEPARATORS.strip(" ").encode())
 
 
-def read(path: Path, request: Request) -> Dataset:
-    table = _split(read_lines(path, request.encoding))
-    rows = table.rows()
-    first_number, first_row = next(rows)
-    # A title above the table would otherwise be reported as a puzzling choice of columns.
-    _check_width(*next(rows, (first_number, first_row)), len(first_row))
-    columns = choose_columns(first_row, table.column_below_first_row, request)
-    if not columns.features:
-        raise ValueError(
-            "its first row has one column only; separate columns with commas, semicolons or "
-            "tabs, and remove any title above the table"
-        )
-    target = columns.target if request.labelled else None
-    groups = None if request.groups is None else columns.groups
-    roles = {at: role for at, role in ((target, "target"), (groups, "group")) if at is not None}
-    values, texts = _parse(table, columns, roles, len(first_row))
-
-    names = columns.names
-    layout = Layout(
-        n_features=len(columns.features),
-        feature_names=names and [names[position] for position in columns.features],
-        target_name=names[target] if names and target is not None else None,
-        target_position=target,
-        groups_position=columns.groups,
-    )
-    X = values.take(columns.features, axis=1)
-
-    def as_written(position: int | None) -> np.ndarray | None:
-        if position is None:
-            return None
-        return np.array(texts[position], dtype=object)[values[:, position].astype(np.intp)]
-
-    y = None if target is None else parse_targets(texts[target])[values[:, target].astype(np.intp)]
-    return Dataset(X, y, layout, as_written(target), as_written(groups))
-
-
-def _split(all_lines: list[str]) -> _Table:
-    # Spreadsheets write an empty row as its separators alone.
-    blank = f"{_SEPARATORS} \n"
-    lines = {number: line for number, line in enumerate(all_lines, 1) if line.strip(blank)}
-    if not lines:
-        raise ValueError("it has no rows; give a file with data")
-    for separator in _SEPARATORS:
-        table = _Table(lines, separator)
-        if len(next(table.rows())[1]) > 1:
+def read(path: Path, request: Request) -> Table:
+    top = b""
+    for text in _texts(path, request.encoding, _SEPARATORS):
+        top += text
+        if top.count(b"\n") > _DIALECT_ROWS or len(top) > _BLOCK_BYTES:
             break
-    return table
-
-
-def _parse(
-    table: _Table, columns: Columns, roles: dict[int, str], width: int
-) -> tuple[np.ndarray, dict[int, list[str]]]:
-    """All cells as numbers, and for each column in `roles` the distinct texts that it indexes."""
-    body = list(table.lines.values())[bool(columns.names) :]
-    if not body:
-        raise ValueError("it has a header but no rows; give a file with data")
-    codes: dict[int, dict[str, int]] = {position: {} for position in roles}
-    # Unused columns are converted rather than skipped, so that each row's length is checked.
-    unused = set(range(width)) - set(columns.features)
-    converters: dict[Any, Callable[[str], int]] = dict.fromkeys(unused, lambda cell: 0)
-    converters.update({position: partial(_code, known) for position, known in codes.items()})
-    try:
-        values = np.loadtxt(
-            body,
-            delimiter=table.separator,
-            quotechar='"',
-            comments=None,
-            converters=converters,
-            ndmin=2,
-        )
-    except ValueError as error:
-        _explain_failure(table, columns, roles, width, str(error))
-    blank = any("" in known for known in codes.values())
-    if values.shape != (len(body), width) or blank or not np.isfinite(values).all():
-        _explain_failure(table, columns, roles, width, "its quotes do not pair up")
-    return values, {position: list(known) for position, known in codes.items()}
-
-
-def _code(known: dict[str, int], cell: str) -> int:
-    return known.setdefault(cell.strip(), len(known))
-
-
-def _explain_failure(
-    table: _Table, columns: Columns, roles: dict[int, str], width: int, fallback: str
-) -> NoReturn:
-    """Go through the rows slowly, to name the first line and cell at fault."""
-    for number, cells in table.rows(skip=bool(columns.names)):
-        _check_width(number, cells, width)
-        for position in columns.features:
-            cell = cells[position]
-            if not is_number(cell) or math.isinf(float(cell)):
-                raise ValueError(f"line {number}, {columns.describe(position)}: {_fault(cell)}")
-        for position, role in roles.items():
-            if not cells[position]:
-                raise ValueError(
-                    f"line {number}, {columns.describe(position)}: the {role} is empty; "
-                    "fill it in or remove the row"
-                )
-    raise ValueError(f"it is not plain CSV ({fallback}); save it again as CSV")
-
-
-def _check_width(number: int, cells: list[str], width: int) -> None:
-    if len(cells) != width:
+    if b"\0" in top:
         raise ValueError(
-            f"line {number} has {len(cells)} cells, but the first row has {width}; "
-            "remove titles and notes, and give every row the same columns"
+            "it holds zero bytes, so it is not plain text; save it as UTF-8, or name its "
+            "encoding, as in --encoding utf-16-le"
         )
+    separator = _find_separator(top, request)
+    head = list(islice(_rows(top, separator, 1), HEAD_ROWS))
+    blocks = partial(_blocks, path, request.encoding, separator)
+    return Table(blocks, head=head, separator=separator)
 
 
-def _fault(cell: str) -> str:
-    if not cell:
-        return "the cell is empty; fill it in or remove the row"
-    if is_number(cell.replace(",", "")):
-        return f"{cell!r} is not a plain number; use a decimal point and no thousands separators"
-    return (
-        f"{cell[:40]!r} is not a finite number; every feature must be one, "
-        "so correct it, or pass --target if this column holds the labels"
+def _find_separator(top: bytes, request: Request) -> str:
+    """The separator under which most rows have the same number of cells."""
+    samples: dict[str, list[list[str]]] = {}
+    for separator in _SEPARATORS:
+        samples[separator] = []
+        with suppress(ValueError):
+            for _, cells in islice(_rows(top, separator, 1), _DIALECT_ROWS):
+                samples[separator].append(cells)
+    names = request.like and request.like.feature_names
+    if names and samples["\t"][:1] == [names]:  # a lone column, whose commas separate nothing
+        return "\t"
+
+    def agreeing(separator: str) -> int:
+        widths = Counter(len(cells) for cells in samples[separator] if len(cells) > 1)
+        return max(widths.values(), default=0)
+
+    best = max(_SEPARATORS, key=agreeing)
+    if best == "," and agreeing(" ") == agreeing(",") > 0:
+        last = samples[" "][-1]  # In "1,5 2,5 a" the commas are decimal.
+        decimal = [
+            is_number(cell.replace(",", ".")) and cell[-1] != "," for cell in last if "," in cell
+        ]
+        if len(decimal) and all(decimal) and "," not in last:
+            return " "
+    # Words have spaces too, so spaces must split nearly every row.
+    if best == " " and agreeing(" ") < 0.8 * len(samples[" "]) - 1:
+        best = max(_SEPARATORS.strip(" "), key=agreeing)
+    return best if agreeing(best) else ","
+
+
+def _texts(path: Path, encoding: str | None, separators: str) -> Iterator[bytes]:
+    """The file as UTF-8 with plain line ends, in pieces that end where a row does."""
+    pieces: list[bytes] = []
+    size, wanted, total, stored = 0, _FIRST_BYTES, 0, path.stat().st_size
+    with open_unpacked(path) as file:
+        for piece in utf8_pieces(file, encoding):
+            pieces.append(piece)
+            size += len(piece)
+            if size < wanted or piece.endswith(b"\r"):
+                continue
+            if (total := total + size) > 3 * stored:  # more than a change of encoding explains
+                check_unpacked(total)
+            text = _plain_ends(b"".join(pieces))
+            end = _last_row_end(text, separators)
+            pieces, size, wanted = [text[end:]], 0, min(4 * wanted, _BLOCK_BYTES)
+            if end:
+                yield text[:end]
+            elif len(text) > MAX_ROW_BYTES:
+                raise ValueError(
+                    f"it has a row of more than {MAX_ROW_BYTES >> 20} MiB, which is the limit; "
+                    "check that its quotes pair up"
+                )
+    if rest := _plain_ends(b"".join(pieces)):
+        yield rest if rest.endswith(b"\n") else rest + b"\n"
+
+
+def _plain_ends(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+def _last_row_end(text: bytes, separators: str) -> int:
+    end = text.rfind(b"\n") + 1
+    while (opening := _open_quote(text, end, separators)) is not None:
+        end = text.rfind(b"\n", 0, opening) + 1
+    return end
+
+
+def _open_quote(text: bytes, end: int, separators: str) -> int | None:
+    """Where a cell starts that is still inside its quotes at `end`."""
+    if text.find(b'"', 0, end) < 0 or text.count(b'"', 0, end) % 2 == 0:
+        return None
+    # A quote within a cell, as in 5" disk, opens nothing.
+    quoted = re.compile(rf'(?<![^\n {separators}])"(?:[^"]++|"")*+("?)'.encode())
+    return next((m.start() for m in quoted.finditer(text, 0, end) if not m[1]), None)
+
+
+def _rows(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row with the number of its first line. This is slow, and takes rows of any length."""
+    lines: Iterator[str] = io.StringIO(text.decode())
+    if separator == " ":
+        lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = first_line
+    try:
+        for cells in reader:
+            if len(cells) > 1 or (cells and (cells[0].strip() or b'""' in text)):
+                yield line, cells
+            line = first_line + reader.line_num
+    except csv.Error as error:
+        raise ValueError(f"line {line} is not CSV ({error}); correct it") from error
+
+
+def _blocks(path: Path, encoding: str | None, separator: str, body: Body) -> Iterator[Block]:
+    import numpy as np
+
+    line = 1
+    for text in _texts(path, encoding, separator):
+        while line < body.line and text:
+            text, line = text.partition(b"\n")[2], line + 1
+        if (opening := _open_quote(text, len(text), separator)) is not None:
+            line += text.count(b"\n", 0, opening)
+            raise ValueError(f"line {line} opens a quote that is never closed; correct it")
+        if text:
+            yield _block(text, separator, line, body)
+            line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+
+
+def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
+    import pyarrow as pa
+
+    def place(row: int) -> str:
+        return f"line {next(islice(_rows(text, separator, line), row, None))[0]}"
+
+    quoted = b'"' in text
+    # Arrow takes a quote after a space as part of the cell.
+    if body.width > 1 and not (quoted and (separator == " " or f'{separator} "'.encode() in text)):
+        regular = text
+        if separator == " ":
+            regular = b"\n".join(b" ".join(row.split()) for row in text.split(b"\n"))
+        for numbers in (body.numbers, set()) if body.numbers else (set(),):
+            with suppress(pa.ArrowInvalid):
+                columns = _parse(regular, separator, quoted, body, numbers)
+                # As numbers, a blank row could not be told from a row of NA.
+                if not numbers or not all(columns[at].null_count for at in numbers):
+                    return Block(columns, place)
+    rows = [
+        (number, cells)
+        for number, cells in _rows(text, separator, line)
+        if len(cells) == body.width or (any(map(str.strip, cells)) and cells[0][:1] != "#")
+    ]
+    for number, cells in rows:
+        if len(cells) < body.width or any(map(str.strip, cells[body.width :])):
+            raise ValueError(
+                f"line {number} has {len(cells)} cells, but the table has {body.width} columns; "
+                "remove notes, and give every row the same columns"
+            )
+    return block_of_rows(rows, body.width, "line")
+
+
+def _parse(text: bytes, separator: str, quoted: bool, body: Body, numbers: set[int]) -> list:
+    import pyarrow as pa
+    from pyarrow import csv as arrow_csv
+
+    types = {str(at): pa.float64() if at in numbers else pa.string() for at in range(body.width)}
+    table = arrow_csv.read_csv(
+        pa.py_buffer(text),
+        arrow_csv.ReadOptions(column_names=list(types), block_size=max(2**19, 2**9 * body.width)),
+        arrow_csv.ParseOptions(delimiter=separator, newlines_in_values=quoted),
+        arrow_csv.ConvertOptions(
+            column_types=types,
+            null_values=_QUICK_MISSING,
+            decimal_point=body.decimal,
+            check_utf8=False,
+        ),
     )
+    return [
+        column if at in numbers else column.combine_chunks()
+        for at, column in enumerate(table.columns)
+    ]

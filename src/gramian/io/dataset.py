@@ -9,6 +9,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from gramian.io.labels import fold
 from gramian.io.raster import Raster
 
 
@@ -18,6 +19,10 @@ class Layout:
 
     `target_position` and `groups_position` are columns of a table. `first_index` is the number,
     0 or 1, of an svmlight file's first feature.
+
+    A table's features have `types`: "number", "text" or "date". `decimal` ("." or ",") and
+    `date_order` ("dmy" or "mdy") settle a later file's cells that read both ways. The columns at
+    `dropped_positions` were left out, and the features named in `kept` must not be.
 
     For a cube, `bands` are those in use among its `n_bands`, and `window` is the side of the
     square whose mean follows each spectrum. `classes` are the chosen labels; None is all.
@@ -43,6 +48,11 @@ class Layout:
     checksum: int | None = field(default=None, compare=False, repr=False)
     image_shape: tuple[int, ...] | None = None
     pixel_range: tuple[float, float] | None = None
+    types: list[str] | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    dropped_positions: list[int] | None = None
+    kept: list[str] | None = None
 
 
 @dataclass(frozen=True)
@@ -59,7 +69,10 @@ class Scene:
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows of features `X` (an array or a CSR matrix) and their targets `y`, if there are any.
+    """Rows of features `X` and their targets `y`, if there are any.
+
+    `X` is an array or a CSR matrix or, for a table with text or dates, a pandas DataFrame.
+    `ids` has the cells of the key column `id_name`, if one was asked for.
 
     `y_written` holds the targets as a text table spelled them, such as "+1" where `y` has 1.
     `groups` has one value for all the rows that validation must keep together. `scene` is
@@ -73,11 +86,14 @@ class Dataset:
     groups: Any = None
     scene: Scene | None = None
     files: Any = None
+    ids: Any = None
+    id_name: str | None = None
 
     def take(self, rows: Any) -> Self:
         """The data set of just these rows, given as indices, a mask or a slice."""
-        parts = {name: getattr(self, name) for name in ("X", "y", "y_written", "groups", "files")}
-        taken = {name: part[rows] for name, part in parts.items() if part is not None}
+        names = ("X", "y", "y_written", "groups", "files", "ids")
+        parts = {name: part for name in names if (part := getattr(self, name)) is not None}
+        taken = {name: getattr(part, "iloc", part)[rows] for name, part in parts.items()}
         scene = self.scene and replace(self.scene, positions=self.scene.positions[rows])
         return replace(self, **taken, scene=scene)
 
@@ -106,11 +122,28 @@ class Request:
     classes: Iterable[int] | None = None
     drop_bands: Iterable[int] | None = None
     window: int | None = None
+    drop: Sequence[str | int] | None = None
+    keep: Sequence[str | int] | None = None
+    text: Sequence[str | int] | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    id: str | int | None = None
+
+
+def fold_name(name: str) -> str:
+    """A column's name without its case, spaces and underscores."""
+    return fold(name).replace(" ", "").replace("_", "")
 
 
 def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The position in `names` of each name in `wanted`."""
-    counts = Counter(names)
+    """The position in `names` of each name in `wanted`: as spelled, or else by `fold_name`."""
+    exact, taken = set(names), set(wanted)
+    if not taken <= exact:
+        spelled = {fold_name(name): name for name in wanted if name not in exact}
+        renamed = [name if name in taken else spelled.get(fold_name(name), name) for name in names]
+    else:
+        renamed = list(names)
+    counts = Counter(renamed)
     if repeated := [name for name in dict.fromkeys(wanted) if counts[name] > 1]:
         raise ValueError(f"more than one column is named {listing(repeated)}; rename them")
     if missing := [name for name in wanted if name not in counts]:
@@ -118,7 +151,7 @@ def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
             f"the model needs columns that are missing: {listing(missing)}; "
             f"add or rename them (the file has {listing(names)})"
         )
-    positions = {name: position for position, name in enumerate(names)}
+    positions = {name: position for position, name in enumerate(renamed)}
     return [positions[name] for name in wanted]
 
 

@@ -1,16 +1,19 @@
 """The table of data formats, and `read`, which chooses among them."""
 
 import os
+import shutil
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from tempfile import TemporaryDirectory
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
-from gramian.io import array_files, csv_table, envi, geotiff, pictures, pixels, svmlight
+from gramian.io import array_files, csv_table, envi, geotiff, pictures, pixels, svmlight, tables
 from gramian.io.dataset import Dataset, Layout, Request
 from gramian.io.raster import Raster
 from gramian.io.unpacking import open_unpacked
@@ -29,7 +32,7 @@ class Format:
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]
-    read: Callable[[Path, Request], Dataset | Raster]
+    read: Callable[[Path, Request], Dataset | Raster | tables.Table]
     options: tuple[str, ...] = ()
     read_map: Callable[[Path, Request], Raster] | None = None
 
@@ -68,10 +71,10 @@ FORMATS = (
     ),
     Format(
         "CSV",
-        (".csv", ".tsv"),
+        csv_table.SUFFIXES,
         csv_table.recognises,
         csv_table.read,
-        ("target", "groups", "header", "encoding"),
+        (*tables.OPTIONS, "encoding"),
     ),
 )
 
@@ -87,12 +90,21 @@ def read(
     header: bool | None = None,
     encoding: str | None = None,
     first_index: int | None = None,
+    drop: Sequence[str | int] | None = None,
+    keep: Sequence[str | int] | None = None,
+    text: Sequence[str | int] | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    id: str | int | None = None,
     labels: str | os.PathLike[str] | None = None,
     classes: Iterable[int] | None = None,
     drop_bands: Iterable[int] | None = None,
     window: int | None = None,
 ) -> Dataset:
     """Read a table, arrays, pictures or a cube as a data set with `.X`, `.y` and `.feature_names`.
+
+    A table's `.X` is an array of floats if every feature is a number, and otherwise a pandas
+    DataFrame. Missing values are NaN. The path "-" is standard input.
 
     A picture gives a row of pixels, and a folder a row for each picture, labelled by its subfolder.
     `.files` has their paths, and `.layout.image_shape` the shape that they were brought to.
@@ -111,7 +123,11 @@ def read(
         if the file has no target.
     labelled : pass False to leave the target unread. A cube then gives all its valid pixels.
     header : whether a table's first row holds names, for files where that is ambiguous.
-    encoding : a text file's encoding, if it is neither UTF-8 nor UTF-16.
+    encoding : a text file's encoding, if it is not UTF-8, UTF-16, Windows-1252 or Windows-1251.
+    drop, keep : a table's columns to leave out, and to use though they look like row identifiers.
+    text : a table's columns to read as categories, though they hold numbers or dates.
+    decimal, date_order : "point" or "comma", and "dmy" or "mdy", where a table leaves them open.
+    id : a table's key column, whose cells become `.ids`.
     first_index : whether an svmlight file numbers its features from 0 or from 1.
     labels : the file of a cube's label map, in which 0 is unlabelled.
     classes : the labels to keep from that map.
@@ -123,6 +139,7 @@ def read(
     request = Request(
         target, part, like, labelled, header, encoding, first_index, groups,
         None if labels is None else Path(labels), classes, drop_bands, window,
+        drop=drop, keep=keep, text=text, decimal=decimal, date_order=date_order, id=id,
     )  # fmt: skip
     found = open_data(Path(path), request)
     if isinstance(found, Dataset):
@@ -134,11 +151,52 @@ def read(
 
 def open_data(path: Path, request: Request) -> Dataset | Raster:
     """The rows in a file, or its cube with the pixels still unread."""
+    with _opened(path, request) as found:
+        return found.read(request) if isinstance(found, tables.Table) else found
+
+
+def read_chunks(path: str | os.PathLike[str], **options: Any) -> Iterator[Dataset]:
+    """`read`, with its options, in bounded memory: a table comes as many data sets, in order.
+
+    They share the layout that the first rows give. Any other file is one data set.
+    """
+    for found in open_chunks([Path(path)], Request(**options)):
+        yield found if isinstance(found, Dataset) else read(path, **options)
+
+
+def open_chunks(paths: Sequence[Path], request: Request) -> Iterator[Dataset | Raster]:
+    """`open_all`, but a table comes a chunk at a time."""
+    if len(paths) > 1:
+        yield open_all(paths, request)
+        return
+    with _opened(paths[0], request) as found:
+        yield from found.chunks(request) if isinstance(found, tables.Table) else [found]
+
+
+@contextmanager
+def _as_file(path: Path) -> Iterator[Path]:
+    """`path` itself or, for a stream, a temporary copy, as readers make several passes."""
+    standard = str(path) == "-"
+    if not (standard or path.is_fifo() or path.is_socket() or path.is_char_device()):
+        yield path
+        return
+    if not standard and not path.is_fifo():
+        raise ValueError("it is a device; give a data file, or - for standard input")
+    with TemporaryDirectory(prefix="gramian-") as folder:
+        copy = Path(folder, path.name)
+        source = nullcontext(sys.stdin.buffer) if standard else path.open("rb")
+        with source as stream, copy.open("wb") as file:
+            shutil.copyfileobj(stream, file)
+        yield copy
+
+
+@contextmanager
+def _opened(given: Path, request: Request) -> Iterator[Dataset | Raster | tables.Table]:
     if request.part not in ("train", "test"):
         raise ValueError(f"part must be 'train' or 'test', not {request.part!r}")
     if request.first_index not in (None, 0, 1):
         raise ValueError(f"the first index must be 0 or 1, not {request.first_index!r}")
-    with _naming(path):
+    with _naming(given), _as_file(given) as path:
         data_format = _PICTURES if path.is_dir() else _format_of(path)
         if data_format is _GEOTIFF and _is_picture(path, request):
             data_format = _PICTURES
@@ -146,10 +204,13 @@ def open_data(path: Path, request: Request) -> Dataset | Raster:
         found = data_format.read(path, request)
         if isinstance(found, Raster):
             _refuse_options(["groups"], request, "cubes")
+            if path != given:
+                raise ValueError("a cube cannot be read from a stream; give the name of its file")
         else:
             _refuse_options(_CUBE_OPTIONS[1:], request, "rows of features, only to cubes")
-            _check_contents(found, request.like)
-    return found
+            if isinstance(found, Dataset):
+                _check_contents(found, request.like)
+        yield found
 
 
 def open_all(paths: Sequence[Path], request: Request) -> Dataset | Raster:

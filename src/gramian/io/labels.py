@@ -1,6 +1,7 @@
 """Targets as text and as numbers."""
 
 import re
+import unicodedata
 
 import numpy as np
 
@@ -10,14 +11,19 @@ from gramian.io.text import is_number
 _LARGEST_EXACT = 2**53
 
 # A leading zero or a very long run of digits marks a code, which a number would not preserve.
-_CODE = re.compile(r"[+-]?(0\d+|\d{16,})")
+CODE = r"[+-]?(0\d+|\d{16,})"
 
 
 def parse_targets(texts: list[str]) -> np.ndarray:
     """Numbers if every one of `texts` is a number, and otherwise the texts themselves."""
-    if all(is_number(text) and not _CODE.fullmatch(text) for text in texts):
+    if all(is_number(text) and not re.fullmatch(CODE, text) for text in texts):
         return integers_if_whole(np.array(texts, dtype=np.float64))
     return np.array(texts, dtype=object)
+
+
+def fold(text: str) -> str:
+    """What is left of a text without its case, its spacing and the form of its accents."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
 
 
 def integers_if_whole(values: np.ndarray) -> np.ndarray:

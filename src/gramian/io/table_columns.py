@@ -1,14 +1,11 @@
-"""Whether a table has a header, and which of its columns are the features and the target."""
+"""Which of a table's columns are the features, the target, the groups and the key."""
 
 import re
 import warnings
-from collections.abc import Callable
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-from gramian.io.dataset import Request, listing, locate_columns
-from gramian.io.text import is_number
-
-ReadColumn = Callable[[int], list[str]]
+from gramian.io.dataset import Layout, Request, fold_name, listing, locate_columns
 
 _POSITION = re.compile(r"-?\d+")
 
@@ -18,142 +15,147 @@ class Columns:
     """The header's `names`, if there is one, and the positions of the columns by role."""
 
     names: list[str] | None
+    width: int
     features: list[int]
     target: int | None
     groups: int | None = None
+    key: int | None = None
 
     def describe(self, position: int) -> str:
         return f"column {position if self.names is None else repr(self.names[position])}"
 
+    def find(self, columns: Iterable[str | int] | str | int | None, option: str) -> list[int]:
+        """The positions of columns that are given by name or by position."""
+        listed = [columns] if isinstance(columns, str | int) else columns or []
+        return [_find_column(column, self.names, self.width, option) for column in listed]
 
-def choose_columns(first_row: list[str], read_column: ReadColumn, request: Request) -> Columns:
-    """Assign each column its role. `read_column` gives a column's cells below the first row."""
-    header = request.header
-    if header is None:
-        header = _has_header(first_row, read_column, request)
-    names = first_row if header else None
+
+def is_position(column: str | int) -> bool:
+    return _POSITION.fullmatch(str(column)) is not None
+
+
+def choose_columns(names: list[str] | None, width: int, request: Request) -> Columns:
+    """Assign each column its role."""
     wanted = request.like and request.like.feature_names
+    key = _optional_column(request.id, names, width, "--id")
     if names and wanted:
-        return _columns_by_name(names, wanted, request)
+        return _columns_by_name(names, wanted, key, request)
 
-    target, groups = _roles_by_position(names, len(first_row), request)
-    features = [at for at in range(len(first_row)) if at not in (target, groups)]
+    target, groups, unused = roles_by_position(names, width, request)
+    features = [at for at in range(width) if at not in (target, groups, *unused)]
+    if not features:
+        raise ValueError(
+            "it has no column for features; separate columns with commas, semicolons, tabs, "
+            "pipes or spaces"
+        )
     if names:
-        if "" in names:
+        used = [names[at] for at in (*features, target) if at is not None]
+        if "" in used:
             raise ValueError(
-                f"column {names.index('')} has no name in the header; name it, or remove it if "
-                "it is empty or only numbers the rows, and remove any title above the header"
+                f"column {names.index('')} has no name in the header; name it, or leave it out "
+                "with --drop"
             )
-        locate_columns(names, names)  # Refuses repeated names, which could not be matched later.
+        locate_columns(used, names)  # Refuses repeated names, which could not be matched later.
         if request.like:
             warnings.warn(
                 "the model was trained without column names, so columns are taken in file order",
                 stacklevel=2,
             )
-    return Columns(names, features, target, groups)
+    return Columns(names, width, features, target, groups, key)
 
 
-def _columns_by_name(names: list[str], wanted: list[str], request: Request) -> Columns:
-    features = locate_columns(wanted, names)
-    others = sorted(set(range(len(names))) - set(features))
+def _columns_by_name(
+    names: list[str], wanted: list[str], key: int | None, request: Request
+) -> Columns:
+    features, width = locate_columns(wanted, names), len(names)
+    others = sorted(set(range(width)) - {*features, key})
     known_name = request.like and request.like.target_name
-    target: int | None
-    if request.target is not None:
-        target = _find_column(request.target, names, len(names))
+    target = _optional_column(request.target, names, width, "--target")
+    if target is not None:
         if target in features:
             raise ValueError(f"{names[target]!r} is a feature of the model; give another --target")
     elif known_name:
-        target = locate_columns([known_name], names)[0] if known_name in names else None
-    else:
-        target = others[0] if len(others) == 1 else None
-    return Columns(names, features, target, _named_groups(names, len(names), request))
+        if fold_name(known_name) in (fold_name(names[at]) for at in others):
+            target = locate_columns([known_name], names)[0]
+    elif len(others) == 1:
+        target = others[0]
+    groups = _optional_column(request.groups, names, width, "--groups")
+    return Columns(names, width, features, target, groups, key)
 
 
-def _roles_by_position(
+def roles_by_position(
     names: list[str] | None, width: int, request: Request
-) -> tuple[int | None, int | None]:
-    """The columns of the target and the groups, where all the others are features, in order."""
-    like, groups = request.like, _named_groups(names, width, request)
-    if groups is None and like and width - 2 == like.n_features:
-        groups = like.groups_position
-    target = _target_position(names, width, groups, request)
+) -> tuple[int | None, int | None, list[int]]:
+    """The target, the groups and the unused columns. All the others are features, in order."""
+    target = _optional_column(request.target, names, width, "--target")
+    groups = _optional_column(request.groups, names, width, "--groups")
+    key = _optional_column(request.id, names, width, "--id")
     if target is not None and target == groups:
         raise ValueError(f"column {target} cannot be both the target and the groups; change one")
-    return target, groups
+    if request.like is not None:
+        return _roles_as_trained(request.like, width, target, groups, key, request.labelled)
+    unused = Columns(names, width, [], None).find(request.drop, "--drop")
+    if target in unused:
+        raise ValueError(f"column {target} is the target; take it out of --drop")
+    unused += [] if key is None else [key]
+    if target is None and request.labelled:
+        target = max(set(range(width)) - {groups, *unused}, default=None)
+    return target, groups, unused
 
 
-def _named_groups(names: list[str] | None, width: int, request: Request) -> int | None:
-    if request.groups is None:
-        return None
-    return _find_column(request.groups, names, width, "--groups")
+def _roles_as_trained(
+    like: Layout,
+    width: int,
+    target: int | None,
+    groups: int | None,
+    key: int | None,
+    labelled: bool,
+) -> tuple[int | None, int | None, list[int]]:
+    """Line the columns up with the training file's, less those that later files may lack."""
+    extra = dict.fromkeys(like.dropped_positions or [], "dropped")
+    if like.groups_position is not None:
+        extra[like.groups_position] = "groups"
+    n_features = width - 1 if like.n_features is None else like.n_features
+    last = n_features + len(extra)
+    extra[last if like.target_position is None else like.target_position] = "target"
+    given = {role for role, at in (("target", target), ("groups", groups)) if at is not None}
+    roles = [extra.get(at, "feature") for at in range(last + 1) if extra.get(at) not in given]
+
+    answers, dropped = {"target", "groups"}, {"dropped"}
+    lacks = [set(), *([dropped, answers] if labelled else [answers, dropped]), answers | dropped]
+    # A key is one of the dropped columns if there are any, and otherwise most likely a new one.
+    for aside in (None, key) if like.dropped_positions else (key, None):
+        free = [at for at in range(width) if at not in (target, groups, aside)]
+        for lacking in lacks:
+            present = [role for role in roles if role not in lacking]
+            if len(present) == len(free):
+                role_of = dict(zip(free, present, strict=True))
+                where = {role: at for at, role in role_of.items()}
+                unused = [at for at in range(width) if at == aside or role_of.get(at) == "dropped"]
+                return where.get("target", target), where.get("groups", groups), unused
+        if answers <= set(roles) and len(free) == len(roles) - 1:
+            raise ValueError(
+                "it has one column more than the features, which could be the target or the "
+                "groups; give both or neither, or pass its position to --target"
+            )
+    raise ValueError(
+        f"it has {width} columns and no names that match, but the model takes {n_features} "
+        f"features from a training file of {last + 1} columns; give the same columns"
+    )
 
 
-def _target_position(
-    names: list[str] | None, width: int, groups: int | None, request: Request
+def _optional_column(
+    column: str | int | None, names: list[str] | None, width: int, option: str
 ) -> int | None:
-    like = request.like
-    if request.target is not None:
-        return _find_column(request.target, names, width)
-    if like is None:
-        return width - 1 - (groups == width - 1) if request.labelled else None
-    if width - (groups is not None) == like.n_features:
-        return None
-    if like.groups_position is not None and width - 1 == like.n_features:
-        raise ValueError(
-            "it has one column more than the features, which could be the target or the groups; "
-            "give both or neither, or pass its position to --target"
-        )
-    return width - 1 if like.target_position is None else min(like.target_position, width - 1)
+    return None if column is None else _find_column(column, names, width, option)
 
 
-def _find_column(
-    column: str | int, names: list[str] | None, width: int, option: str = "--target"
-) -> int:
-    if names and isinstance(column, str) and column in names:
+def _find_column(column: str | int, names: list[str] | None, width: int, option: str) -> int:
+    if names and isinstance(column, str) and fold_name(column) in map(fold_name, names):
         return locate_columns([column], names)[0]
-    if _POSITION.fullmatch(str(column)) and -width <= int(column) < width:
+    if is_position(column) and -width <= int(column) < width:
         return int(column) % width
     by_name = f"one of {listing(names)} or " if names else ""
     raise ValueError(
         f"it has no column {column!r}; give {option} {by_name}a position from 0 to {width - 1}"
-    )
-
-
-def _is_word(cell: str) -> bool:
-    """A number with commas is not yet readable, but neither is it a column's name."""
-    return not is_number(cell.replace(",", ""))
-
-
-def _has_header(first_row: list[str], read_column: ReadColumn, request: Request) -> bool:
-    """Tell names from data, and refuse to guess: a wrong guess would drop or invent a row."""
-    wanted = request.like and request.like.feature_names
-    if wanted and set(wanted) <= set(first_row):
-        return True
-    if all(map(_is_word, first_row)):
-        return True
-    for column in request.target, request.groups:
-        if column is not None and not _POSITION.fullmatch(str(column)):
-            return column in first_row
-
-    target, _ = roles = _roles_by_position(None, len(first_row), request)
-    words = [cell for at, cell in enumerate(first_row) if at not in roles and _is_word(cell)]
-    if words:
-        doubt = f"it mixes numbers with {listing(words)} (as data, every feature must be a number)"
-    elif len(first_row) > 2 and first_row == [str(at) for at in range(len(first_row))]:
-        doubt = "it counts 0, 1, 2 as default column names do"
-    elif target is None or not _is_word(first_row[target]):
-        return False
-    elif request.like and request.like.target_position is not None:
-        # The training table has settled what this column is called, if anything.
-        return first_row[target] == request.like.target_name
-    else:
-        label, below = first_row[target], read_column(target)
-        if below and label and not any(map(_is_word, below)):
-            return True
-        # A label that stands alone among repeated ones may well be the name of its column.
-        if label in below or len(set(below)) * 2 > len(below) or not below or not label:
-            return False
-        doubt = f"{label!r} occurs in no other row"
-    raise ValueError(
-        f"the first row could be a header or data, since {doubt}; pass --header or --no-header"
     )

@@ -1,4 +1,4 @@
-"""How a tabular format hands over its cells.
+"""How a tabular format hands over its cells, and the data sets that are made of them.
 
 A format's `read(path, request)` in `FORMATS` returns a `Table`, and does no more. The header, the
 target, groups, identifiers, types, missing values, limits, matching to a model's columns and
@@ -14,25 +14,52 @@ One that unpacks a whole file calls `check_unpacked` first.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
-OPTIONS = ("target", "groups", "header", "drop", "keep", "decimal", "date_order", "id")
+    from gramian.io.dataset import Dataset, Request
 
+OPTIONS = ("target", "groups", "header", "drop", "keep", "text", "decimal", "date_order", "id")
+
+MAX_ROWS = 10**8  # at once; chunks have no limit
+MAX_COLUMNS = 10**5
 MAX_UNPACKED_BYTES = 2**36
+
+HEAD_ROWS = 1000
+_BLOCK_ROWS = 2**16
+
+
+@dataclass
+class Body:
+    """Which cells to give: `width` a row, from `line` on. Once the reader knows the columns that
+    hold `numbers` it says so here, and a format may then parse those itself."""
+
+    line: int
+    width: int
+    numbers: set[int] = field(default_factory=set)
+    decimal: str = "."
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows, as an Arrow array for each column. `place` names a row's place in the file."""
+
+    columns: list[pa.Array]
+    place: Callable[[int], str]
 
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells, not yet interpreted."""
+    """Rows of cells, not yet interpreted. It has `names`, or else a `head` of numbered rows."""
 
-    blocks: Callable[[], Iterator[pa.Table | pa.RecordBatch]]
+    blocks: Callable[[Body], Iterator[Block]]
     names: list[str] | None = None
-    rows: Iterable[Sequence[Any]] | None = None
+    head: list[tuple[int, list[str]]] | None = None
     target: str | None = None
+    separator: str | None = None
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sequence[Any]]) -> Self:
@@ -41,7 +68,18 @@ class Table:
         It may have a title, blank rows, empty columns and rows of unequal length, and a header or
         none. A cell is None, a str, bool, int or float, or a date, time or duration of `datetime`.
         """
-        return cls(lambda: iter(()), rows=rows)
+        grid = [(number, list(map(_written, row))) for number, row in enumerate(rows, 1)]
+        while grid and not any(grid[-1][1]):
+            grid.pop()
+        width = max((len(cells) for _, cells in grid), default=0)
+        for _, cells in grid:
+            cells.extend([""] * (width - len(cells)))
+
+        def blocks(body: Body) -> Iterator[Block]:
+            for start in range(body.line - 1, len(grid), _BLOCK_ROWS):
+                yield block_of_rows(grid[start : start + _BLOCK_ROWS], width, "row")
+
+        return cls(blocks, head=grid[:HEAD_ROWS])
 
     @classmethod
     def from_columns(
@@ -58,7 +96,35 @@ class Table:
         interpreted as a CSV file's cells are. Any other type is an error if the column is used.
         `target` names the default target, if the file declares one.
         """
-        return cls(blocks, list(names), target=target)
+
+        def numbered(body: Body) -> Iterator[Block]:
+            first = 1
+            for part in blocks():
+                yield Block(
+                    list(map(_simple, part.columns)), _numbering("row", range(first, 2**62))
+                )
+                first += part.num_rows
+
+        return cls(numbered, [name.strip() for name in names], target=target)
+
+    def read(self, request: Request) -> Dataset:
+        """All the rows, as one data set."""
+        from gramian.io.table_reader import TableReader
+
+        return TableReader(self, request).read()
+
+    def chunks(self, request: Request) -> Iterator[Dataset]:
+        """The rows in order, as data sets of a bounded size that share one layout."""
+        from gramian.io.table_reader import TableReader
+
+        return TableReader(self, request).chunks()
+
+
+def block_of_rows(rows: Sequence[tuple[int, list[str]]], width: int, unit: str) -> Block:
+    import pyarrow as pa
+
+    columns = [pa.array([cells[at] for _, cells in rows], pa.string()) for at in range(width)]
+    return Block(columns, _numbering(unit, [number for number, _ in rows]))
 
 
 def check_unpacked(n_bytes: int) -> None:
@@ -68,3 +134,25 @@ def check_unpacked(n_bytes: int) -> None:
             f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit; "
             "split it into smaller files"
         )
+
+
+def _numbering(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:
+    return lambda row: f"{unit} {numbers[row]}"
+
+
+def _written(cell: Any) -> str:
+    """A cell as text that reads back as the same value."""
+    if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
+        return str(int(cell))
+    return "" if cell is None else str(cell)
+
+
+def _simple(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """One array, and of plain strings without nulls if it holds strings."""
+    import pyarrow as pa
+
+    if isinstance(column, pa.ChunkedArray):
+        column = column.combine_chunks()
+    if column.type in (pa.string(), pa.large_string(), pa.string_view()):
+        return column.cast(pa.string()).fill_null("")
+    return column

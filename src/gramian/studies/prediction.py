@@ -1,12 +1,13 @@
 """Applying a model to rows that have been read to match its layout, or to a whole cube."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
 
+from gramian.features.tables import one_warning
 from gramian.io import pixels
 from gramian.io.dataset import Dataset, Request
 from gramian.io.model_file import Model
@@ -55,9 +56,26 @@ def row_columns(
     if model.is_gallery:
         if proba:
             raise ValueError("a gallery gives distances; leave out --proba, or use identify --top")
-        return identification_columns(model.estimator, data)
+        return with_ids(data, identification_columns(model.estimator, data))
     files = {} if data.files is None else {"file": data.files}
-    return {**files, **prediction_columns(model, data.X, proba=proba, progress=progress)}
+    columns = prediction_columns(model, data.X, proba=proba, progress=progress)
+    return with_ids(data, {**files, **columns})
+
+
+def chunk_columns(
+    model: Model, chunks: Iterable[Any], *, proba: bool = False, progress: bool = False
+) -> Iterator[dict[str, Sequence[Any]]]:
+    """`row_columns` for each data set of `read_chunks`. One warning covers them all."""
+    with one_warning():
+        for data in chunks:
+            yield row_columns(model, data, proba=proba, progress=progress)
+
+
+def with_ids(data: Dataset, columns: dict[str, Sequence[Any]]) -> dict[str, Sequence[Any]]:
+    """`columns` after the data's key column, if there is one."""
+    if data.id_name is None:
+        return columns
+    return {f"id_{data.id_name}" if data.id_name in columns else data.id_name: data.ids, **columns}
 
 
 def pixel_columns(
@@ -121,7 +139,8 @@ def _in_steps(
     function: Callable[[Any], np.ndarray], X: Any, description: str, progress: bool
 ) -> np.ndarray:
     n_rows, parts = X.shape[0], []
-    with progress_bar(description, enabled=progress) as report, warnings.catch_warnings():
+    bar = progress_bar(description, enabled=progress)
+    with one_warning(), bar as report, warnings.catch_warnings():
         # The reader has already matched the columns by name.
         warnings.filterwarnings("ignore", "X does not have valid feature names")
         for start in range(0, n_rows, _ROWS_PER_STEP):

@@ -1,17 +1,19 @@
 """What a data set's target asks for, and the target in the form that each task needs."""
 
 import warnings
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from gramian.io.dataset import Dataset, listing
-from gramian.io.labels import as_numbers, has_fractions, is_numeric
+from gramian.io.labels import as_numbers, fold, has_fractions, is_numeric
 from gramian.io.text import is_number
 from gramian.studies.methods import Task
 
 MAX_NUMERIC_CLASSES = 30
+MAX_CLASSES = 10_000
 
 
 def require_target(data: Dataset) -> np.ndarray:
@@ -58,11 +60,26 @@ def regression_target(data: Dataset) -> np.ndarray:
 
 def class_labels(data: Dataset) -> np.ndarray:
     """The target as classes. Estimators refuse fractions as classes, so those become text."""
-    return written_labels(data) if has_fractions(require_target(data)) else data.y
+    labels = written_labels(data) if has_fractions(require_target(data)) else data.y
+    if len(labels) > MAX_CLASSES and (count := len(set(labels.tolist()))) > MAX_CLASSES:
+        raise ValueError(
+            f"the target has {count:,} classes, and the limit is {MAX_CLASSES:,}; if it is an "
+            "identifier or a measurement, choose another --target or --task regression"
+        )
+    return labels
 
 
 def written_labels(data: Dataset) -> np.ndarray:
     return require_target(data).astype(str) if data.y_written is None else data.y_written
+
+
+def spelled_as(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Text labels, with a class in place of any that differs from just one by case or spacing."""
+    known = set(classes.tolist())
+    alike = Counter(map(fold, known))
+    usual = {fold(label): label for label in known if alike[fold(label)] == 1}
+    changes = {text: usual.get(fold(text), text) for text in set(labels.tolist()) - known}
+    return np.array([changes.get(text, text) for text in labels.tolist()]) if changes else labels
 
 
 def class_spellings(data: Dataset) -> dict[int, str]:
