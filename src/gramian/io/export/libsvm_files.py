@@ -16,7 +16,7 @@ from gramian.estimators.logistic import LogisticClassifier
 from gramian.estimators.lssvm import LSSVC
 from gramian.estimators.svc import BaseSVC
 from gramian.io.dataset import listing
-from gramian.io.export.parts import Parts, refusal
+from gramian.io.export.parts import Filling, Parts, refusal
 from gramian.io.libsvm import beside
 from gramian.io.libsvm.machine import KERNELS, TYPES, Machine, lines_of
 from gramian.io.model_file import Model
@@ -37,8 +37,11 @@ def libsvm_files(model: Model, parts: Parts, path: Path) -> dict[Path, Iterable[
     first_index = getattr(parts.libsvm_rows, "first_index_", model.layout.first_index)
     machine = replace(_machine(parts), first_index=0 if first_index == 0 else 1)
     files: dict[Path, Iterable[str]] = {}
-    if parts.scaling is not None and machine.kernel.name != "linear":
-        machine, scaling = _without_shift_at_zero(machine, parts.scaling)
+    scaling = parts.scaling
+    if parts.filling is not None:
+        machine, scaling = _on_all_columns(machine, scaling, parts.filling)
+    if scaling is not None and machine.kernel.name != "linear":
+        machine, scaling = _without_shift_at_zero(machine, scaling)
         files[ranges := beside.range_paths(path)[0]] = beside.range_lines(
             scaling, machine.first_index
         )
@@ -69,16 +72,17 @@ def _as_integers(classes: np.ndarray) -> np.ndarray | None:
 def _machine(parts: Parts) -> Machine:
     """Its labels are indices into the classes."""
     core, name = parts.core, type(parts.core).__name__
-    kind = getattr(core, "svm_type_", name)
-    if kind not in TYPES:
+    kind = name
+    # c_svc predicts as nu_svc does, on which LIBSVM's Python package crashes beyond two classes.
+    if kind not in TYPES or len(core.intercept_) > 1:
         kind = "SVC" if is_classifier(core) else "SVR"
-    bias = core.intercept_
+    bias, width = core.intercept_, core.n_features_in_ - (parts.libsvm_rows is not None)
     if core._planes is None:
         kernel, weights = core._named_kernel(), core._weights()
-        vectors = sparse.csr_array(core.support_vectors_)[:, : parts.width]
+        vectors = sparse.csr_array(core.support_vectors_)[:, :width]
     else:  # Each plane is one vector, which takes in the scaling.
         kernel, weights = Kernel("linear"), sparse.eye_array(len(bias), format="csr")
-        vectors = sparse.csr_array(core._planes)[:, : parts.width]
+        vectors = sparse.csr_array(core._planes)[:, :width]
         if parts.scaling is not None:
             vectors = sparse.csr_array(vectors * parts.scaling.factor)
             bias = bias - vectors @ parts.scaling.shift
@@ -163,6 +167,27 @@ def _pair_scores(parts: Parts) -> tuple[Any, np.ndarray, np.ndarray | None]:
         _note("LIBSVM cannot express this model's probabilities, so the file gives only labels")
     mix = sparse.csr_array(lines[first] - lines[second])
     return mix, offsets[first] - offsets[second] + lead, None if slope is None else sigmoids(slope)
+
+
+def _on_all_columns(
+    machine: Machine, scaling: Scaling | None, filling: Filling
+) -> tuple[Machine, Scaling | None]:
+    """Features keep their numbers. The range file omits unused ones, and svm-scale drops them."""
+    if len(filling.flagged):
+        raise refusal("to LIBSVM a model that learns from which values are missing", "use .onnx")
+    if filling.had_gaps:
+        _note(
+            "LIBSVM has no missing values, and reads an absent one as 0: fill them in first with "
+            "the columns' training means, as this model does, or use .onnx"
+        )
+    used, vectors = filling.used, machine.vectors
+    if len(used) == filling.width:
+        return machine, scaling
+    shift, factor = np.zeros((2, filling.width))
+    shift[used], factor[used] = scaling or (0, 1)
+    entries = vectors.data, used[vectors.indices], vectors.indptr
+    vectors = sparse.csr_array(entries, (vectors.shape[0], filling.width))
+    return replace(machine, vectors=vectors), Scaling(shift, factor)
 
 
 def _without_shift_at_zero(machine: Machine, scaling: Scaling) -> tuple[Machine, Scaling]:

@@ -18,7 +18,7 @@ from gramian.estimators.svc import BaseSVC
 from gramian.io.export.graph import Value
 from gramian.io.export.onnx_expansion import expansion_scores, kernel_values
 from gramian.io.export.onnx_pairs import agreeing, coupled, narrowest_wins, normalised, votes
-from gramian.io.export.parts import Parts, refusal, take_apart
+from gramian.io.export.parts import Filling, Parts, refusal, take_apart
 from gramian.kernels.kernel import Kernel
 from gramian.solvers import fisher
 from gramian.solvers.network.committee import ROUNDS_A_LAYER
@@ -36,8 +36,19 @@ class Answer:
     evidence: Value | None = None  # what `Tuned` calibrates, where that is not `scores`
 
 
+def filled(x: Value, filling: Filling | None) -> Value:
+    if filling is None:
+        return x
+    used = x if len(filling.used) == filling.width else x.take(filling.used)
+    values = x.graph.constant(filling.values, np.float64)
+    used = values.where(used.then("IsNaN", dtype=bool), used)
+    if not len(filling.flagged):
+        return used
+    return used.join(x.take(filling.flagged).then("IsNaN", dtype=bool).cast())
+
+
 def answer(x: Value, parts: Parts, single: bool) -> Answer:
-    """The whole model on float64 rows. `single` allows float32 where that is accurate."""
+    """The model on `filled` float64 rows. `single` allows float32 where that is accurate."""
     if parts.libsvm_rows is not None:
         x, beyond = x.columns(0, parts.width), x.by("Pad", [0, 0, 0, 1]).columns(parts.width, _END)
         length = beyond.reduce("SumSquare").then("Sqrt") * (parts.scaling is None)
@@ -153,21 +164,21 @@ def _units(x: Value, model: Any) -> Value:
 
 
 def _boosted(x: Value, model: Any) -> Value:
-    shares = model.estimator_weights_ / model.estimator_weights_.sum(axis=0)
-    places = np.eye(len(model._present))[model._present]  # problems x outputs
-    terms = []
+    """Votes often tie but for rounding, so they are added in the estimator's own order."""
+    weights, terms = model.estimator_weights_, []
+    n_problems = weights.shape[1]
     if hasattr(model, "estimators_"):
-        for number, problem in np.argwhere(shares):
+        for number, problem in np.argwhere(weights):
             winners = answer(x, take_apart(model.estimators_[number][problem]), False).winners
             assert winners is not None
             signs = winners.cast().by("Unsqueeze", [1]) * 2 - 1
-            terms.append(signs * (shares[number, problem] * places[problem]))
+            terms.append(signs * (weights[number] * (np.arange(n_problems) == problem)))
     else:
         values, count = _units(x, model), model._coef.shape[2] - 1
-        for layer, first in enumerate(range(0, len(shares), ROUNDS_A_LAYER)):
-            rounds = slice(first, first + ROUNDS_A_LAYER)
-            lines = model._coef[rounds].reshape(-1, count + 1)
-            outputs = values.columns(layer * count, (layer + 1) * count) @ lines[:, :-1].T
-            tally = (shares[rounds, :, None] * places).reshape(len(lines), -1)
-            terms.append((outputs + lines[:, -1]).then("Clip", -1, 1) @ tally)
-    return reduce(Value.__add__, terms).where(model._present, -2)
+        for layer, first in enumerate(range(0, len(weights), ROUNDS_A_LAYER)):
+            units, rounds = values.columns(layer * count, (layer + 1) * count), []
+            for lines, own in list(zip(model._coef, weights, strict=True))[first:][:ROUNDS_A_LAYER]:
+                rounds.append((units @ lines[:, :-1].T + lines[:, -1]).then("Clip", -1, 1) * own)
+            terms.append(reduce(Value.__add__, rounds))
+    means = reduce(Value.__add__, terms) / weights.sum(axis=0)
+    return means.take(np.maximum(np.cumsum(model._present) - 1, 0)).where(model._present, -2)

@@ -10,7 +10,7 @@ from sklearn.base import is_regressor
 
 from gramian import __version__
 from gramian.io.export.graph import IR_VERSION, OPSET, Graph, Value, describe
-from gramian.io.export.onnx_answers import answer
+from gramian.io.export.onnx_answers import answer, filled
 from gramian.io.export.onnx_expansion import float32_input_suffices
 from gramian.io.export.parts import Parts
 from gramian.io.model_file import Model
@@ -30,7 +30,7 @@ def onnx_bytes(model: Model, parts: Parts, double: bool) -> bytes:
     X = graph.variable(np.float64 if double else np.float32, "X")
 
     def work(block: Value) -> dict[str, Value]:
-        x = block.cast()
+        x = filled(block.cast(), parts.filling)
         found = answer(x, parts, not double)
         name = "prediction" if classes is None else "scores"
         values = found.scores

@@ -1,7 +1,7 @@
 """A fitted model taken apart into the steps that an export must reproduce."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.pipeline import Pipeline
@@ -10,6 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.kernel_model import KernelModel
 from gramian.estimators.network_model import NetworkModel
+from gramian.features.tables import TableFeatures
 from gramian.io.dataset import listing
 from gramian.io.libsvm.steps import LibsvmRows
 from gramian.kernels.kernel import KERNELS
@@ -19,21 +20,36 @@ from gramian.tuning.tuned import Tuned
 # State that exports reproduce, or that predictions do not read. Any other may be a step that an
 # export would miss, so it is refused.
 _TUNED_STATE = {
-    *("_scaling", "_softmax", "_target", "best_estimator_", "classes_", "scaling_"),
+    *("_scaling", "_softmax", "_target", "best_estimator_", "classes_", "scaling_", "table_"),
     *("best_index_", "best_params_", "best_score_", "cost_curve_", "cv_results_", "notes_"),
     *("feature_names_in_", "n_features_in_", "refit_time_", "search_time_", "validation_error_"),
 }
+_TABLE_STATE = {
+    *("_dates", "_is_plain", "_pooled", "_shares", "categories_", "feature_names_in_"),
+    *("fill_values_", "flagged_", "kinds_", "n_features_in_", "n_missing_", "notes_"),
+}
 _PRIVATE_STATE = {
     *("_absent", "_against_rest", "_coef", "_derived", "_flat", "_kernel", "_n_features_out"),
-    *("_origin", "_planes", "_present", "_ridge", "_single", "_sklearn_output_config"),
+    *("_origin", "_planes", "_present", "_ridge", "_single"),
 }
+
+
+class Filling(NamedTuple):
+    """Of `width` columns, the `used` have NaN replaced. Indicators for the `flagged` follow."""
+
+    width: int
+    used: np.ndarray
+    values: np.ndarray  # one for each of the used
+    flagged: np.ndarray
+    had_gaps: bool
 
 
 @dataclass
 class Parts:
-    """Rows are scaled, the `core` scores them, and `softmax` or `target` finishes the answer."""
+    """Rows are filled and scaled, the `core` scores them, and `softmax` or `target` finishes."""
 
     core: Any = None
+    filling: Filling | None = None
     scaling: Scaling | None = None
     softmax: np.ndarray | None = None
     target: Scaling | None = None
@@ -43,6 +59,8 @@ class Parts:
 
     @property
     def width(self) -> int:
+        if self.filling is not None:
+            return self.filling.width
         return int(self.core.n_features_in_) - (self.libsvm_rows is not None)
 
     def scale(self, shift: Any, factor: Any) -> None:
@@ -79,10 +97,12 @@ def _add(parts: Parts, step: Any) -> None:
         parts.scale(
             step.mean_ if step.with_mean else 0 * ones, 1 / step.scale_ if step.with_std else ones
         )
-    elif type(step) is LibsvmRows and parts.scaling is None and not parts.tuned:
+    elif type(step) is LibsvmRows and parts.scaling is parts.filling is None:
         parts.libsvm_rows = step
         if step._scaling is not None:
             parts.scale(*step._scaling)
+    elif type(step) is TableFeatures and parts.libsvm_rows is None:
+        _add_table(parts, step)
     elif type(step) is Tuned and not parts.tuned and parts.libsvm_rows is None:
         _add_tuned(parts, step)
     elif isinstance(step, KernelModel | NetworkModel) and type(step).__module__[:8] == "gramian.":
@@ -101,7 +121,9 @@ def _add(parts: Parts, step: Any) -> None:
 
 def _add_tuned(parts: Parts, tuned: Tuned) -> None:
     check_is_fitted(tuned)
-    _refuse_unknown(tuned, vars(tuned).keys() - tuned.get_params(deep=False).keys() - _TUNED_STATE)
+    _refuse_unknown(tuned, vars(tuned).keys() - _TUNED_STATE)
+    if (table := getattr(tuned, "table_", None)) is not None:
+        _add_table(parts, table)
     if tuned._scaling is not None:
         parts.scale(*tuned._scaling)
     parts.tuned, parts.softmax = True, tuned._softmax
@@ -110,10 +132,33 @@ def _add_tuned(parts: Parts, tuned: Tuned) -> None:
     _add(parts, tuned.best_estimator_)
 
 
+def _add_table(parts: Parts, table: TableFeatures) -> None:
+    check_is_fitted(table)
+    for kind in "text", "date":
+        if len(found := np.flatnonzero(table.kinds_ == kind)):
+            raise refusal(
+                f"the {kind} columns {listing(map(table._name, found))}",
+                "drop them or turn them into numbers, and train again",
+            )
+    _refuse_unknown(table, vars(table).keys() - _TABLE_STATE)
+    if parts.filling is not None:
+        if table._is_plain:  # the first has left no gaps
+            return
+        raise refusal("two TableFeatures that both change the columns")
+    used, values, flags = table._measured, table.fill_values_, (0, len(table.flagged_))
+    if (before := parts.scaling) is not None:  # scaling keeps NaN, so it may as well come second
+        values = before.undo(values)
+        shift, factor = before.shift[used], before.factor[used]
+        parts.scaling = Scaling(np.pad(shift, flags), np.pad(factor, flags, constant_values=1))
+    had_gaps = bool(table.n_missing_[used].any())
+    parts.filling = Filling(table.n_features_in_, used, values[used], table.flagged_, had_gaps)
+
+
 def _is_a_step(name: str, value: Any) -> bool:
     return name[-1] == "_" and hasattr(value, "fit")
 
 
 def _refuse_unknown(step: Any, names: set[str]) -> None:
+    names = names - step.get_params(deep=False).keys() - {"_sklearn_output_config"}
     if unknown := sorted(name for name in names if vars(step)[name] is not None):
         raise refusal(f"a {type(step).__name__} that has fitted {listing(unknown)}")

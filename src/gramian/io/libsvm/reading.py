@@ -74,7 +74,7 @@ def _estimator(machine: Machine) -> Any:
         machine, k = machine.reordered(order), len(order)
         if k > 2 and (order != np.arange(k)).any():
             model = LibsvmSVC()
-            model.tie_order_, model.svm_type_ = np.argsort(order), machine.kind
+            model.tie_order_ = np.argsort(order)
         model.classes_, model._against_rest, sign = machine.labels, False, -1.0 if k == 2 else 1.0
         model.probability = machine.sigmoids is not None
         sigmoids = machine.sigmoids if model.probability else np.empty((0, 2))

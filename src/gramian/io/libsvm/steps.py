@@ -83,7 +83,6 @@ class LibsvmSVC(SVC):
     """A classifier whose tied votes go to the class that its file lists first, as in LIBSVM."""
 
     tie_order_: np.ndarray  # indices into `classes_`
-    svm_type_: str
 
     def _reader(self) -> ScoreReader:
         reader = super()._reader()
