@@ -2,12 +2,15 @@
 
 from gramian.cli import options, output
 
+_MOST_COLUMNS = 60
+
 
 def inspect(model_path: options.ModelPath) -> None:
     """Show a model's settings, errors and size, or a gallery's."""
     from gramian.io.dataset import listing
     from gramian.io.model_file import load_model
     from gramian.io.pixels import dropped_bands
+    from gramian.studies.columns import count_kinds, describe_columns
     from gramian.studies.summary import summarise
 
     model = load_model(model_path)
@@ -34,6 +37,7 @@ def inspect(model_path: options.ModelPath) -> None:
             **output.describe_search(summary),
             "Training rows": model.n_rows,
             "Features": features,
+            "Columns": summary.table and count_kinds(summary.table),
             "Pictures": output.describe_pictures(layout),
             "Bands": bands,
             "Window": layout.window and f"{layout.window} x {layout.window} pixels",
@@ -43,6 +47,12 @@ def inspect(model_path: options.ModelPath) -> None:
             "Optimality gap": summary.optimality_gap and f"{summary.optimality_gap:.3g}",
         }
     )
+
+    if changed := summary.table and describe_columns(summary.table):
+        output.say("")
+        output.say_table([("Column", "Type", "Missing", "Preparation"), *changed[:_MOST_COLUMNS]])
+        if len(changed) > _MOST_COLUMNS:
+            output.say(f"and {len(changed) - _MOST_COLUMNS:,} more")
 
     if summary.image_settings:
         output.say("\nImage features")

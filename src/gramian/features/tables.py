@@ -22,7 +22,7 @@ COLUMNS: validation.Rule = (
 _RULES = {"keep": COLUMNS, "drop": COLUMNS, "max_categories": validation.whole(1)}
 _USED = ("number", "date", "text")
 _LEFT_OUT = {
-    "identifier": "they only tell rows apart, and keep=[...] overrides that",
+    "identifier": "identifiers only tell rows apart, and keep=[...] overrides",
     "empty": "they have no values",
 }
 
@@ -200,7 +200,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         if len(places := np.argwhere(np.isinf(values))):
             row, name = places[0, 0], self._name(positions[places[0, 1]])
             raise ValueError(
-                f"Input X contains infinity at row {row}, column {name}. Correct it, or make it NaN."
+                f"Input X contains infinity at row {row}, column {name}. Correct or remove it."
             )
 
     def _notes(self) -> list[str]:

@@ -68,7 +68,7 @@ def telling_gaps(gaps: np.ndarray, y: Any) -> np.ndarray:
     """
     n_rows, counts = len(gaps), gaps.sum(axis=0)
     enough = np.minimum(counts, n_rows - counts) >= _FEWEST_GAPS
-    if y is None or np.shape(y)[:1] != (n_rows,) or not enough.any():
+    if y is None or not enough.any() or np.shape(y)[:1] != (n_rows,):
         return enough & (counts >= 0.05 * n_rows)
     targets = np.asarray(y).reshape(n_rows, -1).T
     level, telling = _CHANCE / (enough.sum() * len(targets)), np.zeros(len(counts), bool)

@@ -3,7 +3,7 @@
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
 from typing import Any
@@ -29,33 +29,34 @@ def as_table(estimator: Any, X: Any, *, reset: bool, unused: Iterable[int] = ())
     This sets or checks `n_features_in_` and `feature_names_in_`. A frame may lack the columns at
     the positions `unused`.
     """
-    if not hasattr(X, "iloc") and hasattr(X, "to_pandas"):  # Polars or Arrow
-        X = X.to_pandas()
+    X = as_frame_if_mixed(X)
     if hasattr(X, "iloc") and X.ndim == 2:
         return _as_frame(estimator, X, reset, unused)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
-        X = _as_array(estimator, X)
+        X = check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
     if reset:
         estimator.n_features_in_ = X.shape[1]
     elif X.shape[1] != estimator.n_features_in_ or hasattr(estimator, "feature_names_in_"):
         validate_data(estimator, X, reset=False, skip_check_array=True)
-    if X.dtype.kind in "fiub":
-        return X if X.dtype.itemsize <= 8 else X.astype(np.float64)
+    return X if X.dtype.kind in "fiub" and X.dtype.itemsize <= 8 else X.astype(np.float64)
+
+
+def as_frame_if_mixed(X: Any) -> Any:
+    """A Polars or Arrow table, or rows with more than numbers in them, as a pandas frame."""
+    if hasattr(X, "iloc"):
+        return X
+    if hasattr(X, "to_pandas"):
+        return X.to_pandas()
+    array = np.asarray(X) if isinstance(X, list | tuple) else X
+    if not isinstance(array, np.ndarray) or array.ndim != 2 or array.dtype.kind not in "OUSM":
+        return array
+    if array.dtype.kind != "M":
+        with suppress(TypeError, ValueError):
+            return array.astype(np.float64)
+        array = np.array(X, dtype=object)
     import pandas as pd
 
-    names = getattr(estimator, "feature_names_in_", None)
-    return pd.DataFrame(X, columns=names).infer_objects()
-
-
-def _as_array(estimator: Any, X: Any) -> np.ndarray:
-    options = {"ensure_all_finite": False, "estimator": estimator, "input_name": "X"}
-    array = check_array(X, dtype=None, **options)
-    if array.dtype.kind in "OUS":
-        try:
-            return array.astype(np.float64)
-        except (TypeError, ValueError):
-            return array.astype(object)
-    return array
+    return pd.DataFrame(array).infer_objects()
 
 
 def _as_frame(estimator: Any, X: Any, reset: bool, unused: Iterable[int]) -> Any:
@@ -86,7 +87,7 @@ def _as_frame(estimator: Any, X: Any, reset: bool, unused: Iterable[int]) -> Any
 def as_numbers(table: Any) -> np.ndarray | None:
     """The table as an array, if its columns are all of NumPy's own types of number."""
     if isinstance(table, np.ndarray):
-        return table
+        return table if table.dtype.kind in "fiub" else None
     if not all(isinstance(t, np.dtype) and t.kind in "fiub" for t in set(table.dtypes)):
         return None
     return check_array(table, ensure_all_finite=False)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from filelock import FileLock
 
 from gramian.io.atomic import check_output, remove_leftovers
-from gramian.io.model_file import Model, load_model, save
+from gramian.io.model_file import Model, load_model, save, stored_class
 
 if TYPE_CHECKING:
     from gramian.verification.gallery import Gallery
@@ -24,6 +24,15 @@ def load_gallery(path: str | os.PathLike[str]) -> Model:
             "gramian enroll made, or a new name for it to make"
         )
     return model
+
+
+def protect_gallery(path: Path) -> None:
+    """Refuse `path` as an output if it is a gallery, whose people may be stored nowhere else."""
+    if stored_class(path) == "Gallery":
+        raise ValueError(
+            f"{path} is a gallery, and its people would be lost; give -o another name, or add to "
+            "it with gramian enroll"
+        )
 
 
 @contextmanager

@@ -4,7 +4,7 @@ import json
 import os
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
 from functools import partial
 from pathlib import Path
@@ -146,6 +146,15 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         if "image_shape" not in manifest["layout"]:
             layout = replace(layout, image_shape=_image_shape(estimator))
         return Model(estimator, layout, **known_fields(Model, "training"))
+
+
+def stored_class(path: Path) -> str | None:
+    """The name of the class in a model file, without loading it. None for any other file."""
+    if not path.is_file():  # reading a pipe would consume it
+        return None
+    with suppress(*_SIGNS_OF_DAMAGE), ZipFile(path) as archive:
+        return str(_read_manifest(archive)["model"]["class"])
+    return None
 
 
 def _manifest(model: Model, store: StoreArray) -> dict[str, Any]:

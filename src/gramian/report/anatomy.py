@@ -8,6 +8,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -67,12 +68,32 @@ class Anatomy:
         self.model, self.spellings = record.estimator, record.spellings
         self.target_name = record.layout.target_name
         check_is_fitted(self.model)
+        self._table = getattr(self.model, "table_", None)
+        if self._table is not None:
+            X, record = self._used_columns(X, record)
         self._read_rows(X, n_columns, record)
         self._steps: list[_Map] = []
         self._target_steps: list[_Map] = []
         self.core = self.model
         while (inner := self._open(self.core)) is not None:
             self.core = inner
+
+    def _used_columns(self, X: Any, record: Model) -> tuple[Any, Model]:
+        """The rows and the layout without the columns that the model's preparation leaves out."""
+        table, names = self._table, record.layout.feature_names
+        if len(others := np.flatnonzero(np.isin(table.kinds_, ["text", "date"]))):
+            raise ValueError(
+                f"Only numbers can be drawn, but the model also uses text or dates: "
+                f"{listing(map(table._name, others))}. Fit a model to the columns to draw."
+            )
+        used = table._measured
+        names = names and [names[at] for at in used]
+        if names and set(names) <= set(getattr(X, "columns", ())):
+            X = X[[name for name in X.columns if name in names]].astype(np.float64)
+        elif np.shape(X)[1:] == (table.n_features_in_,) and len(used) < table.n_features_in_:
+            X = _dense(X)[:, used]
+        layout = replace(record.layout, n_features=len(used), feature_names=names)
+        return X, replace(record, layout=layout)
 
     def _read_rows(self, X: Any, n_columns: int, record: Model) -> None:
         try:
@@ -86,8 +107,6 @@ class Anatomy:
             raise ValueError(f"{needs}, but X has the shape {self.X.shape}. {remedy}")
         if (fitted := record.layout.n_features) not in (None, n_columns):
             raise ValueError(f"{needs}, but the model was fitted to {fitted}. {remedy}")
-        if not len(self.X) or not np.isfinite(self.X).all():
-            raise ValueError("X must have at least one row, and no missing or infinite values.")
 
         known, given = record.layout.feature_names, list(getattr(X, "columns", ()))
         if not all(isinstance(name, str) for name in given):
@@ -100,6 +119,12 @@ class Anatomy:
         self.names = given or known or series or [f"feature {at}" for at in range(n_columns)]
         same = not known or known == self.names
         self._order = np.array(range(n_columns) if same else [*map(given.index, known or ())])
+        self._with_gaps = self.X
+        if self._table is not None:  # a row with a gap is drawn where the model puts it
+            fills = self._table.fill_values_[self._table._measured][np.argsort(self._order)]
+            self.X = np.where(np.isnan(self.X), fills, self.X)
+        if not len(self.X) or not np.isfinite(self.X).all():
+            raise ValueError("X must have at least one row, and no missing or infinite values.")
 
     def _open(self, wrapper: Any) -> Any:
         """The estimator inside `wrapper`, if any. What lies between them is noted."""
@@ -116,6 +141,8 @@ class Anatomy:
             self._target_steps.append(_Map(*map(_on_column, both)))
             return wrapper.regressor_
         if isinstance(wrapper, Tuned):
+            if (table := getattr(wrapper, "table_", None)) is not None and not table._is_plain:
+                self._steps.append(_Map(table.transform, lambda rows: rows))
             if wrapper._scaling is not None:
                 rows = Scaling(*wrapper._scaling)
                 self._steps.append(_Map(lambda X: rows.apply(_dense(X)), rows.undo))
@@ -127,6 +154,9 @@ class Anatomy:
     def _as_fitted(self, rows: np.ndarray) -> Any:
         """In the model's order of columns, and named, since a step may pick columns by name."""
         rows = rows[:, self._order]
+        if self._table is not None and self._table._unused:
+            rows, used = np.zeros((len(rows), self._table.n_features_in_)), rows
+            rows[:, self._table._measured] = used
         if (names := getattr(self.model, "feature_names_in_", None)) is not None:
             with suppress(ImportError):
                 import pandas
@@ -172,6 +202,10 @@ class Anatomy:
         table[:, first, second], table[:, second, first] = scores, -scores
         return table.min(axis=2)
 
+    @property
+    def _flags(self) -> bool:
+        return self._table is not None and bool(len(self._table.flagged_))
+
     def _vectors(self) -> np.ndarray | None:
         """The core's support vectors, unless it keeps every row."""
         chooses = isinstance(self.core, _SPARSE) or getattr(self.core, "n_vectors", None)
@@ -182,7 +216,10 @@ class Anatomy:
         """The row of X that equals each support vector, if all are there."""
         if (vectors := self._vectors()) is None:
             return None
-        rows, support = _dense(self._inward(self.X)), self.core.support_
+        rows, support = (
+            _dense(self._inward(self._with_gaps if self._flags else self.X)),
+            self.core.support_,
+        )
         slack = 1e-6 * np.ptp(rows, axis=0).max() + 1e-12 * np.abs(rows).max()
         if support.max() < len(rows) and np.abs(rows[support] - vectors).max() <= slack:
             return np.asarray(support)

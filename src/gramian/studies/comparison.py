@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from inspect import signature
 from typing import Any
@@ -12,13 +12,14 @@ from sklearn.base import BaseEstimator
 
 from gramian.estimators.validation import NONE, RULES, either, encode_labels, one_of, whole
 from gramian.features.images import ImageFeatures
-from gramian.io.dataset import Dataset
+from gramian.features.tables import TableFeatures
+from gramian.io.dataset import Dataset, locate_columns
 from gramian.report.records import Curve, Findings, Outcome
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import serially
-from gramian.studies import ranking, targets
+from gramian.studies import columns, ranking, targets
 from gramian.studies.design import as_dataset, make_design
-from gramian.studies.entrants import Recipe, name_entrants, task_of
+from gramian.studies.entrants import Recipe, name_entrants, takes_tables, task_of
 from gramian.studies.findings import describe_rows, image_shape, images_of, label_map_of
 from gramian.studies.jobs import Job, Result, run
 from gramian.studies.methods import Task, suited_methods
@@ -41,6 +42,7 @@ def compare(
     n_splits: int = 1,
     split: str = "auto",
     groups: Any = None,
+    keep: Collection[str | int] = (),
     noise: bool = False,
     sizes: bool = False,
     scoring: str | None = None,
@@ -61,13 +63,15 @@ def compare(
     X, y : an array, frame or sparse matrix and its target; or a data set from `read`, alone.
     methods : a list of names ("svm", "kfd", ...) and scikit-learn estimators, or a dict of them by
         the names to show. A name is scaled and tuned. An estimator is copied and fitted as it is,
-        so wrap it in `Tuned` to tune it. None takes the methods that suit the data's size.
+        so wrap it in `Tuned` to tune it. Unless it is a Pipeline or a `Tuned`, text and missing
+        values reach it through `TableFeatures`. None takes the methods that suit the data's size.
     test : the rows to score on, as (X, y), (X, y, groups) or a data set. None holds some out.
     test_size : the share (by default 0.25) or the number of rows to hold out.
     n_splits : how many random splits to average over.
     split : for a cube, "random" pixels or spatial "blocks". "auto" is blocks with window features.
     groups : a value a row. Rows that share one stay on one side of every split.
-    noise : also score with Gaussian, uniform and impulse noise on the test rows.
+    keep : columns of a frame to use although they look like identifiers.
+    noise : also score with Gaussian, uniform and impulse noise on the test rows' numbers.
     sizes : also tune and fit on 0.25, 5, 10 and 25% of the training rows.
     scoring, class_weight, image, max_time : for the named methods, as in ``gramian train``.
     task : "classification" or "regression". By default the estimators or the target decide.
@@ -95,15 +99,18 @@ def compare(
         data, _test_set(test, data, classify), test_size, n_splits, split, classify, random_state
     )
     first, notes = design.splits[0], design.leaks + design.notes
+    recipe = Recipe(kind, int(random_state), class_weight, image, scoring, max_time, n_jobs)
+    if not entrants or not all(map(takes_tables, entrants.values())):
+        recipe, left_out = _with_columns(recipe, data, first.test.data, keep)
+        notes += left_out
     if noise:
-        signal_power(first.test.take().X)
+        signal_power(first.test.take().X, recipe.drop)
         if data.layout.window:
             notes.append("The noise is added to the window features too, not averaged by them.")
     if not entrants:
         names, left_out = suited_methods(kind, len(first.train), data.X.shape[1])
         entrants, notes = {name: name for name in names}, notes + left_out
 
-    recipe = Recipe(kind, int(random_state), class_weight, image, scoring, max_time, n_jobs)
     plain = {n: Job(n, m, first, recipe, classes, spellings) for n, m in entrants.items()}
     n_draws = count_draws(n_splits * len(first.test), data.X.shape[1]) if noise else 0
     jobs = [
@@ -156,6 +163,21 @@ def _with_target(
         return replace(data, y=targets.regression_target(data)), None, {}
     labels = targets.class_labels(data)
     return replace(data, y=labels), encode_labels(labels)[0], targets.class_spellings(data)
+
+
+def _with_columns(
+    recipe: Recipe, data: Dataset, test: Dataset, keep: Collection[str | int]
+) -> tuple[Recipe, list[str]]:
+    """Settle the identifiers on all the rows, since a counter is hard to see in a few of them."""
+    locate_columns([name for name in keep if isinstance(name, str)], data.feature_names or [])
+    kept = columns.positions(data.layout, [*(getattr(data.layout, "kept", None) or ()), *keep])
+    drop, notes = (), []
+    if hasattr(data.X, "iloc") and recipe.image is None:
+        table = TableFeatures(keep=kept).fit(data.X)
+        drop = tuple(np.flatnonzero(table.kinds_ == "identifier").tolist())
+        notes = table.notes_[: bool(drop)]
+    plain = not drop and columns.is_plain(data.X) and (test is data or columns.is_plain(test.X))
+    return replace(recipe, keep=kept, drop=drop, prepare=not plain), notes
 
 
 def _test_set(test: Any, data: Dataset, classify: bool) -> Dataset | None:

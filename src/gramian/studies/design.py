@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from gramian.estimators.validation import check_column
+from gramian.features.tables_input import as_frame_if_mixed
 from gramian.io.dataset import Dataset, Layout, listing, locate_columns
 from gramian.studies.scenes import check_overlap, split_scene
 from gramian.studies.splits import Part, Split, random_split, share_held_out
@@ -38,7 +39,7 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, like: Layout | None = 
         if y is not None:
             raise ValueError("a data set holds its own target; leave out y, and write methods=...")
         return X if groups is None else replace(X, groups=_groups(groups, X.X))
-    names = None
+    names, X = None, as_frame_if_mixed(X)
     if hasattr(X, "iloc") and X.ndim == 2:
         names = list(map(str, X.columns))
         if like and like.feature_names and like.feature_names != names:
@@ -145,7 +146,12 @@ def _given(data: Dataset, test: Dataset) -> Design:
 def _same_rows(first: Any, second: Any) -> bool:
     if first.shape != second.shape or sparse.issparse(first) != sparse.issparse(second):
         return False
-    return not (first != second).nnz if sparse.issparse(first) else np.array_equal(first, second)
+    if sparse.issparse(first):
+        return not (first != second).nnz
+    first, second = np.asarray(first), np.asarray(second)
+    if object in (first.dtype, second.dtype):
+        return all(str(a) == str(b) for a, b in zip(first.flat, second.flat, strict=True))
+    return np.array_equal(first, second, equal_nan=True)
 
 
 def _blocks(data: Dataset, share: float, n_splits: int, seed: int) -> Design:

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
+from gramian.features.tables import TableFeatures
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.studies.methods import Task, find_method, parse_methods
@@ -19,7 +20,10 @@ from gramian.tuning.tuned import Tuned
 
 @dataclass(frozen=True)
 class Recipe:
-    """What all the fits of a study share. The fields are as in `training.train`."""
+    """What all the fits of a study share. The fields are as in `training.train`.
+
+    `prepare` says that a bare estimator cannot take the rows as they are.
+    """
 
     task: Task
     seed: int
@@ -28,6 +32,9 @@ class Recipe:
     scoring: str | None = None
     max_time: float | None = None
     n_jobs: int | None = None
+    keep: tuple[int, ...] = ()
+    drop: tuple[int, ...] = ()
+    prepare: bool = False
 
 
 def name_entrants(methods: Any) -> dict[str, Any]:
@@ -68,6 +75,12 @@ def _searches(estimator: Any) -> bool:
     )
 
 
+def takes_tables(method: Any) -> bool:
+    """Whether an entrant is, or searches over, a Pipeline or a `Tuned`, which get the raw rows."""
+    parts = (method, getattr(method, "estimator", None))
+    return any(isinstance(part, Pipeline | Tuned) for part in parts)
+
+
 def task_of(entrants: Mapping[str, Any]) -> Task | None:
     """The task, if the user's own estimators agree on one."""
     own = [method for method in entrants.values() if not isinstance(method, str)]
@@ -82,6 +95,7 @@ def fit(method: Any, data: Dataset, recipe: Recipe) -> Model:
         return Model(_fit_as_given(method, data, recipe), data.layout, n_rows=len(data.y))
     options = dict(vars(recipe))
     n_jobs = options.pop("n_jobs")
+    del options["prepare"]
     if isinstance(recipe.class_weight, Mapping):  # a split by groups may leave a class out
         present = set(np.unique(data.y).tolist())
         options["class_weight"] = {k: v for k, v in recipe.class_weight.items() if k in present}
@@ -93,6 +107,9 @@ def _fit_as_given(estimator: Any, data: Dataset, recipe: Recipe) -> Any:
     if not (is_regressor if regression else is_classifier)(estimator):
         raise ValueError(f"it is not a {'regressor' if regression else 'classifier'}")
     estimator = clone(estimator)
+    if recipe.prepare and not takes_tables(estimator):
+        table = TableFeatures(keep=recipe.keep, drop=recipe.drop)
+        estimator = Pipeline([("table", table), ("estimator", estimator)])
     unseeded = [
         name
         for name, value in estimator.get_params().items()

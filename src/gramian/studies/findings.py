@@ -11,7 +11,7 @@ from gramian.features.images import ImageFeatures
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.report.records import Findings, Outcome
-from gramian.studies import scenes
+from gramian.studies import columns, scenes
 from gramian.studies.evaluation import Answers, ask, score
 from gramian.studies.prediction import spell
 from gramian.studies.summary import steps_of, summarise
@@ -39,6 +39,8 @@ def findings_of(
     facts = {"Scored on": describe_rows(data), "Estimator": ", then ".join(summary.steps)}
     if model.n_rows:
         facts["Trained on"] = counted(model.n_rows, "row")
+    if kinds := summary.table and columns.count_kinds(summary.table):
+        facts["Columns"] = kinds
     seed = getattr(steps_of(model.estimator)[-1], "random_state", None)
     return Findings(
         title,

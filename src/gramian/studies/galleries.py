@@ -10,6 +10,7 @@ from gramian.io.dataset import Dataset, Request
 from gramian.io.formats import open_all
 from gramian.io.labels import integers_if_whole
 from gramian.io.model_file import Model
+from gramian.studies.columns import require_vectors
 from gramian.studies.wording import counted
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ def read_rows(paths: Sequence[Path], request: Request) -> Dataset:
         raise ValueError(
             f"{paths[0]} holds a cube, not one row a sample; give a table of vectors or pictures"
         )
-    return found
+    return require_vectors(found)
 
 
 def names_of(data: Dataset) -> np.ndarray:
@@ -74,7 +75,7 @@ def identification_columns(
     if not len(gallery):
         raise ValueError("the gallery is empty; add people with gramian enroll")
     count = min(top or 1, len(gallery))
-    names, distances = gallery.matches(data.X, k=count)
+    names, distances = gallery.matches(require_vectors(data).X, k=count)
     accepted = distances[:, 0] <= gallery.threshold_
     columns: dict[str, Any] = {} if data.files is None else {"file": data.files}
     columns["prediction"] = np.where(accepted, names[:, 0], "")

@@ -96,7 +96,10 @@ def _run(job: Job) -> Result:
 
 def _noisy_scores(job: Job, model: Model, test: Dataset, clean: Answers, kind: str) -> np.ndarray:
     predict = partial(predict_checked, model, classes=job.classes)
-    draws = (noise.predict_noisy(predict, test.X, kind, seed) for seed in job.noise_seeds)
+    draws = (
+        noise.predict_noisy(predict, test.X, kind, seed, job.recipe.drop)
+        for seed in job.noise_seeds
+    )
     return np.array([[replace(clean, predicted=row).merit for row in draw] for draw in draws]).T
 
 

@@ -1,7 +1,7 @@
 """Noise added to held-out rows, at given signal-to-noise ratios."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import numpy as np
@@ -38,31 +38,52 @@ def count_draws(n_rows: int, n_features: int) -> int:
     return min(_MOST_DRAWS, math.ceil(enough / n_rows))
 
 
-def signal_power(X: Any) -> float:
-    """The mean square of all entries. Raises ValueError if noise cannot be added to `X`."""
+def signal_power(X: Any, unused: Collection[int] = ()) -> float:
+    """The mean square of the numbers outside the columns `unused`.
+
+    Raises ValueError if noise cannot be added to `X`.
+    """
+    X, _ = _numbers(X, unused)
     n_entries = math.prod(X.shape)
     if sparse.issparse(X) and n_entries > _MOST_SPARSE_ENTRIES:
         raise ValueError(
             f"noise would fill all {n_entries:,} entries of the sparse test rows, and the limit is "
             f"{_MOST_SPARSE_ENTRIES:,}; use fewer test rows, or leave out --noise"
         )
-    try:
-        return sum(float(np.nansum(_dense(X[rows]) ** 2)) for rows in _batches(X)) / n_entries
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"noise needs numeric features ({error}); leave out --noise") from error
+    total = 0.0
+    for rows in _batches(X):
+        squares = _dense(X[rows]) ** 2
+        total, n_entries = total + np.nansum(squares), n_entries - np.isnan(squares).sum()
+    return float(total / max(n_entries, 1))
+
+
+def _numbers(X: Any, unused: Collection[int]) -> tuple[Any, list[int]]:
+    """The columns that take noise, as a matrix, and their positions if `X` is a frame."""
+    if not hasattr(X, "iloc"):
+        return X, []
+    kinds = [dtype.kind for dtype in X.infer_objects().dtypes]
+    places = [at for at, kind in enumerate(kinds) if kind in "fiu" and at not in unused]
+    if not places:
+        raise ValueError("noise needs a column of numbers, and there is none; leave out --noise")
+    return X.iloc[:, places].to_numpy(np.float64, na_value=np.nan), places
 
 
 def predict_noisy(
-    predict: Callable[[Any], np.ndarray], X: Any, kind: str, seed: list[int]
+    predict: Callable[[Any], np.ndarray],
+    X: Any,
+    kind: str,
+    seed: list[int],
+    unused: Collection[int] = (),
 ) -> np.ndarray:
     """Predictions as `DECIBELS` x rows. One draw, which `seed` fixes, is scaled to each level."""
     rng = np.random.default_rng([*seed, list(KINDS).index(kind)])
-    amplitudes = np.sqrt(signal_power(X) / 10 ** (np.array(DECIBELS) / 10))
+    numbers, places = _numbers(X, unused)
+    amplitudes = np.sqrt(signal_power(numbers) / 10 ** (np.array(DECIBELS) / 10))
     parts = []
     for rows in _batches(X):
-        clean = _dense(X[rows])
+        clean = _dense(numbers[rows])
         noise = KINDS[kind](rng, clean.shape)
-        parts.append([predict(_like(X, clean + size * noise)) for size in amplitudes])
+        parts.append([predict(_like(X, rows, places, clean + size * noise)) for size in amplitudes])
     return np.concatenate(parts, axis=1)
 
 
@@ -75,5 +96,12 @@ def _dense(X: Any) -> np.ndarray:
     return np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
 
 
-def _like(X: Any, values: np.ndarray) -> Any:
-    return type(X)(values, columns=X.columns) if hasattr(X, "iloc") else values
+def _like(X: Any, rows: slice, places: list[int], values: np.ndarray) -> Any:
+    if not hasattr(X, "iloc"):
+        return values
+    if len(places) == X.shape[1]:
+        return type(X)(values, columns=X.columns)
+    frame = X.iloc[rows].copy()
+    for at, column in zip(places, values.T, strict=True):
+        frame.isetitem(at, column)
+    return frame

@@ -12,6 +12,7 @@ from gramian.io.labels import is_numeric, parse_targets
 from gramian.io.model_file import Model
 from gramian.runtime.progress import progress_bar
 from gramian.studies import statistics
+from gramian.studies.columns import require_vectors
 from gramian.studies.evaluation import commonest_confusions
 from gramian.studies.galleries import names_of
 from gramian.studies.wording import counted
@@ -48,7 +49,7 @@ def recognise(model: Model, data: Dataset, *, progress: bool = False) -> Recogni
     """Apply a gallery, or a verifier, to the labelled rows of `data`."""
     if not isinstance(model.estimator, Gallery | PairVerifier):
         raise ValueError(f"a {type(model.estimator).__name__} is neither a gallery nor a verifier")
-    labels = names_of(data).astype(str)
+    labels = names_of(require_vectors(data)).astype(str)
     owners = owners_of(labels, data.X)
     with warnings.catch_warnings():
         # The reader has already matched the columns by name.

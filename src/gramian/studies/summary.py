@@ -8,6 +8,7 @@ from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
 from gramian.features.images import ImageFeatures
+from gramian.features.tables import TableFeatures
 from gramian.io.model_file import Model
 from gramian.studies.prediction import spell
 from gramian.tuning.tuned import Tuned
@@ -54,6 +55,7 @@ class Summary:
     share_is_a_bound: bool
     optimality_gap: float | None
     image_settings: dict[str, Any] | None
+    table: TableFeatures | None
     search: Search | None
     validation_error: float | None
     notes: list[str]
@@ -65,6 +67,7 @@ def summarise(model: Model) -> Summary:
     tuned = outer if isinstance(outer, Tuned) else None
     last = outer if tuned is None else tuned.best_estimator_
     images = next((step for step in earlier if isinstance(step, ImageFeatures)), None)
+    tables = (getattr(step, "table_", step) for step in (*earlier, outer))
     n_support = len(getattr(last, "support_", ())) or None
     share = n_support / model.n_rows if n_support and model.n_rows else None
     gap = getattr(last, "optimality_gap_", None)
@@ -79,6 +82,7 @@ def summarise(model: Model) -> Summary:
         share_is_a_bound=getattr(last, "loo_bound_", 1) < 1,
         optimality_gap=None if gap is None else float(np.max(gap)),
         image_settings=None if images is None else _settings(images),
+        table=next((table for table in tables if isinstance(table, TableFeatures)), None),
         search=None if tuned is None else _search(tuned),
         validation_error=model.validation_error if tuned is None else tuned.validation_error_,
         notes=[] if tuned is None else _notes(tuned),

@@ -1,7 +1,7 @@
 """From a data set to a model that knows its own columns and errors."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -16,7 +16,7 @@ from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.io.overlap import with_footprint
 from gramian.io.pictures import with_pictures
-from gramian.studies import picture_features, targets
+from gramian.studies import columns, picture_features, targets
 from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import DEFAULT_METHOD, Task, make_steps
 from gramian.tuning.spatial import spatial_folds
@@ -38,6 +38,8 @@ def train(
     image: tuple[int, int] | None = None,
     scoring: str | None = None,
     max_time: float | None = None,
+    keep: Collection[str | int] = (),
+    drop: Collection[str | int] = (),
     seed: int = 0,
     progress: bool = False,
 ) -> Model:
@@ -58,6 +60,7 @@ def train(
     image : (height, width), to pass the rows through `ImageFeatures`.
     scoring : the name of the scikit-learn scorer that the search maximises.
     max_time : seconds after which the search stops, and the best candidate so far is fitted.
+    keep, drop : columns for `Tuned` to use or to leave out, besides those that `read` settled.
     progress : whether to draw bars on standard error.
     """
     if data.scene is not None:
@@ -97,6 +100,9 @@ def train(
         settings["class_weight"] = class_weight
     options = {"scoring": scoring, "max_time": max_time, "random_state": seed, "verbose": progress}
     features, tuned = make_steps(method, task, settings, image=image, **options)
+    if features is None:
+        kept = [*(getattr(data.layout, "kept", None) or ()), *keep]
+        tuned.keep, tuned.drop = (columns.positions(data.layout, c) for c in (kept, drop))
 
     # Image features learn nothing from the rows, so computing them once flatters no fold.
     X = data.X if features is None else features.fit_transform(data.X)
@@ -106,6 +112,10 @@ def train(
         tuned.fit(X, y, groups=data.groups)
     tuned.set_params(verbose=False)
     tuned.notes_.extend(notes)
+    if features is None and data.feature_names and (table := tuned.table_) is not None:
+        # An array has no names of its own for notes and warnings to use.
+        table.feature_names_in_ = np.array(data.feature_names, dtype=object)
+        table.notes_ = tuned.notes_[: len(table.notes_)] = table._notes()
     # Timings would make the same command write a different file each time.
     del tuned.cv_results_["seconds"]
     model = Model(
