@@ -16,7 +16,7 @@ from gramian.studies.methods import Task
 if TYPE_CHECKING:
     from gramian.io.dataset import Dataset
 
-_DATA = "A CSV, svmlight, .npz, .npy, .mat, ENVI or GeoTIFF file, or a folder of pictures"
+_DATA = "A table (CSV, Excel, Parquet, ARFF), arrays, svmlight, a cube or a folder of pictures"
 
 ModelPath = Annotated[Path, typer.Argument(metavar="MODEL", help="A model file.")]
 GalleryPath = Annotated[Path, typer.Argument(metavar="GALLERY", help="A file that enroll made.")]
@@ -60,6 +60,9 @@ class ReadingRows:
         str | None,
         option("dmy|mdy", "How to read 01/02/2024. Needed only where that is ambiguous."),
     ] = None
+    sheet: Annotated[
+        str | None, option("NAME", "A workbook's sheet. Needed only where several have data.")
+    ] = None
     first_index: Annotated[
         int | None,
         option(
@@ -76,7 +79,8 @@ class Reading(ReadingRows):
     """How to read any data file, cubes included."""
 
     labels: Annotated[
-        Path | None, option("MAP", "The file of a cube's label map, in which 0 is unlabelled.")
+        Path | None,
+        option("FILE", "The file of an array's labels, or a cube's map, in which 0 is unlabelled."),
     ] = None
 
 

@@ -18,13 +18,11 @@ from scipy import sparse
 
 from gramian.io import arrays, envi, geotiff
 from gramian.io.array_roles import UNNAMED, Stored
-from gramian.io.array_rows import Rows
-from gramian.io.dataset import Dataset, Request
+from gramian.io.dataset import Request, Unread
 from gramian.io.raster import Raster
 from gramian.io.svmlight import check_side
 from gramian.io.tables import check_unpacked
-from gramian.io.text import read_lines
-from gramian.io.unpacking import open_unpacked
+from gramian.io.unpacking import open_text, open_unpacked
 
 _SIGNS_OF_DAMAGE = (BadZipFile, EOFError, OSError, TokenError, TypeError, ValueError, zlib.error)
 _SPARSE_MEMBERS = {
@@ -51,16 +49,12 @@ class Container:
     recognises: Callable[[bytes], bool]
     open: Callable[[Path], Mapping[str, Stored]]
 
-    def find(self, path: Path, request: Request) -> Rows | Raster:
+    def read(self, path: Path, request: Request) -> Unread | Raster:
         labels = request.labels
         if self is IDX and labels is None and request.labelled and request.target is None:
             labels = _idx_labels(path)
         beside = None if labels is None else _open_labels(labels, request)
         return arrays.read(path, self.open(path), replace(request, labels=labels), beside)
-
-    def read(self, path: Path, request: Request) -> Dataset | Raster:
-        found = self.find(path, request)
-        return found.read() if isinstance(found, Rows) else found
 
     def read_map(self, path: Path, request: Request) -> Raster:
         return arrays.read_map(path, self.open(path), request)
@@ -90,7 +84,8 @@ def _open_labels(path: Path, request: Request) -> Mapping[str, Stored] | None:
         with path.open("rb") as file:
             if geotiff.recognises(file.read(16)):
                 return None
-        lines = [line.strip() for line in read_lines(path, request.encoding)]
+        with open_text(path, request.encoding) as text:
+            lines = [line.strip() for line in text]
     except ValueError as error:
         raise ValueError(f"its labels, {path}: {error}") from error
     while lines and not lines[-1]:

@@ -10,17 +10,18 @@ from scipy import sparse
 from gramian.io import array_roles as roles
 from gramian.io import array_rows
 from gramian.io.array_roles import Stored
-from gramian.io.dataset import Request, listing
+from gramian.io.dataset import Request, Unread, listing
 from gramian.io.raster import Raster
 
 
 def read(
     path: Path, stored: Mapping[str, Stored], request: Request, beside: Mapping[str, Stored] | None
-) -> array_rows.Rows | Raster:
+) -> Unread | Raster:
     """`beside` has the arrays of the file given as --labels, if it is a file of arrays."""
     name = _cube_name(stored, request, beside or {})
     if name is None:
-        return array_rows.find(stored, request, beside)
+        rows = array_rows.find(stored, request, beside)
+        return Unread(rows.read, rows.chunks)
     cube = _raster(path, stored, name)
     maps = [other for other, array in stored.items() if array.shape == cube.shape[:2]]
     if not request.labelled or request.labels is not None:

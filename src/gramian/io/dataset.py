@@ -1,7 +1,7 @@
 """What every data reader takes and gives."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
@@ -128,6 +128,15 @@ class Request:
     decimal: str | None = None
     date_order: str | None = None
     id: str | int | None = None
+    sheet: str | int | None = None
+
+
+@dataclass(frozen=True)
+class Unread:
+    """Rows that can be read whole or, where a model needs only their features, in chunks."""
+
+    read: Callable[[], Dataset]
+    chunks: Callable[[], Iterator[Dataset]]
 
 
 def fold_name(name: str) -> str:

@@ -13,8 +13,20 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from gramian.io import array_files, csv_table, envi, geotiff, pictures, pixels, svmlight, tables
-from gramian.io.dataset import Dataset, Layout, Request
+from gramian.io import (
+    array_files,
+    csv_table,
+    envi,
+    excel,
+    geotiff,
+    parquet,
+    pictures,
+    pixels,
+    svmlight,
+    tables,
+    weka,
+)
+from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.raster import Raster
 from gramian.io.unpacking import open_unpacked
 
@@ -32,7 +44,7 @@ class Format:
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]
-    read: Callable[[Path, Request], Dataset | Raster | tables.Table]
+    read: Callable[[Path, Request], Dataset | Unread | Raster | tables.Table]
     options: tuple[str, ...] = ()
     read_map: Callable[[Path, Request], Raster] | None = None
 
@@ -51,6 +63,7 @@ _GEOTIFF = Format(
     "GeoTIFF", pictures.TIFF_SUFFIXES, geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
 )
 _PICTURES = Format("picture", pictures.SUFFIXES, pictures.recognises, pictures.read)
+_PARQUET = Format("Parquet", parquet.SUFFIXES, parquet.recognises, parquet.read, tables.OPTIONS)
 
 # A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
 # format that recognises its opening bytes.
@@ -62,6 +75,9 @@ FORMATS = (
     _ENVI,
     _GEOTIFF,
     _PICTURES,
+    _PARQUET,
+    Format("Excel", excel.SUFFIXES, excel.recognises, excel.read, (*tables.OPTIONS, "sheet")),
+    Format("ARFF", (".arff",), weka.recognises, weka.read, (*tables.OPTIONS, "encoding")),
     Format(
         "svmlight",
         (".svm", ".svmlight", ".libsvm"),
@@ -96,6 +112,7 @@ def read(
     decimal: str | None = None,
     date_order: str | None = None,
     id: str | int | None = None,
+    sheet: str | int | None = None,
     labels: str | os.PathLike[str] | None = None,
     classes: Iterable[int] | None = None,
     drop_bands: Iterable[int] | None = None,
@@ -115,7 +132,7 @@ def read(
     Parameters
     ----------
     target : the name or position of a table's target column. The default is the last column.
-        For a cube, the name of the label map, where a file holds several.
+        In a file of arrays, the name of the labels or label map, or a column of the features.
     groups : the name or position of a table's column, or the name of an .npz file's array, that
         says which rows belong together. It becomes `.groups`, and is not a feature.
     part : which part to take from an .npz that holds X_train and X_test.
@@ -128,8 +145,9 @@ def read(
     text : a table's columns to read as categories, though they hold numbers or dates.
     decimal, date_order : "point" or "comma", and "dmy" or "mdy", where a table leaves them open.
     id : a table's key column, whose cells become `.ids`.
+    sheet : the name or position of a workbook's sheet, where several have data.
     first_index : whether an svmlight file numbers its features from 0 or from 1.
-    labels : the file of a cube's label map, in which 0 is unlabelled.
+    labels : the file of an array's labels, or of a cube's label map, in which 0 is unlabelled.
     classes : the labels to keep from that map.
     drop_bands : a cube's bands to leave out, counting from 0.
     window : an odd number. The mean spectrum of a square of this side follows each pixel's own.
@@ -139,7 +157,7 @@ def read(
     request = Request(
         target, part, like, labelled, header, encoding, first_index, groups,
         None if labels is None else Path(labels), classes, drop_bands, window,
-        drop=drop, keep=keep, text=text, decimal=decimal, date_order=date_order, id=id,
+        drop=drop, keep=keep, text=text, decimal=decimal, date_order=date_order, id=id, sheet=sheet,
     )  # fmt: skip
     found = open_data(Path(path), request)
     if isinstance(found, Dataset):
@@ -152,13 +170,16 @@ def read(
 def open_data(path: Path, request: Request) -> Dataset | Raster:
     """The rows in a file, or its cube with the pixels still unread."""
     with _opened(path, request) as found:
+        if isinstance(found, Unread):
+            return _checked(found.read(), request.like)
         return found.read(request) if isinstance(found, tables.Table) else found
 
 
 def read_chunks(path: str | os.PathLike[str], **options: Any) -> Iterator[Dataset]:
     """`read`, with its options, in bounded memory: a table comes as many data sets, in order.
 
-    They share the layout that the first rows give. Any other file is one data set.
+    They share the layout that the first rows give. So do the arrays and svmlight files that are read
+    with `like` and `labelled=False`. Any other file is one data set.
     """
     for found in open_chunks([Path(path)], Request(**options)):
         yield found if isinstance(found, Dataset) else read(path, **options)
@@ -170,7 +191,14 @@ def open_chunks(paths: Sequence[Path], request: Request) -> Iterator[Dataset | R
         yield open_all(paths, request)
         return
     with _opened(paths[0], request) as found:
-        yield from found.chunks(request) if isinstance(found, tables.Table) else [found]
+        if not isinstance(found, Unread):
+            yield from found.chunks(request) if isinstance(found, tables.Table) else [found]
+            return
+        whole = request.labelled or request.like is None or request.groups is not None
+        n_rows = 0
+        for chunk in [found.read()] if whole else found.chunks():
+            yield _checked(chunk, request.like, n_rows)
+            n_rows += chunk.X.shape[0]
 
 
 @contextmanager
@@ -191,13 +219,13 @@ def _as_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _opened(given: Path, request: Request) -> Iterator[Dataset | Raster | tables.Table]:
+def _opened(given: Path, request: Request) -> Iterator[Dataset | Unread | Raster | tables.Table]:
     if request.part not in ("train", "test"):
         raise ValueError(f"part must be 'train' or 'test', not {request.part!r}")
     if request.first_index not in (None, 0, 1):
         raise ValueError(f"the first index must be 0 or 1, not {request.first_index!r}")
     with _naming(given), _as_file(given) as path:
-        data_format = _PICTURES if path.is_dir() else _format_of(path)
+        data_format = _format_of_folder(path) if path.is_dir() else _format_of(path)
         if data_format is _GEOTIFF and _is_picture(path, request):
             data_format = _PICTURES
         _refuse_foreign_options(data_format, request)
@@ -209,7 +237,7 @@ def _opened(given: Path, request: Request) -> Iterator[Dataset | Raster | tables
         else:
             _refuse_options(_CUBE_OPTIONS[1:], request, "rows of features, only to cubes")
             if isinstance(found, Dataset):
-                _check_contents(found, request.like)
+                _checked(found, request.like)
         yield found
 
 
@@ -257,6 +285,10 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
+def _format_of_folder(path: Path) -> Format:
+    return _PARQUET if parquet.is_folder_of_parts(path) else _PICTURES
+
+
 def _format_of(path: Path) -> Format:
     if path.exists() and not path.is_file():
         raise ValueError("it is a folder or a stream; give the name of a data file")
@@ -283,7 +315,7 @@ def _refuse_options(options: Iterable[str], request: Request, subject: str) -> N
             raise ValueError(f"--{flag} does not apply to {subject}; leave it out")
 
 
-def _check_contents(data: Dataset, like: Layout | None) -> None:
+def _checked(data: Dataset, like: Layout | None, first_row: int = 0) -> Dataset:
     X, y = data.X, data.y
     if 0 in X.shape:
         raise ValueError(f"it has {X.shape[0]} rows of {X.shape[1]} features; give it some data")
@@ -296,9 +328,10 @@ def _check_contents(data: Dataset, like: Layout | None) -> None:
         gaps = values is X and isinstance(X, np.ndarray)  # There NaN is a missing value.
         if values is not None and (row := _first_row_not_finite(values, gaps)) is not None:
             raise ValueError(
-                f"{role} in row {row} (counting from 0) is NaN or infinite; "
+                f"{role} in row {first_row + row} (counting from 0) is NaN or infinite; "
                 "fill it in or remove the row"
             )
+    return data
 
 
 def _first_row_not_finite(values: np.ndarray | sparse.csr_array, gaps: bool) -> int | None:

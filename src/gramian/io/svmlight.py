@@ -6,13 +6,14 @@ import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from gramian.io.dataset import Dataset, Layout, Request
+from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.labels import integers_if_whole
 from gramian.io.unpacking import open_text
 
@@ -20,15 +21,21 @@ MAX_SPARSE_SIDE = 10**8
 
 _BLOCK_CHARACTERS = 2**23
 _LABEL = re.compile(r"\s*([^\s#]+)")
-_ROW = re.compile(rb"^[^\s,;#]+[ \t]+(qid|\d+):[^\s,;:]+(\s|$)", re.MULTILINE)
+_ROW = re.compile(rb"^[ \t]*[^\s,;#]+[ \t]+(qid|\d+):[^\s,;:]+(\s|$)", re.MULTILINE)
 _REMEDY = "pass --first-index 0 or --first-index 1 to say how this file numbers its features"
 
 
 def recognises(head: bytes) -> bool:
-    return _ROW.search(head) is not None
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16
+        head = head[2:].replace(b"\0", b"")
+    return _ROW.search(head.replace(b"\r", b"\n")) is not None
 
 
-def read(path: Path, request: Request) -> Dataset:
+def read(path: Path, request: Request) -> Unread:
+    return Unread(partial(_whole, path, request), partial(_chunks, path, request))
+
+
+def _whole(path: Path, request: Request) -> Dataset:
     blocks = list(_blocks(path, request))
     first_index = _first_index((raw for raw, _, _ in blocks), request)
     width = _width(max(raw.shape[1] for raw, _, _ in blocks) - first_index, request.like)
@@ -41,13 +48,17 @@ def read(path: Path, request: Request) -> Dataset:
     return Dataset(X, y, layout, np.concatenate([written for _, _, written in blocks]))
 
 
-def chunks(path: Path, request: Request) -> Iterator[Dataset]:
+def _chunks(path: Path, request: Request) -> Iterator[Dataset]:
     """The features a block at a time, for the model whose layout is `request.like`."""
     like, first_index, n_beyond = request.like, request.first_index, 0
+    any_rows = False
     assert like is not None
     if first_index is None and like.first_index != 1:
         first_index = _first_index((raw for raw, _, _ in _blocks(path, request)), request)
     for raw, _, _ in _blocks(path, request):
+        if not raw.shape[0] and any_rows:
+            continue
+        any_rows = True
         first = _first_index([raw], replace(request, first_index=first_index))
         width = _width(raw.shape[1] - first, like)
         n_beyond += _n_beyond(raw, first, width)
