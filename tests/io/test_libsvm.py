@@ -10,6 +10,7 @@ from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from threadpoolctl import threadpool_limits
 
 import gramian
 from gramian import (
@@ -37,6 +38,12 @@ def rows(n_classes):
     return X * (X > -1), np.array([7, -1, 30, 2, 0])[y], new * (new > -1)
 
 
+@pytest.fixture(autouse=True, scope="module")
+def _serial_libsvm():
+    with threadpool_limits(1, "openmp"):  # it would start threads for every row
+        yield
+
+
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "x.model"
@@ -53,13 +60,13 @@ def by_libsvm(path, X, options=""):
         raw, X = X[:, used], np.zeros_like(X)
         X[:, used] = lower + (upper - lower) * (raw - low) / (high - low)
     model = svmutil.svm_load_model(str(path))
-    labels, _, values = svmutil.svm_predict([], sparse.csr_matrix(X), model, f"-q {options}")
+    labels, _, values = svmutil.svm_predict([], X.tolist(), model, f"-q {options}")
     values = np.array(values)
     return np.array(labels), values[:, np.argsort(model.get_labels())] if options else values
 
 
 def train_libsvm(path, X, y, options):
-    svmutil.svm_save_model(str(path), svmutil.svm_train(y, sparse.csr_matrix(X), f"-q {options}"))
+    svmutil.svm_save_model(str(path), svmutil.svm_train(y.tolist(), X.tolist(), f"-q {options}"))
 
 
 def tuned(estimator):
@@ -110,7 +117,8 @@ def test_probabilities_go_out(path, model, n_classes, tolerance):
     X, y, new = rows(n_classes)
     gramian.export(model.fit(X, y), path)
     labels, chances = by_libsvm(path, new, "-b 1")
-    assert (agreed := labels == model.predict(new)).mean() > 0.7
+    agreed = labels == model.predict(new)
+    assert agreed.mean() > 0.7
     np.testing.assert_allclose(chances[agreed], model.predict_proba(new)[agreed], atol=tolerance)
 
 
@@ -199,7 +207,8 @@ def test_probabilities_come_in(path, n_classes):
     X, y, new = rows(n_classes)
     train_libsvm(path, X, y, "-b 1")
     (labels, chances), model = by_libsvm(path, new, "-b 1"), gramian.load(path)
-    assert (agreed := labels == model.predict(new)).mean() > 0.7
+    agreed = labels == model.predict(new)
+    assert agreed.mean() > 0.7
     np.testing.assert_allclose(model.predict_proba(new)[agreed], chances[agreed], atol=5e-3)
 
 

@@ -1,6 +1,7 @@
 """Models for other tools: ONNX and LIBSVM. See docs/export.md."""
 
 import os
+import warnings
 from collections.abc import Iterable
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -60,6 +61,12 @@ def export(
     parts = take_apart(model.estimator)
     if model.layout.window:
         raise refusal("a cube's window features", "train without --window")
+    if (bands := model.layout.bands) and len(bands) != model.layout.n_bands:
+        warnings.warn(
+            f"the exported model takes only the {len(bands)} bands in use; gramian inspect lists "
+            "those to leave out",
+            stacklevel=2,
+        )
     files: dict[Path, Iterable[bytes]]
     if format == "onnx":
         from gramian.io.export.onnx_file import onnx_bytes
@@ -85,4 +92,4 @@ def _write_together(files: dict[Path, Iterable[bytes]], inputs: list[Path]) -> N
         for path, pieces in files.items():
             file = stack.enter_context(replacing(path))
             file.writelines(pieces)
-            file.flush()
+            file.flush()  # so that a full disk shows before any renaming

@@ -122,8 +122,8 @@ class Graph:
 
     def add(self, operator: str, inputs: Sequence[Value], dtypes: Any, **more: Any) -> list[Value]:
         outputs = [self.variable(dtype) for dtype in dtypes]
-        names = ([value.name for value in side] for side in (inputs, outputs))
-        self.nodes.append(helper.make_node(operator, *names, **more))
+        reads, writes = ([value.name for value in side] for side in (inputs, outputs))
+        self.nodes.append(helper.make_node(operator, reads, writes, **more))
         return outputs
 
     def pruned(self, outputs: Sequence[Value]) -> tuple[list[Any], list[Any]]:

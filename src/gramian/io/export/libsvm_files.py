@@ -90,6 +90,8 @@ def _machine(parts: Parts) -> Machine:
         if len(bias) > 1:
             raise refusal(f"{len(bias)} targets to LIBSVM", "export to .onnx, or fit one at a time")
         coef = weights.toarray()
+        if not coef.size:  # a constant still needs a vector, to give the number of features
+            coef, vectors = np.zeros((1, 1)), sparse.csr_array((1, width))
         if parts.target is not None:
             coef, bias = coef / parts.target.factor, parts.target.undo(bias)
         return Machine(kind, kernel, vectors, coef, bias)

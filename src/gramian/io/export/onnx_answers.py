@@ -75,7 +75,7 @@ def _core_answer(x: Value, model: Any, single: bool) -> Answer:
     if isinstance(model, AdaBoostReg):
         return _largest(_boosted(x, model), model)
     if isinstance(model, NetworkModel):
-        scores = _units(x, model) @ model.weights_.T + model.intercept_  # type: ignore[attr-defined]
+        scores = _units(x, model) @ model.weights_.T + model.intercept_
     else:
         scores = expansion_scores(x, model, single)
     match model:

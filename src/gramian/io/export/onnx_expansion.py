@@ -153,9 +153,10 @@ def float32_input_suffices(parts: Parts) -> bool:
     kernel, centres, weights = core._named_kernel(), core.support_vectors_, core._weights()
     x, like = _probes(centres), np.asarray if isinstance(centres, np.ndarray) else sparse.csr_array
     steps = _ROUNDING * _magnitudes(parts, x) * np.random.default_rng(0).choice([-1, 1], x.shape)
-    if kernel.pairing == Pairing.SQUARED:  # a lone centre's peak is flat, and would hide the error
-        if 10 * np.sqrt(kernel.gamma * squared_norms(steps).max()) > _TOLERANCE:
-            return False
+    # A lone centre's peak is flat, and would hide the error from the trial below.
+    widths = np.sqrt(kernel.gamma * squared_norms(steps).max())
+    if kernel.pairing == Pairing.SQUARED and 10 * widths > _TOLERANCE:
+        return False
     with np.errstate(all="ignore"):
         exact, rough = ((weights @ kernel(like(rows), centres).T).T for rows in (x, x + steps))
     return _is_small(rough - exact, exact)

@@ -90,17 +90,15 @@ def _shape(name: str, core: Any) -> list[Any]:
 
 
 def _metadata(model: Model, classes: np.ndarray | None) -> dict[str, str]:
-    layout = model.layout
+    layout, names = model.layout, model.layout.class_names or model.spellings
     facts = {
         "feature_names": layout.feature_names,
         "target_name": layout.target_name,
         "classes": None if classes is None else classes.tolist(),
-        "class_names": layout.class_names or model.spellings or None,
+        "class_names": {str(label): text for label, text in names.items()} or None,
         "bands": layout.bands,
         "image_shape": layout.image_shape,
         "pixel_range": layout.pixel_range,
     }
     plain = {name: value for name, value in facts.items() if value is not None}
-    for name in {"class_names"} & plain.keys():
-        plain[name] = {str(label): text for label, text in dict(plain[name]).items()}  # type: ignore[arg-type]
     return {name: json.dumps(value, ensure_ascii=False) for name, value in plain.items()}

@@ -6,11 +6,15 @@ from gramian.io.export.graph import Value
 from gramian.io.libsvm.machine import pair_numbers
 
 
+def _places(k: int) -> np.ndarray:
+    """Classes x classes indices into the values for first classes, and then those for second."""
+    return pair_numbers(k) + np.tri(k, k, -1, np.int64) * (k * (k - 1) // 2)
+
+
 def _by_class(firsts: Value, seconds: Value, k: int) -> Value:
     """Rows x classes x rivals, from what each pair means for its first class and its second."""
     firsts.graph.holds(2 * k * k)
-    places = pair_numbers(k) + np.tri(k, k, -1, np.int64) * (k * (k - 1) // 2)
-    return firsts.join(seconds).take(places[~np.eye(k, dtype=bool)].reshape(k, k - 1))
+    return firsts.join(seconds).take(_places(k)[~np.eye(k, dtype=bool)].reshape(k, k - 1))
 
 
 def votes(scores: Value, k: int) -> tuple[Value, Value]:
@@ -36,8 +40,8 @@ def coupled(pairwise: Value, k: int) -> Value:
     pairwise = pairwise.then("Clip", 1e-7, 1 - 1e-7)
     if k == 2:
         return pairwise.join(-pairwise + 1)
-    places = pair_numbers(k) + np.tri(k, k, -1, np.int64) * (k * (k - 1) // 2)
-    r = pairwise.join(-pairwise + 1).take(places) * (1 - np.eye(k))
+    pairwise.graph.holds(2 * k * k)
+    r = pairwise.join(-pairwise + 1).take(_places(k)) * (1 - np.eye(k))
     Q = (r * r).sum() * np.eye(k) - r * r.then("Transpose", perm=[0, 2, 1])
     # ONNX has no solver. Q + 1 is positive definite, so Gauss-Jordan needs no pivoting.
     system = Q.by("Pad", [0, 0, 0, 0, 0, 1]) + 1

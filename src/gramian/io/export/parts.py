@@ -137,7 +137,7 @@ def _add_table(parts: Parts, table: TableFeatures) -> None:
     for kind in "text", "date":
         if len(found := np.flatnonzero(table.kinds_ == kind)):
             raise refusal(
-                f"the {kind} columns {listing(map(table._name, found))}",
+                f"the {kind} columns {listing(map(table._name, found.tolist()))}",
                 "drop them or turn them into numbers, and train again",
             )
     _refuse_unknown(table, vars(table).keys() - _TABLE_STATE)

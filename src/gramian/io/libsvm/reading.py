@@ -80,6 +80,8 @@ def _estimator(machine: Machine) -> Any:
         sigmoids = machine.sigmoids if model.probability else np.empty((0, 2))
         model.probA_, model.probB_ = sigmoids.T.copy()
     model.set_params(kernel=kernel.name, degree=kernel.degree, coef0=kernel.coef0)
+    for name in {"C", "nu", "epsilon", "tol"} & vars(model).keys():
+        setattr(model, name, None)  # the file does not say how it was trained
     model._kernel, model.gamma_ = (kernel.name, kernel.degree, kernel.coef0), None
     if kernel.name != "linear":
         model.gamma = model.gamma_ = kernel.gamma
