@@ -37,6 +37,9 @@ def enroll(
     image: Annotated[
         str | None, option("HxW", "Rows are greyscale pictures of this size, or are brought to it.")
     ] = None,
+    drop: Annotated[
+        str | None, option("COLUMNS", "A table's columns to leave out, such as notes,3.")
+    ] = None,
     seed: Annotated[
         int | None, typer.Option(min=0, max=2**32 - 1, help="The seed of all random choices.")
     ] = None,
@@ -50,7 +53,8 @@ def enroll(
     from gramian.studies import enrolment
 
     setup = enrolment.Setup(train, verifier, method, far, fpir, shape, seed)
-    done = enrolment.enroll(gallery, data, name, setup, **reading.arguments())
+    given = {**reading.arguments(), "drop": options._parse_columns(drop)}
+    done = enrolment.enroll(gallery, data, name, setup, **given)
     if done.created and reading.target is None:
         output.note_target(done.model.layout)
     if done.n_repeats:

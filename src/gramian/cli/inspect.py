@@ -17,8 +17,11 @@ def inspect(model_path: options.ModelPath) -> None:
     layout = model.layout
     names = f": {listing(layout.feature_names)}" if layout.feature_names else ""
     features = layout.n_features and f"{layout.n_features}{names}"
+    left_out = layout.dropped_positions and (
+        f"the file's columns at {', '.join(map(str, layout.dropped_positions))}, counting from 0"
+    )
     if model.is_gallery or model.is_verifier:
-        training = {"Training rows": model.n_rows, "Features": features}
+        training = {"Training rows": model.n_rows, "Features": features, "Left out": left_out}
         output.say_fields({**output.describe_gallery(model), **training})
         if model.is_gallery and len(gallery := model.estimator):
             output.say("")
@@ -38,6 +41,7 @@ def inspect(model_path: options.ModelPath) -> None:
             "Training rows": model.n_rows,
             "Features": features,
             "Columns": summary.table and count_kinds(summary.table),
+            "Left out": left_out,
             "Pictures": output.describe_pictures(layout),
             "Bands": bands,
             "Window": layout.window and f"{layout.window} x {layout.window} pixels",

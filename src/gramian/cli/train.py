@@ -43,10 +43,12 @@ def train(
 
     from gramian.io.dataset import listing
     from gramian.io.formats import read
+    from gramian.io.gallery_file import protect_gallery
     from gramian.io.model_file import save
     from gramian.studies import training as library
     from gramian.studies.summary import summarise
 
+    protect_gallery(model_path)
     dataset = read(data, **reading.arguments(), **choices)
     options.check_labelled(dataset, data)
     if reading.target is None:

@@ -11,9 +11,16 @@ from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.features.tables_encoding import Vocabulary, allot, telling_gaps
 from gramian.features.tables_identifiers import find_identifiers, is_identifier, names_a_key
-from gramian.features.tables_input import as_numbers, as_table, one_warning, quoted, report
+from gramian.features.tables_input import (
+    as_numbers,
+    as_table,
+    counted_already,
+    one_warning,
+    quoted,
+    report,
+)
 
-__all__ = ["TableFeatures", "find_identifiers", "one_warning"]
+__all__ = ["TableFeatures", "counted_already", "find_identifiers", "one_warning"]
 
 COLUMNS: validation.Rule = (
     lambda v: isinstance(v, list | tuple) and all(isinstance(c, str | Integral) for c in v),
@@ -107,7 +114,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         n_indicators = len(self.flagged_) + sum(map(len, self._shares.values()))
         return np.append(self.kinds_[self._measured] == "date", np.ones(n_indicators, bool))
 
-    def _name(self, at: int) -> str:
+    def _name(self, at: int | np.integer) -> str:
         return str(self.feature_names_in_[at] if hasattr(self, "feature_names_in_") else at)
 
     def _positions(self, parameter: str) -> set[int]:

@@ -52,7 +52,7 @@ def is_identifier(column: Any, name: str, alone: bool = False) -> bool:
         return False
     if names_a_key(name):
         values = _whole_and_sorted(column)
-        return len(values) > 2 and 1 + np.count_nonzero(np.diff(values)) > 0.8 * len(values)
+        return len(values) > 2 and 1 + int(np.count_nonzero(np.diff(values))) > 0.8 * len(values)
     if len(np.unique(head)) < len(head) or any(map(_STEPPED.fullmatch, _words(name))):
         return False
     return _counts_rows(_whole_and_sorted(column), len(column))

@@ -99,13 +99,24 @@ def one_warning() -> Iterator[Surprises]:
     if (outer := _gathered.get()) is not None:
         yield outer
         return
-    token = _gathered.set(found := Counter())
+    found: Surprises = Counter()
+    token = _gathered.set(found)
     try:
         yield found
     finally:
         _gathered.reset(token)
     if found:
         warnings.warn(_describe(found), stacklevel=3)
+
+
+@contextmanager
+def counted_already() -> Iterator[None]:
+    """For a second pass over the same rows."""
+    token = _gathered.set(Counter())
+    try:
+        yield
+    finally:
+        _gathered.reset(token)
 
 
 def report(name: Any, categories: Iterable[str], counts: Iterable[int]) -> None:

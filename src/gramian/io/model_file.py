@@ -82,7 +82,23 @@ class Model:
         names = getattr(estimator, "feature_names_in_", None)
         n_features = getattr(estimator, "n_features_in_", None)
         layout = Layout(n_features, None if names is None else list(names))
+        layout = _with_types(layout, estimator)
         return cls(estimator, replace(layout, image_shape=_image_shape(estimator)))
+
+
+def _with_types(layout: Layout, estimator: Any) -> Layout:
+    """Have files read as the estimator's `TableFeatures` read its frame, if it has any."""
+    first = estimator.steps[0][1] if isinstance(estimator, Pipeline) else estimator
+    table = getattr(first, "table_", first)
+    if getattr(table, "_is_plain", True):
+        return layout
+    kinds, unused = table.kinds_.tolist(), set(table._unused)
+    if not (unused and layout.feature_names):
+        return replace(layout, types=["text" if at in unused else k for at, k in enumerate(kinds)])
+    used = [at for at in range(len(kinds)) if at not in unused]
+    names = [layout.feature_names[at] for at in used]
+    # Kept columns come as a frame, which alone may lack the others.
+    return Layout(len(used), names, types=[kinds[at] for at in used], kept=names)
 
 
 def _image_shape(estimator: Any) -> tuple[int, ...] | None:

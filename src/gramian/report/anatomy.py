@@ -68,7 +68,7 @@ class Anatomy:
         self.model, self.spellings = record.estimator, record.spellings
         self.target_name = record.layout.target_name
         check_is_fitted(self.model)
-        self._table = getattr(self.model, "table_", None)
+        self._table: Any = getattr(self.model, "table_", None)
         if self._table is not None:
             X, record = self._used_columns(X, record)
         self._read_rows(X, n_columns, record)
@@ -80,14 +80,15 @@ class Anatomy:
 
     def _used_columns(self, X: Any, record: Model) -> tuple[Any, Model]:
         """The rows and the layout without the columns that the model's preparation leaves out."""
-        table, names = self._table, record.layout.feature_names
+        table = self._table
         if len(others := np.flatnonzero(np.isin(table.kinds_, ["text", "date"]))):
             raise ValueError(
                 f"Only numbers can be drawn, but the model also uses text or dates: "
                 f"{listing(map(table._name, others))}. Fit a model to the columns to draw."
             )
         used = table._measured
-        names = names and [names[at] for at in used]
+        names = list(table.feature_names_in_[used]) if hasattr(table, "feature_names_in_") else None
+        names = names or record.layout.feature_names
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[[name for name in X.columns if name in names]].astype(np.float64)
         elif np.shape(X)[1:] == (table.n_features_in_,) and len(used) < table.n_features_in_:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,15 +10,20 @@ from scipy import sparse
 
 from gramian.features.tables import TableFeatures
 from gramian.features.tables_input import as_numbers
-from gramian.io.dataset import Dataset, Layout, listing
+from gramian.io.dataset import Dataset, listing, locate_columns
 from gramian.studies.wording import counted, in_words
 
 
-def positions(layout: Layout, columns: Iterable[str | int]) -> tuple[int, ...]:
-    """Of those `columns` that are features. They are given by name, or as positions already."""
-    names = layout.feature_names or []
-    found = (names.index(column) if column in names else column for column in columns)
-    return tuple(dict.fromkeys(at for at in found if not isinstance(at, str)))
+def positions(data: Dataset, columns: Iterable[str | int]) -> tuple[int, ...]:
+    """Of `columns`, which are given by name, or as positions already."""
+    names = data.feature_names or list(map(str, getattr(data.X, "columns", ())))
+    found = (locate_columns([c], names)[0] if isinstance(c, str) else c for c in columns)
+    return tuple(dict.fromkeys(found))
+
+
+def kept(data: Dataset, others: Iterable[str | int]) -> tuple[int, ...]:
+    """The positions of the columns that the reader was told to keep, and of `others`."""
+    return positions(data, [*(data.layout.kept or ()), *others])
 
 
 def is_plain(X: Any) -> bool:
@@ -31,14 +37,14 @@ def is_plain(X: Any) -> bool:
 def require_vectors(data: Dataset) -> Dataset:
     """Refuse text, dates and gaps: a guessed value could make two people look alike."""
     if is_plain(data.X):
-        return data
-    names = data.feature_names or list(range(data.X.shape[1]))
+        return replace(data, X=data.X.to_numpy(np.float64)) if hasattr(data.X, "iloc") else data
+    names: Any = data.feature_names or getattr(data.X, "columns", range(data.X.shape[1]))
     if hasattr(data.X, "iloc"):
         others = [n for n, t in zip(names, data.X.dtypes, strict=True) if t.kind not in "fiub"]
         if others:
             raise ValueError(
                 f"samples are compared as vectors of numbers, but there is text or a date in "
-                f"{listing(others)}; remove such columns, or pass the one of names to --target"
+                f"{listing(others)}; --drop leaves columns out, and --target gives the one of names"
             )
     gaps = np.argwhere(np.isnan(np.asarray(data.X, np.float64)))
     raise ValueError(

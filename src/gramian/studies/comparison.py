@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator
 from gramian.estimators.validation import NONE, RULES, either, encode_labels, one_of, whole
 from gramian.features.images import ImageFeatures
 from gramian.features.tables import TableFeatures
-from gramian.io.dataset import Dataset, locate_columns
+from gramian.io.dataset import Dataset
 from gramian.report.records import Curve, Findings, Outcome
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import serially
@@ -169,9 +169,8 @@ def _with_columns(
     recipe: Recipe, data: Dataset, test: Dataset, keep: Collection[str | int]
 ) -> tuple[Recipe, list[str]]:
     """Settle the identifiers on all the rows, since a counter is hard to see in a few of them."""
-    locate_columns([name for name in keep if isinstance(name, str)], data.feature_names or [])
-    kept = columns.positions(data.layout, [*(getattr(data.layout, "kept", None) or ()), *keep])
-    drop, notes = (), []
+    kept, notes = columns.kept(data, keep), []
+    drop: tuple[int, ...] = ()
     if hasattr(data.X, "iloc") and recipe.image is None:
         table = TableFeatures(keep=kept).fit(data.X)
         drop = tuple(np.flatnonzero(table.kinds_ == "identifier").tolist())

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
+from gramian.features.tables import counted_already
 from gramian.io.dataset import Dataset, listing
 from gramian.io.labels import as_numbers, is_numeric
 from gramian.io.model_file import Model
@@ -92,7 +93,8 @@ def ask(
         predicted = predict_checked(model, data.X, classes, progress=progress)
     seconds = working_time() - start
     if probabilities is None and hasattr(estimator, "predict_proba"):
-        probabilities = chances()
+        with counted_already():
+            probabilities = chances()
     if probabilities is not None and not np.isfinite(probabilities).all():
         probabilities = None
     return Answers(truth, predicted, names, probabilities, data.groups, seconds)
@@ -197,6 +199,7 @@ def _class_indices(data: Dataset, classes: np.ndarray) -> tuple[np.ndarray, list
         labels = y if is_numeric(y) else as_numbers(y)
     else:
         labels, classes = targets.written_labels(data).astype(str), classes.astype(str)
+        labels = targets.spelled_as(labels, classes)
     known = {label: index for index, label in enumerate(classes.tolist())}
     indices = np.array([known.get(label, -1) for label in labels.tolist()])
     unknown = indices < 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from gramian.features.tables import one_warning
+from gramian.features.tables import counted_already, one_warning
 from gramian.io import pixels
 from gramian.io.dataset import Dataset, Request
 from gramian.io.model_file import Model
@@ -42,7 +42,8 @@ def prediction_columns(
     if model.layout.class_names:
         columns["name"] = spell(model, predicted)
     if proba:
-        chances = _in_steps(model.estimator.predict_proba, X, "Probabilities", progress)
+        with counted_already():
+            chances = _in_steps(model.estimator.predict_proba, X, "Probabilities", progress)
         labels = _as_written(model, model.estimator.classes_)
         for label, column in zip(labels, chances.T, strict=True):
             columns[f"probability_{label}"] = column

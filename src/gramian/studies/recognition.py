@@ -49,7 +49,8 @@ def recognise(model: Model, data: Dataset, *, progress: bool = False) -> Recogni
     """Apply a gallery, or a verifier, to the labelled rows of `data`."""
     if not isinstance(model.estimator, Gallery | PairVerifier):
         raise ValueError(f"a {type(model.estimator).__name__} is neither a gallery nor a verifier")
-    labels = names_of(require_vectors(data)).astype(str)
+    data = require_vectors(data)
+    labels = names_of(data).astype(str)
     owners = owners_of(labels, data.X)
     with warnings.catch_warnings():
         # The reader has already matched the columns by name.

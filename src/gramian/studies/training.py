@@ -101,8 +101,7 @@ def train(
     options = {"scoring": scoring, "max_time": max_time, "random_state": seed, "verbose": progress}
     features, tuned = make_steps(method, task, settings, image=image, **options)
     if features is None:
-        kept = [*(getattr(data.layout, "kept", None) or ()), *keep]
-        tuned.keep, tuned.drop = (columns.positions(data.layout, c) for c in (kept, drop))
+        tuned.set_params(keep=columns.kept(data, keep), drop=columns.positions(data, drop))
 
     # Image features learn nothing from the rows, so computing them once flatters no fold.
     X = data.X if features is None else features.fit_transform(data.X)
