@@ -202,6 +202,22 @@ def test_clusters_very_many_widths_apart(exported):
     assert_same(exported(model), model, new)
 
 
+def test_float32_kernel_values_only_where_they_are_accurate(exported, tmp_path):
+    X, y, new = rows(5)
+    new[0] = 1e30
+    for C, expected in (1, True), (1e7, False):
+        model = SVC(C=C, gamma=0.1 if expected else 0.001).fit(X, y)
+        model._single = True  # as for a fit too large to be done in float64
+        session = exported(model)
+        nodes = onnx.load(tmp_path / "model.onnx").graph.node
+        (body,) = (node.attribute[0].g for node in nodes if node.op_type == "Scan")
+        assert (
+            any(each.data_type == onnx.TensorProto.FLOAT for each in body.initializer) == expected
+        )
+        model._single, model._derived = False, {}
+        assert_same(session, model, new)
+
+
 def test_large_C(exported):
     X, y, new = rows(2)
     model = LSSVC(C=1e8, gamma=0.005).fit(X, y)

@@ -49,12 +49,13 @@ def kernel_values(
         return (distances * -gamma).then("Exp").cast(dtype)
     x = x - origin
     lengths = x.reduce(norm) if rest is None else x.reduce(norm) + rest.reduce(norm)
-    if dtype == np.float32:  # a distant row must give 0, and not infinity less infinity
-        x, lengths = x.then("Clip", -1e18, 1e18), lengths.then("Min", 1e37)
+    if dtype == np.float64:
+        return (x.join(lengths, lengths * 0 + 1) @ lines).then("Exp")
+    # A distant row must give 0, and not infinity less infinity.
+    x, lengths = x.then("Clip", -1e18, 1e18), lengths.then("Min", 1e37)
     lifted = x.join(lengths, lengths * 0 + 1).cast(dtype)
     # Subnormal values, which count for nothing here, would slow the next product many times over.
-    least = -60.0 if dtype == np.float32 else -600.0
-    return (lifted @ lines).then("Clip", least, 0).then("Exp")
+    return (lifted @ lines).then("Clip", -60, 0).then("Exp")
 
 
 def _lines(centres: np.ndarray, gamma: Any) -> np.ndarray:
