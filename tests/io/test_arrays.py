@@ -12,8 +12,11 @@ from scipy import sparse
 from scipy.io import savemat
 
 from gramian import read
+from gramian.cli.app import main
+from gramian.io import array_rows
 from gramian.io.array_files import has_test_part
 from gramian.io.dataset import Layout
+from gramian.io.formats import read_chunks
 
 STACK = np.random.default_rng(0).integers(0, 256, (7, 4, 5), dtype=np.uint8)
 X = STACK.reshape(7, 20)
@@ -182,6 +185,34 @@ def test_idx_cut_short(name):
     Path(name).write_bytes(Path(name).read_bytes()[:-30])
     with pytest.raises(ValueError, match="cut short"):
         read(name)
+
+
+@pytest.mark.parametrize("name", ["c.npy", "fortran.npy", "big_end.npz", "images", "images.gz"])
+def test_chunks_are_the_rows_in_order(monkeypatch, name):
+    monkeypatch.setattr(array_rows, "_BLOCK_VALUES", 60)
+    np.save("c.npy", STACK), np.save("fortran.npy", np.asfortranarray(X))
+    np.savez_compressed("big_end.npz", X=X.astype(">f4"), y=Y)
+    write_idx("images", STACK), write_idx("images.gz", STACK)
+    chunks = [chunk.X for chunk in read_chunks(name, like=Layout(20), labelled=False)]
+    assert list(map(len, chunks)) == [3, 3, 1]
+    assert all(chunk.dtype.isnative for chunk in chunks)
+    assert_array_equal(np.concatenate(chunks), X)
+
+
+def test_a_fault_in_a_later_chunk_names_its_row(monkeypatch):
+    monkeypatch.setattr(array_rows, "_BLOCK_VALUES", 60)
+    np.save("X.npy", np.where(np.arange(7)[:, None] == 5, np.inf, X))
+    with pytest.raises(ValueError, match="row 5 "):
+        list(read_chunks("X.npy", like=Layout(20), labelled=False))
+
+
+def test_commands_take_idx_files(capsys):
+    write_idx("train-images-idx3-ubyte", STACK), write_idx("train-labels-idx1-ubyte", Y)
+    train = "train train-images-idx3-ubyte -o model --method lssvm --set grid={'C':[1e6]}"
+    assert main(train.split()) == 0
+    capsys.readouterr()
+    assert main(["predict", "model", "train-images-idx3-ubyte"]) == 0
+    assert capsys.readouterr().out.split() == ["prediction", *map(str, Y)]
 
 
 def test_false_sizes_are_refused():

@@ -1,7 +1,15 @@
+import bz2
+import gzip
+import io
+
 import pytest
+from scipy import sparse
+from sklearn.datasets import dump_svmlight_file
 
 from gramian import read
+from gramian.io import svmlight, unpacking
 from gramian.io.dataset import Layout
+from gramian.io.formats import read_chunks
 
 FROM_ONE = Layout(3, first_index=1)
 FROM_ZERO = Layout(3, first_index=0)
@@ -63,6 +71,7 @@ def test_assumptions_give_a_warning(file_of, like, text, message):
         (None, "1 1:1\ncat 1:1\n", "line 2 "),
         (None, "1 99999999999999999999:1\n", "line 1 "),
         (None, "1 1:1 2:1\n1 1:nan\n", "feature in row 1 "),
+        (None, "1 2000000000:1\n", "limit"),
         (None, "# nothing\n", "0 rows"),
     ],
 )
@@ -74,3 +83,37 @@ def test_errors(file_of, like, text, message):
 def test_a_first_index_that_the_file_contradicts_is_refused(file_of):
     with pytest.raises(ValueError, match="uses the index 0"):
         read(file_of("1 0:1 1:1\n", "data.svm"), first_index=1)
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress])
+@pytest.mark.parametrize("zero_based", [False, True])
+def test_round_trip_in_blocks(monkeypatch, tmp_path, pack, zero_based):
+    monkeypatch.setattr(svmlight, "_BLOCK_CHARACTERS", 50)
+    X = sparse.random(60, 9, 0.2, "lil", random_state=int(zero_based)).toarray().round(3)
+    X[:, 0], X[-1, [0, -1]] = 0, 1  # Only the last block shows how the file counts.
+    y = [row % 3 for row in range(60)]
+    dump_svmlight_file(X, y, text := io.BytesIO(), zero_based=zero_based, comment="a note " * 20)
+    (path := tmp_path / "data").write_bytes(pack(text.getvalue()))
+    data = read(path)
+    assert (data.X.toarray().tolist(), data.y.tolist()) == (X.tolist(), y)
+    for like in data.layout, Layout(9):
+        chunks = [chunk.X for chunk in read_chunks(path, like=like, labelled=False)]
+        assert len(chunks) > 10
+        assert sparse.vstack(chunks).toarray().tolist() == X.tolist()
+
+
+def test_a_fault_in_a_later_block_names_its_line(monkeypatch, file_of):
+    monkeypatch.setattr(svmlight, "_BLOCK_CHARACTERS", 20)
+    with pytest.raises(ValueError, match="line 31 "):
+        read(file_of("1 1:1\n" * 30 + "1 x\n", "data.svm"))
+
+
+def test_labels_from_standard_input_keep_their_spelling(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"# a\n +1 1:5\n\n-1#b\n")))
+    assert read("-").y_written.tolist() == ["+1", "-1"]
+
+
+def test_an_endless_line_is_refused(monkeypatch, file_of):
+    monkeypatch.setattr(unpacking, "MAX_LINE_BYTES", 1000)
+    with pytest.raises(ValueError, match="limit"):
+        read(file_of("1 1:1" + " " * 2000, "data.svm"))

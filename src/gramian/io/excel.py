@@ -35,7 +35,7 @@ def read(path: Path, request: Request) -> Table:
         raise ValueError(
             f"it cannot be read as a workbook ({error}); save the table alone as .xlsx or .csv"
         ) from error
-    _clear_errors(rows)
+    _make_plain(rows)
     return Table.from_rows(rows)
 
 
@@ -81,17 +81,19 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> Any:
     return tables[0]
 
 
-def _clear_errors(rows: list[list[Any]]) -> None:
+def _make_plain(rows: list[list[Any]]) -> None:
+    """Booleans as a sheet shows them, and error cells as empty."""
     from python_calamine import CellError
 
-    errors = [
-        (number, column, cell.value)
-        for number, row in enumerate(rows)
-        for column, cell in enumerate(row)
-        if type(cell) is CellError
-    ]
-    for number, column, _ in errors:
-        rows[number][column] = None
+    errors = []
+    for number, row in enumerate(rows, 1):
+        for column, cell in enumerate(row):
+            if type(cell) is bool:
+                row[column] = str(cell).upper()
+            elif type(cell) is CellError:
+                errors.append(f"{cell.value} in row {number}")
+                row[column] = None
     if errors:
-        first = f"{errors[0][2]} in row {errors[0][0] + 1}"
-        warnings.warn(f"error cells taken as missing: {len(errors):,}, from {first}", stacklevel=2)
+        warnings.warn(
+            f"error cells taken as missing: {len(errors):,}, from {errors[0]}", stacklevel=2
+        )

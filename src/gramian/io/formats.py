@@ -178,8 +178,8 @@ def open_data(path: Path, request: Request) -> Dataset | Raster:
 def read_chunks(path: str | os.PathLike[str], **options: Any) -> Iterator[Dataset]:
     """`read`, with its options, in bounded memory: a table comes as many data sets, in order.
 
-    They share the layout that the first rows give. So do the arrays and svmlight files that are read
-    with `like` and `labelled=False`. Any other file is one data set.
+    They share the layout that the first rows give. Arrays and svmlight files come in chunks too,
+    given `like` and `labelled=False`. Any other file is one data set.
     """
     for found in open_chunks([Path(path)], Request(**options)):
         yield found if isinstance(found, Dataset) else read(path, **options)

@@ -50,19 +50,20 @@ def _whole(path: Path, request: Request) -> Dataset:
 
 def _chunks(path: Path, request: Request) -> Iterator[Dataset]:
     """The features a block at a time, for the model whose layout is `request.like`."""
-    like, first_index, n_beyond = request.like, request.first_index, 0
-    any_rows = False
+    like, first_index, n_rows, n_beyond = request.like, request.first_index, 0, 0
     assert like is not None
     if first_index is None and like.first_index != 1:
         first_index = _first_index((raw for raw, _, _ in _blocks(path, request)), request)
     for raw, _, _ in _blocks(path, request):
-        if not raw.shape[0] and any_rows:
+        if not raw.shape[0]:
             continue
-        any_rows = True
+        n_rows += raw.shape[0]
         first = _first_index([raw], replace(request, first_index=first_index))
         width = _width(raw.shape[1] - first, like)
         n_beyond += _n_beyond(raw, first, width)
         yield Dataset(_shifted(raw, first, width), None, Layout(width, first_index=first))
+    if not n_rows:
+        raise ValueError("it has 0 rows; give it some data")
     _warn_of_ignored(n_beyond, like.n_features)
 
 
