@@ -26,6 +26,14 @@ def kept(data: Dataset, others: Iterable[str | int]) -> tuple[int, ...]:
     return positions(data, [*(data.layout.kept or ()), *others])
 
 
+def as_declared(data: Dataset) -> Dataset:
+    """With the reader's text columns as categories, so that none is taken for numbers again."""
+    if not (hasattr(data.X, "iloc") and data.layout.types):
+        return data
+    pairs = zip(data.X.columns, data.layout.types, strict=True)
+    return replace(data, X=data.X.astype({n: "category" for n, kind in pairs if kind == "text"}))
+
+
 def is_plain(X: Any) -> bool:
     """Whether `X` holds numbers only, and none is missing."""
     if sparse.issparse(X):

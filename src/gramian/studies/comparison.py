@@ -85,7 +85,7 @@ def compare(
     command = command or _python_call(locals())
     _check_options(random_state=random_state, n_jobs=n_jobs, max_time=max_time, task=task)
     entrants = {} if methods is None else name_entrants(methods)
-    data = as_dataset(X, y, groups)
+    data = columns.as_declared(as_dataset(X, y, groups))
     if image is not None:
         ImageFeatures(image).fit(data.X[:1])  # a wrong shape must show before the long work
     if data.scene is not None:  # a map holds classes, however many

@@ -1,7 +1,7 @@
 """Which rows train and which test, and the subsamples of a size study."""
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral, Real
 
 import numpy as np
@@ -27,12 +27,7 @@ class Part:
         return len(self.indices)
 
     def take(self) -> Dataset:
-        if self.rows is None:
-            return self.data
-        if not hasattr(self.data.X, "iloc"):
-            return self.data.take(self.rows)
-        others = replace(self.data, X=np.empty((len(self.data.y), 0))).take(self.rows)
-        return replace(others, X=self.data.X.iloc[self.rows])
+        return self.data if self.rows is None else self.data.take(self.rows)
 
 
 @dataclass(frozen=True)

@@ -68,7 +68,7 @@ def train(
             flag = "--task regression" if image is None else "--image"
             raise ValueError(f"{flag} does not apply to a cube's classes of pixels; leave it out")
         task = Task.CLASSIFICATION
-    notes = []
+    data, notes = columns.as_declared(data), []
     if data.files is not None:
         targets.require_target(data)
         task = task or Task.CLASSIFICATION
