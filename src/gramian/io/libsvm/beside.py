@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.io.libsvm.machine import MOST_FEATURES, line_of, numbers
+from gramian.io.libsvm.machine import MOST_FEATURES, UNENDED, line_of, numbers
 from gramian.tuning.scaling import Scaling
 
 
@@ -42,7 +42,7 @@ def range_lines(scaling: Scaling, first_index: int) -> Iterator[str]:
 
 def parse_ranges(lines: list[str]) -> Ranges:
     if lines and not lines[-1][-1].isspace():
-        raise ValueError("its last line has no end, so it may have been cut short")
+        raise ValueError(UNENDED)
     rows = [(f"line {at}", line.split()) for at, line in enumerate(lines, 1) if line.strip()]
     features = target = None
     if len(rows) >= 3 and rows[0][1] == ["y"]:

@@ -21,6 +21,7 @@ TYPES = {
 }
 KERNELS = {"linear": "linear", "poly": "polynomial", "rbf": "rbf", "sigmoid": "sigmoid"}
 MOST_FEATURES = 1 << 26
+UNENDED = "its last line may have been cut short; if it is whole, end it with a line break"
 
 _SETTINGS = {
     "linear": (),
@@ -171,7 +172,7 @@ def parse(lines: list[str]) -> Machine:
         raise ValueError(f"it has {len(body):,} support vectors, but total_sv is {total:,}")
     # LIBSVM ends each vector with a space, and then the line.
     if body and not body[-1][1][-1].isspace():
-        raise ValueError("its last line has no end, so it may have been cut short")
+        raise ValueError(UNENDED)
     coef, vectors, first_index = _parse_vectors(body, k - 1)
     return Machine(kind, kernel, vectors, coef, bias, labels, counts, sigmoids, first_index)
 
