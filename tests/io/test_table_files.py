@@ -1,7 +1,7 @@
 """Workbooks, Parquet and ARFF files give what the same table gives as CSV."""
 
 import gzip
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
 
@@ -163,6 +163,14 @@ def test_parquet_types():
 2.35,1970-01-01T10:00:00+09:00,,,5,1
 ,1970-01-01T11:00:00+09:00,3,4,1,007"""
     assert_same(read("t.parquet"), read(text(twin)))
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+def test_durations_are_seconds(unit):
+    waits = [timedelta(hours=30), None, timedelta(seconds=5)]
+    pq.write_table(pa.table({"a": pa.array(waits, pa.duration(unit)), "y": [0, 1, 0]}), "t.parquet")
+    for name in "t.parquet", workbook(data=[["a", "y"], *zip(waits, [0, 1, 0], strict=True)]):
+        np.testing.assert_array_equal(read(name).X.ravel(), [108000, np.nan, 5])
 
 
 def test_lists_of_unequal_length_are_an_error_only_if_used():

@@ -1,6 +1,7 @@
 """Workbooks of Excel and LibreOffice: .xlsx, .xlsm, .xlsb, .xls and .ods."""
 
 import warnings
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
@@ -82,7 +83,7 @@ def _choose_sheet(book: Any, wanted: str | int | None) -> Any:
 
 
 def _make_plain(rows: list[list[Any]]) -> None:
-    """Booleans as a sheet shows them, and error cells as empty."""
+    """Booleans as a sheet shows them, durations as seconds and error cells as empty."""
     from python_calamine import CellError
 
     errors = []
@@ -90,6 +91,8 @@ def _make_plain(rows: list[list[Any]]) -> None:
         for column, cell in enumerate(row):
             if type(cell) is bool:
                 row[column] = str(cell).upper()
+            elif type(cell) is timedelta:
+                row[column] = cell.total_seconds()
             elif type(cell) is CellError:
                 errors.append(f"{cell.value} in row {number}")
                 row[column] = None

@@ -21,6 +21,7 @@ SUFFIXES = (".parquet", ".pq", ".parq")
 
 _BLOCK_CELLS = 2**21
 _PROBE_ROWS = 1024
+_TICKS_A_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def recognises(head: bytes) -> bool:
@@ -32,16 +33,16 @@ def is_folder_of_parts(path: Path) -> bool:
 
 
 def read(path: Path, request: Request) -> Table:
+    import pyarrow as pa
+
     with _explaining():
         source = _Source(path, request)
-        names = list(source.plain(source.schema.empty_table()))
+        names = list(source.plain(pa.RecordBatch.from_pylist([], source.schema)))
 
-    def blocks() -> Iterator[pa.Table]:
-        import pyarrow as pa
-
+    def blocks() -> Iterator[pa.RecordBatch]:
         with _explaining():
             for batch in source.batches(max(1, _BLOCK_CELLS // max(1, len(names)))):
-                yield pa.table(source.plain(batch))
+                yield pa.record_batch(source.plain(batch))
 
     return Table.from_columns(names, blocks, source.target)
 
@@ -84,24 +85,24 @@ class _Source:
         last = [name for name in self.stored if name not in index][-1:]
         self.target = last[0] if last and last[0] != self.schema.names[-1] else None
 
-    def batches(self, n_rows: int) -> Iterator[pa.Table]:
+    def batches(self, n_rows: int) -> Iterator[pa.RecordBatch]:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
         for part, keys in zip(self.parts, self.keys, strict=True):
             with pq.ParquetFile(part, pre_buffer=False) as file:
                 for batch in file.iter_batches(n_rows, columns=self.stored):
-                    table = pa.table(batch).select(self.stored)
+                    table = batch.select(self.stored)
                     for name in self.schema.names[len(self.stored) :]:
                         key = pa.scalar(keys.get(name), pa.string())
                         table = table.append_column(name, pa.repeat(key, len(table)))
                     yield table if table.schema == self.schema else table.cast(self.schema)
 
-    def plain(self, table: pa.Table) -> dict[str, pa.Array]:
+    def plain(self, table: pa.RecordBatch) -> dict[str, pa.Array]:
         pairs = [
             pair
             for name, column in zip(table.column_names, table.columns, strict=True)
-            for pair in self._columns(name, column.combine_chunks())
+            for pair in self._columns(name, column)
         ]
         if len(columns := dict(pairs)) < len(pairs):
             raise ValueError("a column has the name that a list's item would get; rename it")
@@ -120,6 +121,9 @@ class _Source:
             # By way of text, which rounds to the nearest float as a direct cast does not.
             text = column.cast(pa.string())
             yield name, text if kind.scale == 0 else text.cast(pa.float64())
+        elif pa.types.is_duration(kind):  # Its unit differs from one writer to the next.
+            ticks = column.cast(pa.int64()).to_numpy(zero_copy_only=False)
+            yield name, pa.array(ticks / _TICKS_A_SECOND[kind.unit])
         elif name in self.categorical and not pa.types.is_dictionary(kind):
             yield name, column.cast(pa.string()).dictionary_encode()
         else:
