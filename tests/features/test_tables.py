@@ -68,6 +68,8 @@ TWINS = {
     "csv": lambda t: pd.read_csv(io.StringIO(t.to_csv(index=False, na_rep="?")), dtype=str),
     "day first": lambda t: t.assign(seen=t.seen.dt.strftime("%d/%m/%Y")),
     "month first": lambda t: t.assign(seen=t.seen.dt.strftime("%m/%d/%Y")),
+    "month name": lambda t: t.assign(seen=t.seen.dt.strftime("%b %d, %Y")),
+    "long month name": lambda t: t.assign(seen=t.seen.dt.strftime("%d %B %Y")),
     "zone": lambda t: t.assign(seen=t.seen.dt.tz_localize("UTC").dt.tz_convert("Asia/Tokyo")),
     "period": lambda t: t.assign(seen=t.seen.dt.to_period("D")),
     "index": lambda t: t.set_axis(np.zeros(N)),
@@ -149,6 +151,11 @@ def test_only_gaps_that_go_with_the_target_are_flagged():
 def test_a_wrong_cell_is_named(cells, message):
     with pytest.raises(ValueError, match=message):
         rows_of(pd.DataFrame({"c": cells}))
+
+
+def test_an_index_of_dates_is_no_identifier():
+    frame = pd.DataFrame({"Unnamed: 0": DAYS.astype(str), "size": SIZES})
+    assert TableFeatures().fit(frame).kinds_.tolist() == ["date", "number"]
 
 
 def test_grades_are_categories_and_stay_so():

@@ -160,15 +160,15 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         wanted = np.flatnonzero(self.kinds_ != "dropped").tolist()
         for at in wanted:
             column, name = frame.iloc[:, at], self._name(at)
-            # Keys such as 1041, 1042 and C1043 are no numbers with a mistake among them.
-            if at not in keep and names_a_key(name) and is_identifier(column, name):
-                self.kinds_[at] = "identifier"
-                continue
             self.kinds_[at], date_format = cells.kind_of(column)
             if self.kinds_[at] == "date":
                 values[:, at] = days = cells.days(column, date_format)
                 spread = 0 if np.isnan(days).all() else np.nanstd(days)
                 self._dates[at] = date_format, float(spread) if spread > 1e-9 else 1.0
+                continue
+            # Keys such as 1041, 1042 and C1043 are no numbers with a mistake among them.
+            if at not in keep and names_a_key(name) and is_identifier(column, name):
+                self.kinds_[at] = "identifier"
                 continue
             if self.kinds_[at] == "number":
                 values[:, at] = column = cells.numbers(column)

@@ -15,7 +15,11 @@ from pandas.tseries.api import guess_datetime_format
 _BLANKS = ("", "?")
 _NOT_NUMBERS = (*_BLANKS, "na", "n/a", "#n/a", "nan", "null", "none", "nat")
 _TRUTHS = {"false": "0", "true": "1"}
-_DATE = re.compile(r"(\d{4}-\d\d?-\d\d?|\d{4}/\d\d?/\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4})([ t].*)?")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE = re.compile(
+    r"(\d{4}[-/]\d\d?[-/]\d\d?|\d{4}-(0[1-9]|1[0-2])|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?/\d\d?/\d\d|"
+    rf"\d\d?[- ]{_MONTH}[- ]\d{{4}}|{_MONTH} \d\d?,? \d{{4}})([ t]\d.*)?"
+)
 _DRESSED_NUMBER = re.compile(r"[-+]?[$€£]? ?\d[\d,. ]*[%$€£]?")
 _FEW = 10  # distinct numbers that may as well be the codes of categories
 ISO = "ISO8601"
@@ -135,15 +139,19 @@ def _date_format(column: pd.Series) -> str:
     if keys[0][:4].isdigit():
         return ISO
     with warnings.catch_warnings(action="ignore"):
-        guesses = {guess_datetime_format(keys[0].upper(), first) for first in (True, False)}
-    counts = {form: np.isfinite(_parse_days(keys, form)).sum() for form in guesses if form}
-    best = [form for form, count in counts.items() if count == max(counts.values())]
+        examples = (keys[0].title(), keys[len(keys) // 2].title(), keys[-1].title())
+        guesses = {
+            guess_datetime_format(text, first) for text in examples for first in (True, False)
+        }
+    readings = {form: _parse_days(keys, form) for form in sorted(filter(None, guesses))}
+    most = max((np.isfinite(values).sum() for values in readings.values()), default=0)
+    best = {v.tobytes(): form for form, v in readings.items() if np.isfinite(v).sum() == most}
     if len(best) != 1:
         raise ValueError(
             f"Column {column.name!r} holds dates such as {keys[0]!r}, which could have the day or "
-            "the month first. Convert it with pandas.to_datetime and a format."
+            "the month first, or be of any century. Convert it with pandas.to_datetime."
         )
-    return str(best[0])
+    return str(*best.values())
 
 
 def _refuse(column: pd.Series, wrong: np.ndarray, expected: str, remedy: str) -> None:

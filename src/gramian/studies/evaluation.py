@@ -80,21 +80,21 @@ def ask(
     truth, strangers = _class_indices(data, classes)
     names, columns = [*spell(model, classes), *strangers], np.searchsorted(classes, own)
 
-    def chances() -> np.ndarray:
+    def chances(label: str) -> np.ndarray:
         wide = np.zeros((len(truth), len(names)))
-        wide[:, columns] = _in_steps(estimator.predict_proba, data.X, "Probabilities", progress)
+        wide[:, columns] = _in_steps(estimator.predict_proba, data.X, label, progress)
         return wide
 
     start, probabilities = working_time(), None
     if isinstance(steps_of(estimator)[-1], Tuned) and hasattr(estimator, "predict_proba"):
-        probabilities = chances()  # it predicts their argmax, so one pass gives both
+        probabilities = chances("Predicting")  # it predicts their argmax, so one pass gives both
         predicted = probabilities.argmax(axis=1)
     else:
         predicted = predict_checked(model, data.X, classes, progress=progress)
     seconds = working_time() - start
     if probabilities is None and hasattr(estimator, "predict_proba"):
         with counted_already():
-            probabilities = chances()
+            probabilities = chances("Probabilities")
     if probabilities is not None and not np.isfinite(probabilities).all():
         probabilities = None
     return Answers(truth, predicted, names, probabilities, data.groups, seconds)
