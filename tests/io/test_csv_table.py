@@ -4,6 +4,8 @@ import pytest
 from gramian import read
 from gramian.io.dataset import Layout
 
+pytestmark = pytest.mark.filterwarnings("ignore:the table starts", "ignore:left out")
+
 NAMED = "width,height,kind\n1,2.5,cat\n3,-4,dog\n5,6e2,cat\n"
 BARE = NAMED.partition("\n")[2]
 X = [[1, 2.5], [3, -4], [5, 600]]
@@ -21,6 +23,20 @@ Y = ["cat", "dog", "cat"]
         NAMED.replace(",", " , "),
         NAMED.replace("\n", "\r\n"),
         NAMED.replace("\n", "\r"),
+        NAMED.replace(",", "|"),
+        NAMED.replace(",", "   "),
+        NAMED.replace(",", " ").replace(".", ","),
+        NAMED.replace(",", ";").replace(".", ","),
+        NAMED.replace("\n", ",\n"),
+        NAMED.replace("cat", ' "cat"'),
+        NAMED.replace("-", "\u2212"),
+        NAMED.replace("dog\n", "dog\n# checked\n"),
+        "Pets\n" + NAMED,
+        "Pets, by size\n\n" + NAMED,
+        "Pets,,\nBy,Ann,\n,,\n" + NAMED,
+        "sep=;\n" + NAMED.replace(",", ";"),
+        ",width,height,kind\n0,1,2.5,cat\n1,3,-4,dog\n2,5,6e2,cat\n",
+        '"width" "height" "kind"\n"1" 1 2.5 "cat"\n"2" 3 -4 "dog"\n"3" 5 6e2 "cat"\n',
         NAMED.replace("\n", "\n \n"),
         NAMED.replace("cat", '"cat"').replace("width", '"width"').replace("2.5", '"2.5"'),
     ],
@@ -43,12 +59,27 @@ def test_utf8_with_few_letters_is_not_garbled(file_of, label):
     assert read(file_of(f"0.5,12,{label}\n" * 40)).y[0] == label
 
 
-@pytest.mark.parametrize(("label", "encoding"), [("é", "cp1252"), ("да", "windows-1251")])
-def test_a_code_page_must_be_named(file_of, label, encoding):
-    path = file_of(f"x,y\n1,{label}\n", encoding=encoding)
-    with pytest.raises(ValueError, match="--encoding"):
-        read(path)
-    assert read(path, encoding=encoding).y.tolist() == [label]
+@pytest.mark.parametrize("n_plain", [0, 20_000])
+@pytest.mark.parametrize(
+    ("labels", "encoding"),
+    [
+        (["España", "México"], "cp1252"),
+        (["Москва", "Казань"], "cp1251"),
+        (["≥50K", "Ü"], "utf-8"),
+        (["≥50K", "Москва"], "utf-16"),
+    ],
+)
+def test_the_encoding_is_found_however_late_it_shows(file_of, labels, encoding, n_plain):
+    text = "x,y\n" + "1.5,0\n" * n_plain + "".join(f"1,{label}\n" for label in labels)
+    assert read(file_of(text, encoding=encoding)).y[n_plain:].tolist() == labels
+
+
+def test_any_other_encoding_can_be_named(file_of):
+    path = file_of("x,y\n1,Łódź\n", encoding="cp1250")
+    assert read(path, encoding="cp1250").y.tolist() == ["Łódź"]
+    for wrong in "utf-8", "no-such-encoding":
+        with pytest.raises(ValueError, match="--encoding"):
+            read(path, encoding=wrong)
 
 
 def test_first_row_of_a_file_without_a_header_is_kept(file_of):
@@ -90,20 +121,17 @@ def test_labels_keep_their_identity(file_of, written, expected):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        (NAMED + "7,,cat\n", "line 5, column 'height': the cell is empty"),
-        (NAMED + "\n7,?,cat\n", r"line 6, column 'height': '\?' is not a finite number"),
-        (NAMED + "nan,8,cat\n", "line 5, column 'width': 'nan'"),
+        (NAMED + "\n7,tall,cat\n", "line 6, column 'height': 'tall' is not a number"),
+        (NAMED + '7,8,"a\nb"\n7,inf,cat\n', "line 7, column 'height': 'inf'"),
         (NAMED + "1e999,8,cat\n", "line 5, column 'width': '1e999'"),
-        (NAMED + "7,8,\n", "line 5, column 'kind': the target is empty"),
         (NAMED + "7,cat\n", "line 5 has 2 cells"),
         (NAMED + "7,8,9,cat\n", "line 5 has 4 cells"),
-        (NAMED + '7,8,"cat\n9,10,dog\n', "line 5 ends inside quotes"),
+        (NAMED + '7,8,"cat\n9,10,dog\n', "line 5 opens a quote"),
         (NAMED + NAMED, "line 5, column 'width'"),
-        ("Pets\n" + NAMED, "line 2 has 3 cells"),
-        ("1,5;a\n2,5;a\n", "line 1, column 0: '1,5' .* decimal point"),
-        (",a,y\n0,5,1\n1,6,0\n", "column 0 has no name"),
+        ("x;y\n1,5;a\n2,5;a\n2.5;a\n", "line 4, column 'x': '2.5' .* one decimal mark"),
+        ("a,,y\n0,5,1\n1,6,0\n", "column 1 has no name"),
         ("a,a,y\n1,2,3\n", "more than one column is named 'a'"),
-        ("1 2 3\n4 5 6\n", "one column only"),
+        ("1\n4\n", "no column for features"),
         ("a,b\n", "no rows"),
         ("\n\n", "no rows"),
     ],
@@ -138,8 +166,7 @@ def test_a_lone_label_in_the_first_row_can_be_declared_data(file_of):
 
 
 def test_a_gap_in_the_first_row_does_not_make_it_a_header(file_of):
-    with pytest.raises(ValueError, match=r"mixes numbers with '\?'"):
-        read(file_of("?,1,0\n2,3,1\n"))
+    np.testing.assert_array_equal(read(file_of("?,1,0\n2,3,1\n")).X, [[np.nan, 1], [2, 3]])
 
 
 @pytest.mark.parametrize(
@@ -170,7 +197,7 @@ def test_without_a_header_the_target_is_where_it_was_in_training(file_of):
     [
         ("width,depth,kind\n1,2,cat\n", "missing: 'height'"),
         ("width,height,width\n1,2,3\n", "more than one column"),
-        ("1,2,3,4\n", "3 features, but the model takes 2"),
+        ("1,2,3,4\n", "4 columns .* the model takes 2"),
         ("width,height,kind\n1,2,0\n1,2,0\n3,1\n", "line 4 has 2 cells"),
     ],
 )

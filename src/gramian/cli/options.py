@@ -169,11 +169,15 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
 
 def check_destination(path: Path, *inputs: Path | None) -> None:
     """Refuse an output that cannot be written, or that would replace any file of the inputs."""
+    from gramian.io.array_files import idx_labels
     from gramian.io.atomic import check_output
     from gramian.io.envi import files_of
+    from gramian.io.parquet import parts_in
     from gramian.io.pictures import is_picture
 
     files = [file for source in inputs if source for file in files_of(source)]
+    for source in filter(None, inputs):
+        files += filter(None, [idx_labels(source), *parts_in(source)])
     within = any(path.resolve().is_relative_to(file.resolve()) for file in files)
     check_output(path, [path] if within and is_picture(path) else files)
 

@@ -1,5 +1,7 @@
 """Dates as people write them. Cells are tidy Arrow strings."""
 
+import re
+
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -20,6 +22,10 @@ _FORMS = (
 )
 _DATE = f"(?i)^(?:{'|'.join(_FORMS)}){_TIME}"
 _YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.]"
+
+
+def looks_like_date(cell: str) -> bool:
+    return re.match(_DATE, cell) is not None
 
 
 def fit(cells: pa.Array) -> pa.Array:

@@ -37,6 +37,11 @@ def looks_like_number(cell: str) -> bool:
     return is_number(cell) or _ANY_NUMBER.match(cell) is not None
 
 
+def fits_comma(cell: str) -> bool:
+    """Whether a cell is a number where the decimal mark is a comma."""
+    return re.match(_PATTERNS[","], cell) is not None
+
+
 def tidy(cells: pa.Array, missing: frozenset[str] = MISSING_NUMBER) -> pa.Array:
     """Stripped, with null for a missing value."""
     cells = pc.utf8_trim_whitespace(cells)

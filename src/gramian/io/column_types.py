@@ -51,7 +51,7 @@ def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
         pointed = cells.filter(pc.match_substring(cells, "."))
         if not len(pointed):
             return ColumnType(kind or (TEXT if _has_codes(cells) else NUMBER))
-        if not pc.all(cell_numbers.fit(pointed[:100], ",")).as_py():
+        if not all(map(cell_numbers.fits_comma, pointed[:20].to_pylist())):
             return ColumnType(NUMBER, ".")
     values = tidy(cells).drop_null()
     if not len(values):
@@ -175,7 +175,7 @@ def _parse(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
     remedy = "correct or empty it, or train with --text or --drop for this column"
     if kind == NUMBER and cell_numbers.looks_like_number(cell):
         remedy = "use one decimal mark throughout, and name it with --decimal point or comma"
-    elif kind == DATE and cell_dates.fit(cells[row : row + 1])[0].as_py():
+    elif kind == DATE and cell_dates.looks_like_date(cell):
         remedy = "correct it, or name the order of day and month with --date-order dmy or mdy"
     raise CellError(row, f"{cell[:40]!r} is not a {kind} like the rest of the column; {remedy}")
 

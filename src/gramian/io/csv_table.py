@@ -7,10 +7,13 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from itertools import islice
 from pathlib import Path
+
+import numpy as np
 
 from gramian.io.dataset import Request
 from gramian.io.tables import HEAD_ROWS, Block, Body, Table, block_of_rows, check_unpacked
@@ -24,6 +27,7 @@ MAX_ROW_BYTES = 2**26
 _SEPARATORS = "\t;|, "
 _FIRST_BYTES, _BLOCK_BYTES = 2**18, 2**23
 _DIALECT_ROWS = 100
+_REMARKS = ("#", "```")
 _QUICK_MISSING = ["", "NA", "?", "NaN", "nan", "N/A", "NULL", "null"]
 
 
@@ -154,8 +158,20 @@ def _rows(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, l
 
 
 def _blocks(path: Path, encoding: str | None, separator: str, body: Body) -> Iterator[Block]:
-    import numpy as np
+    """Each block is parsed while the next is read and the one before it is used."""
+    with ThreadPoolExecutor(1) as pool:
+        waiting = None
+        for text, line in _numbered_texts(path, encoding, separator, body):
+            ready, waiting = waiting, pool.submit(_block, text, separator, line, body)
+            if ready is not None:
+                yield ready.result()
+        if waiting is not None:
+            yield waiting.result()
 
+
+def _numbered_texts(
+    path: Path, encoding: str | None, separator: str, body: Body
+) -> Iterator[tuple[bytes, int]]:
     line = 1
     for text in _texts(path, encoding, separator):
         while line < body.line and text:
@@ -164,7 +180,7 @@ def _blocks(path: Path, encoding: str | None, separator: str, body: Body) -> Ite
             line += text.count(b"\n", 0, opening)
             raise ValueError(f"line {line} opens a quote that is never closed; correct it")
         if text:
-            yield _block(text, separator, line, body)
+            yield text, line
             line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
@@ -189,7 +205,8 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
     rows = [
         (number, cells)
         for number, cells in _rows(text, separator, line)
-        if len(cells) == body.width or (any(map(str.strip, cells)) and cells[0][:1] != "#")
+        if len(cells) == body.width
+        or (any(map(str.strip, cells)) and not cells[0].startswith(_REMARKS))
     ]
     for number, cells in rows:
         if len(cells) < body.width or any(map(str.strip, cells[body.width :])):

@@ -1,14 +1,11 @@
 """Where a grid's table starts, and whether its first row holds names."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pyarrow as pa
-
-from gramian.io import cell_dates
+from gramian.io.cell_dates import looks_like_date
 from gramian.io.cell_numbers import MISSING_NUMBER, looks_like_number
 from gramian.io.dataset import Request, fold_name, listing
 from gramian.io.table_columns import is_position, roles_by_position
@@ -76,8 +73,8 @@ def _below_titles(rows: list[Row], width: int, request: Request) -> list[Row]:
     )
     cells = rows[start][1]
     if request.header is False or (not request.header and not _could_be_names(cells)):
-        plain = (at for at, (_, row) in enumerate(rows) if not _is_note(row, width))
-        start = min(start, next(plain, 0))
+        plain = (at for at in range(start) if not _is_title_of_data(rows, at, width))
+        start = next(plain, start)
     elif len(cells) != width and start + 1 < len(rows) and _all_words(rows[start + 1][1]):
         start += 1
     if start:
@@ -86,6 +83,13 @@ def _below_titles(rows: list[Row], width: int, request: Request) -> list[Row]:
             stacklevel=2,
         )
     return rows[start:]
+
+
+def _is_title_of_data(rows: list[Row], at: int, width: int) -> bool:
+    """With no header, a lone word in a full-width row could be data that is mostly missing."""
+    (line, cells), below = rows[at], rows[at + 1 :]
+    apart = below[0][0] > line + 1 or _holds_values([row[0] for _, row in below])
+    return _is_note(cells, width) or (apart and _is_word(cells[0]) and not any(cells[1:]))
 
 
 def _is_full(cells: list[str], width: int, most_filled: int) -> bool:
@@ -121,10 +125,7 @@ def _without_margins(used: list[int], width: int, request: Request) -> list[int]
 
 
 def _is_value(cell: str) -> bool:
-    """A number or a date."""
-    if looks_like_number(cell):
-        return True
-    return bool(re.search(r"\d\d", cell)) and cell_dates.fit(pa.array([cell]))[0].as_py()
+    return looks_like_number(cell) or looks_like_date(cell)
 
 
 def _is_word(cell: str) -> bool:
@@ -167,7 +168,7 @@ def _has_header(first: list[str], below: list[list[str]], request: Request) -> b
     else:
         label, labels = fold_name(first[target]), list(map(fold_name, below[target]))
         if labels and all(map(_is_value, below[target])):
-            return True
+            return len(set(first)) == len(first)
         # A label that stands alone among repeated ones may well be the name of its column.
         if label in labels or len(set(labels)) * 2 > len(labels) or not labels:
             return False

@@ -28,7 +28,7 @@ MAX_ROWS = 10**8  # at once; chunks have no limit
 MAX_COLUMNS = 10**5
 MAX_UNPACKED_BYTES = 2**36
 
-HEAD_ROWS = 1000
+HEAD_ROWS = 300
 _BLOCK_ROWS = 2**16
 
 
