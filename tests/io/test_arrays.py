@@ -209,6 +209,7 @@ def test_a_fault_in_a_later_chunk_names_its_row(monkeypatch):
 def test_commands_take_idx_files(capsys):
     write_idx("train-images-idx3-ubyte", STACK), write_idx("train-labels-idx1-ubyte", Y)
     train = "train train-images-idx3-ubyte -o model --method lssvm --set grid={'C':[1e6]}"
+    assert main(train.replace("model", "train-labels-idx1-ubyte").split()) == 2
     assert main(train.split()) == 0
     capsys.readouterr()
     assert main(["predict", "model", "train-images-idx3-ubyte"]) == 0

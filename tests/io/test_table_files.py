@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import xlwt
+from PIL import Image
 
 from gramian import read
 from gramian.cli.app import main
@@ -198,6 +199,29 @@ def test_a_folder_of_parts():
     write(frame.drop(columns="day"), "parts/part-20.parquet")
     with pytest.raises(ValueError, match="differ in the columns 'day'"):
         read("parts")
+
+
+def test_a_folder_keeps_its_test_rows_apart():
+    Path("data").mkdir()
+    for seed, part in enumerate(["train", "test"]):
+        write(random_frame(seed), f"data/{part}-00000-of-00001.parquet")
+    for part in "train", "test":
+        with pytest.warns(UserWarning, match=f"only '{part}-"):
+            assert_same(read("data", part=part), read(f"data/{part}-00000-of-00001.parquet"))
+
+
+def test_an_output_never_replaces_a_part(capsys):
+    Path("data").mkdir(), write(random_frame(0), "data/0.parquet")
+    assert main(["train", "data", "-o", "data/0.parquet"]) == 2
+    assert "also an input" in capsys.readouterr().err
+
+
+def test_pictures_with_a_file_of_notes_stay_pictures():
+    for label in "ab":
+        Path("data", label).mkdir(parents=True)
+        Image.new("L", (8, 8)).save(f"data/{label}/1.png")
+    write(random_frame(0), "data/metadata.parquet")
+    assert read("data").y.tolist() == ["a", "b"]
 
 
 def test_columns_kept_as_folder_names():

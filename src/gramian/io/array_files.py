@@ -52,7 +52,7 @@ class Container:
     def read(self, path: Path, request: Request) -> Unread | Raster:
         labels = request.labels
         if self is IDX and labels is None and request.labelled and request.target is None:
-            labels = _idx_labels(path)
+            labels = idx_labels(path)
         beside = None if labels is None else _open_labels(labels, request)
         return arrays.read(path, self.open(path), replace(request, labels=labels), beside)
 
@@ -266,7 +266,7 @@ def _open_idx(path: Path) -> Mapping[str, Stored]:
     return {"labels" if len(shape) == 1 else "images": Stored(shape, load, blocks=blocks)}
 
 
-def _idx_labels(images: Path) -> Path | None:
+def idx_labels(images: Path) -> Path | None:
     """train-labels-idx1-ubyte for train-images-idx3-ubyte, whichever of them is gzipped."""
     name = re.sub(r"images([-.])idx\d", r"labels\1idx1", images.name.removesuffix(".gz"))
     paths = (images.with_name(name + suffix) for suffix in ("", ".gz") if "images" in images.name)

@@ -3,7 +3,7 @@
 import math
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -56,10 +56,17 @@ def split_name(name: str) -> tuple[str, str]:
     return text.rpartition(".")[2], ""
 
 
+def part_named(word: str) -> str:
+    return next((part for part, spellings in _PARTS.items() if re.fullmatch(spellings, word)), "")
+
+
+def best_part(parts: Container[str], wanted: str) -> str:
+    return next((part for part in _ORDER[wanted] if part in parts), "")
+
+
 def of_part(stored: Mapping[str, Stored], wanted: str) -> dict[str, Stored]:
     """The arrays of the part that best serves as `wanted`."""
-    parts = {split_name(name)[1] for name in _candidates(stored)}
-    part = next((part for part in _ORDER[wanted] if part in parts), "")
+    part = best_part({split_name(name)[1] for name in _candidates(stored)}, wanted)
     return {name: array for name, array in stored.items() if split_name(name)[1] == part}
 
 

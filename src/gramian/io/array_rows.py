@@ -112,7 +112,7 @@ def find(
         part = roles.split_name(name)[1]
         others = {n: a for n, a in source.items() if n != name and roles.split_name(n)[1] == part}
         if beside is not None and len(beside) == 1:
-            labels = "the file of labels", *beside.values()
+            labels = "the file of labels", next(iter(beside.values()))
         elif found := roles.labels_name(others, lengths, request):
             labels = found, source[found]
         elif beside is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,7 +12,9 @@ from urllib.parse import unquote
 
 import numpy as np
 
+from gramian.io.array_roles import best_part, part_named
 from gramian.io.dataset import Request, listing
+from gramian.io.pictures import is_picture
 from gramian.io.tables import Table
 
 if TYPE_CHECKING:
@@ -29,7 +32,11 @@ def recognises(head: bytes) -> bool:
 
 
 def is_folder_of_parts(path: Path) -> bool:
-    return path.is_dir() and bool(_parts(path))
+    """A folder of pictures may have a Parquet file of notes on them, and is not one."""
+    if not parts_in(path):
+        return False
+    files = (file for pattern in ("*", "*/*", "*/*/*") for file in path.glob(pattern))
+    return not any(map(is_picture, files))
 
 
 def read(path: Path, request: Request) -> Table:
@@ -54,7 +61,7 @@ class _Source:
         import pyarrow as pa
         import pyarrow.parquet as pq
 
-        self.parts = _parts(path) if path.is_dir() else [path]
+        self.parts = _of_split(parts_in(path), request.part) if path.is_dir() else [path]
         schemas = [pq.read_schema(part) for part in self.parts]
         own = schemas[0].names
         if len(set(own)) < len(own):
@@ -90,7 +97,7 @@ class _Source:
         import pyarrow.parquet as pq
 
         for part, keys in zip(self.parts, self.keys, strict=True):
-            with pq.ParquetFile(part, pre_buffer=False) as file:
+            with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**16) as file:
                 for batch in file.iter_batches(n_rows, columns=self.stored):
                     table = batch.select(self.stored)
                     for name in self.schema.names[len(self.stored) :]:
@@ -175,7 +182,7 @@ def _asked_for(request: Request) -> set[Any]:
     return {request.target, request.groups, request.id, *(request.keep or ()), *known}
 
 
-def _parts(folder: Path) -> list[Path]:
+def parts_in(folder: Path) -> list[Path]:
     """In the order of their numbers, so that part-10 follows part-9."""
 
     def key(path: Path) -> list[Any]:
@@ -185,10 +192,23 @@ def _parts(folder: Path) -> list[Path]:
     parts = []
     for path in files:
         if path.is_dir() and ("=" in path.name or folder.suffix.lower() in SUFFIXES):
-            parts += _parts(path)
+            parts += parts_in(path)
         elif path.is_file() and path.suffix.lower() in SUFFIXES:
             parts.append(path)
     return sorted(parts, key=key)
+
+
+def _of_split(parts: list[Path], wanted: str) -> list[Path]:
+    """Files named as in train-00000.parquet and test-00000.parquet are not one table."""
+    splits: dict[str, list[Path]] = {}
+    for part in parts:
+        words = re.findall("[a-z]+", part.stem.lower())
+        splits.setdefault(next(filter(None, map(part_named, words)), ""), []).append(part)
+    if len(splits) == 1:
+        return parts
+    chosen = splits[best_part(splits, wanted)]
+    warnings.warn(f"of its files, only {listing(p.name for p in chosen)} are read", stacklevel=2)
+    return chosen
 
 
 def _folder_keys(relative: Path, own: list[str]) -> dict[str, str | None]:
