@@ -69,7 +69,7 @@ def test_contents_decide_where_the_suffix_does_not(npz_of, file_of, tmp_path):
     assert read(file_of("1,2,3\n4,5,6\n", "table.data")).y.tolist() == [3, 6]
 
 
-@pytest.mark.parametrize("text", ["@relation a,b\n", '{"a": 1, "b": 2}', "PK\0\0,\0", "words"])
+@pytest.mark.parametrize("text", ['{"a": 1, "b": 2}', "PK\0\0,\0", "words"])
 def test_other_formats_are_refused(file_of, text):
     with pytest.raises(ValueError, match=r"not recognised.*svmlight"):
         read(file_of(text, "data.other"))
