@@ -9,6 +9,7 @@ from scipy.special import log_softmax, softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from gramian.estimators.kernel_model import TrainingSet, require
+from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks
 from gramian.estimators.lssvm_base import Task
 from gramian.estimators.lssvm_classes import BaseLSClassifier
 from gramian.estimators.path import HeldOut, Trial
@@ -25,6 +26,7 @@ from gramian.kernels.gram import Gram
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers import fisher
+from gramian.solvers.low_rank.losses import SquaredLoss
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.system import MakeSystem, Targets
 
@@ -52,6 +54,8 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
     class_weight : dict, "balanced" or None
         A factor on the weight of each class's rows, and so on its prior. Only the ratios of the
         factors matter.
+    n_centers, landmarks, random_state
+        As in `LSSVC`.
 
     Attributes
     ----------
@@ -65,7 +69,7 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
     temperature_ : float
         What `decision_function` is divided by to give log-odds. It minimises the log loss of
         training rows that are left out one at a time.
-    optimality_gap_ : float
+    optimality_gap_, n_centers_
         As in `LSSVC`.
     """
 
@@ -84,12 +88,15 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         regularizer: str = "kernel",
         n_components: int | None = None,
         class_weight: Any = None,
+        n_centers: int | str | None = "auto",
+        landmarks: str = "uniform",
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         keep_parameters(locals())
 
     def _check_settings(self) -> None:
-        check_parameters(self, _RULES)
+        check_parameters(self, {**LOW_RANK_RULES, **_RULES})
         if np.inf == self.C:
             raise ValueError(
                 "C=inf leaves no scatter within classes that can be separated, and the "
@@ -108,7 +115,7 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         return task
 
     def _coded(self, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Task:
-        if (needed := 64 * len(classes) * len(labels)) > memory_limit():
+        if (needed := 4 * len(classes) * len(labels)) > memory_limit():
             raise ValueError(
                 f"{len(classes):,} classes in {len(labels):,} rows need about "
                 f"{needed / 1e9:,.0f} GB. Is the target an identifier?"
@@ -145,6 +152,22 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
             columns = fisher.KernelColumns(gram, 1 / (self.C * ridge))
             fitted, found, self.temperature_ = fisher.fit_fisher(columns.make, *problem)
             fitted = columns.expand(fitted)
+        return self._projected(fitted, found)
+
+    def _solve_on(self, landmarks: Landmarks, task: Task, weights: np.ndarray) -> Fitted:
+        problem = landmarks.problem(task.targets.values.T, weights, float(self.C), SquaredLoss())
+        rows = task.labels, weights, task.weights, landmarks.data.kept
+        fitted, found, self.temperature_ = fisher.fit_on_landmarks(problem, *rows, landmarks.rng)
+        return self._projected(fitted, found)
+
+    def _needs_all_rows(self) -> str | None:
+        return (
+            "regularizer='identity'"
+            if self.regularizer == "identity"
+            else super()._needs_all_rows()
+        )
+
+    def _projected(self, fitted: Fitted, found: fisher.Discriminants) -> Fitted:
         turn, self.means_, self.priors_, self.eigenvalues_ = found
         planes = None if fitted.planes is None else turn @ fitted.planes
         return fitted._replace(coef=turn @ fitted.coef, bias=turn @ fitted.bias, planes=planes)

@@ -33,6 +33,7 @@ class TrainingSet:
     X: Any  # as validated, with every row
     kept: np.ndarray  # the rows of positive weight, which are the rows of `gram`
     gram: Gram
+    whole_shape: tuple[int, int] | None = None  # if X has only the rows of `gram`, that of all
 
 
 def call_kernel(function: Any, training_rows: Any, X: Any) -> np.ndarray:
@@ -134,18 +135,19 @@ class KernelModel(BaseEstimator):
         A solver that knows the linear kernel's `planes` gives them, and the bias that suits them.
         """
         X = data.X
-        self.support_ = data.kept[support].astype(np.int32)
-        self.shape_fit_ = tuple(X.shape) if hasattr(X, "shape") else (len(X),)
+        self.support_ = data.kept[support].astype(np.int32 if data.kept.max() < 2**31 else np.int64)
+        self.shape_fit_ = data.whole_shape or (tuple(X.shape) if hasattr(X, "shape") else (len(X),))
+        rows = support if data.whole_shape else self.support_
         self.dual_coef_, self._single = dual_coef, single
         self._training_rows = X if callable(self.kernel) else None
         self._planes: Any = planes
         if isinstance(data.gram, StoredGram):
             self.support_vectors_ = np.empty((0, 0))
         elif sparse.issparse(X):
-            self.support_vectors_ = as_users_sparse(X[self.support_])
+            self.support_vectors_ = as_users_sparse(X[rows])
             self.dual_coef_ = as_users_sparse(dual_coef)
         else:
-            self.support_vectors_ = np.ascontiguousarray(X[self.support_], np.float64)
+            self.support_vectors_ = np.ascontiguousarray(X[rows], np.float64)
         if isinstance(data.gram, LinearGram) and planes is None:
             centres = self.support_vectors_
             self._planes, bias = sum_into_planes(data.gram, centres, self._weights(), bias)

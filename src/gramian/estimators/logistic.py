@@ -11,7 +11,8 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from gramian.estimators import validation
-from gramian.estimators.kernel_model import KernelModel, call_kernel, require
+from gramian.estimators.kernel_model import call_kernel, require
+from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import POSITIVE, Rule, keep_parameters, one_of, whole
 from gramian.kernels.expansion import n_rows_of
@@ -23,6 +24,7 @@ from gramian.solvers.logistic.descent import ConjugateGradient, QuasiNewton
 from gramian.solvers.logistic.fit import Fit, Problem
 from gramian.solvers.logistic.kernel_features import kernel_features
 from gramian.solvers.logistic.neuron import Schedule
+from gramian.solvers.low_rank.losses import LogisticLoss
 
 _RULES: dict[str, Rule] = {
     "solver": one_of("auto", "cg", "adam"),
@@ -54,7 +56,7 @@ def _log_probabilities(scores: np.ndarray, against_rest: bool) -> np.ndarray:
     return log_softmax(log_expit(scores) if against_rest else scores, axis=0).T
 
 
-class LogisticClassifier(ClassifierMixin, KernelModel):
+class LogisticClassifier(ClassifierMixin, LowRankModel):
     """Logistic regression.
 
     Minimises |w|^2 / 2 + C sum -log p(y | x). The intercept is not penalised.
@@ -82,6 +84,8 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
         For "adam": passes over the rows, rows a step, step size, and the share of rows held out.
     random_state : int, RandomState or None
         Seeds the split and the shuffles of "adam". None is the same as 0.
+    n_centers, landmarks
+        As in `LSSVC`. The linear kernel needs none for rows that are in memory.
     n_jobs : int or None
         Threads. None is all that the process may use.
 
@@ -94,6 +98,8 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
         its share of the penalty. For "ovr", the sum over the classes.
     validation_loss_curve_
         After each epoch, the mean loss on the held-out rows. None if there are none.
+    n_centers_
+        The number of landmarks, or None if the model is exact.
     n_iter_
         The length of `loss_curve_`.
     support_, support_vectors_, dual_coef_
@@ -102,7 +108,6 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
 
     _path_parameters = ("C",)
 
-    C: float
     solver: str
     multiclass: str
     tol: float
@@ -113,7 +118,6 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
     batch_size: int
     learning_rate: float
     validation_fraction: float
-    random_state: Any
 
     def __init__(
         self,
@@ -134,12 +138,14 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
         learning_rate: float = 1e-3,
         validation_fraction: float = 0.0,
         random_state: Any = None,
+        n_centers: int | str | None = "auto",
+        landmarks: str = "uniform",
         n_jobs: int | None = None,
     ) -> None:
         keep_parameters(locals())
 
     def _check_parameters(self) -> None:
-        validation.check_parameters(self, _RULES)
+        validation.check_parameters(self, {**LOW_RANK_RULES, **_RULES})
         if self.loss == "squared" and self.solver != "adam":
             raise ValueError(f"loss='squared' needs solver='adam', not {self.solver!r}.")
 
@@ -147,7 +153,7 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
         """Fit to the labels `y`. A row's weight, times its class's, multiplies its loss."""
         self._check_parameters()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
-            X = self._check_training_rows(X)
+            X = self._check_rows_or_blocks(X)
             y = validation.check_column(self, y, n_rows_of(X))
             self.classes_, labels = validation.encode_labels(y)
             own, n_classes = validation.check_weights(sample_weight, len(y)), len(self.classes_)
@@ -158,7 +164,9 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
                 problem = self._problem(rows, labels[kept], weights[kept], n_classes, workers)
                 return next(self._fits(problem, [self.C]))
 
-            if self.kernel == "linear":
+            if self._choose_centres(X, weights):
+                fit = self._fit_on_landmarks(X, labels, own, weights, workers)
+            elif self.kernel == "linear":
                 fit = solve(X if len(kept) == len(y) else X[kept])
                 self._kernel = ("linear", int(self.degree), float(self.coef0))
                 for name in "_single", "_training_rows":  # of an earlier fit with a kernel
@@ -173,6 +181,28 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
             self.n_iter_, self._against_rest = len(fit.curve), self.multiclass == "ovr"
         self._warn_if_short(fit)
         return self
+
+    def _fit_on_landmarks(
+        self, X: Any, labels: np.ndarray, own: np.ndarray, weights: np.ndarray, workers: Workers
+    ) -> Fit:
+        validation.check_two_classes(np.bincount(labels, weights))
+        data, problem, rng = self._place_landmarks(X, own, weights, workers)
+        outputs = np.arange(len(self.classes_))[len(self.classes_) == 2 :]
+        loss = LogisticLoss(joint=len(outputs) > 1 and self.multiclass != "ovr")
+        posed = problem(labels[:, None] == outputs, weights, float(self.C), loss)
+        found = posed.solve(self._tolerance(), self.max_iter, rng)
+        self._keep(data, np.arange(len(data.kept)), found.coef, found.bias, False)
+        return Fit(found.coef, found.bias, np.array(found.curve), found.gap)
+
+    def _tolerance(self) -> float:
+        """Landmarks cost far more accuracy than this, and each further digit costs many passes."""
+        return max(self.tol, 1e-5) if self.n_centers_ else self.tol
+
+    def _entry_bytes(self) -> int:
+        return 24
+
+    def _needs_all_rows(self) -> str | None:
+        return f"solver={self.solver!r}" if self.solver != "auto" else super()._needs_all_rows()
 
     def _weighted(self, classes: np.ndarray, labels: np.ndarray, own: np.ndarray) -> np.ndarray:
         return own * validation.class_weights(self.class_weight, classes, labels, own)[labels]
@@ -198,7 +228,7 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
         return (problem.train(C, self.loss == "squared", schedule) for C in values_of_C)
 
     def _warn_if_short(self, fit: Fit) -> None:
-        if fit.gap <= self.tol:
+        if fit.gap <= self._tolerance():
             return
         if fit.gap == np.inf:
             message = "The classes are separable, so C=inf has no optimum. Use a finite C."
@@ -279,6 +309,7 @@ class LogisticClassifier(ClassifierMixin, KernelModel):
         if self._kernel[0] != "linear":
             super()._check_state()
             return
+        self.__dict__.setdefault("n_centers_", None)
         self._derived, planes = {}, self._planes
         shape = planes.shape if isinstance(planes, np.ndarray) else None
         require(shape == (outputs, self.n_features_in_), "planes and features")

@@ -14,9 +14,7 @@ from gramian.estimators.lssvm_classes import BaseLSClassifier
 from gramian.estimators.lssvm_residuals import HeldOutResiduals
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.validation import (
-    as_numbers,
-    check_column,
-    check_finite,
+    check_targets,
     check_weights,
     keep_parameters,
 )
@@ -37,10 +35,19 @@ _PARAMETERS = """C : float
     robust : {"huber", "hampel", "logistic", "myriad"} or None
         Refit until the weights settle, each time lowering those of rows with large residuals.
     n_vectors : int or None
-        Prune the model to this many vectors."""
+        Prune the model to this many vectors.
+    n_centers : int, "auto" or None
+        Fit on so many landmarks, in memory that does not grow with the rows. None is exact.
+        "auto" is exact up to 20,000 rows, or fewer if memory is short, and takes 4,000 beyond.
+    landmarks : {"uniform", "kmeans", "entropy"}
+        Random rows, k-means centres, or rows spread out to raise their Renyi entropy.
+    random_state : int or RandomState
+        Seeds the landmarks."""
 
 _ATTRIBUTES = """support_, support_vectors_, dual_coef_, intercept_, coef_, gamma_
         As in `SVC`, with one line of `dual_coef_` an output.
+    n_centers_ : int or None
+        The number of landmarks, or None if the model is exact.
     optimality_gap_ : float
         How far the equations are from holding, relative to the spread of the targets.
     robust_weights_ : array with one value a row
@@ -81,6 +88,9 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         multiclass: str = "ovr",
         robust: str | None = None,
         n_vectors: int | None = None,
+        n_centers: int | str | None = "auto",
+        landmarks: str = "uniform",
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         keep_parameters(locals())
@@ -147,6 +157,9 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         coef0: float = 0.0,
         robust: str | None = None,
         n_vectors: int | None = None,
+        n_centers: int | str | None = "auto",
+        landmarks: str = "uniform",
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         keep_parameters(locals())
@@ -157,12 +170,8 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         return tags
 
     def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
-        y = y if y is None else np.asarray(dense_rows(y, slice(None)) if sparse.issparse(y) else y)
-        self._flat = y is None or y.ndim != 2 or not y.shape[1]
-        if not self._flat:
-            check_finite(y, "y")
-        columns = [y] if self._flat else y.T
-        values = np.array([as_numbers(check_column(self, column, n_rows)) for column in columns])
+        y = check_targets(self, y, n_rows)
+        self._flat, values = y.ndim == 1, np.ascontiguousarray(np.atleast_2d(y.T))
         return Task(Targets(values), check_weights(sample_weight, n_rows))
 
     def _trial_task(self, trial: Trial) -> Task:
@@ -175,7 +184,7 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         return outputs[0] if self._flat else outputs.T
 
     def _complete(self, data: TrainingSet, fitted: Fitted, ridge: np.ndarray | None) -> None:
-        self._ridge = ridge  # of each vector; None after pruning
+        self._ridge = ridge  # of each vector; None after pruning, and with landmarks
         super()._complete(data, fitted, ridge)
 
     def _check_state(self) -> None:
@@ -199,8 +208,8 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         centre = self.predict(X)
         if self._ridge is None or self._kernel[0] == "precomputed":
             raise ValueError(
-                "Intervals need all the training rows, which a model lacks if it is pruned or "
-                "its kernel is precomputed."
+                "Intervals need all the training rows, which a model lacks if it is pruned, "
+                "low-rank or has a precomputed kernel."
             )
         X, coef = self._check_new_rows(X), dense_rows(self.dual_coef_, slice(None))
         with Workers(self.n_jobs) as workers:

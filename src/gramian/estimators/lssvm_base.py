@@ -13,7 +13,8 @@ from scipy import linalg
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian.estimators.kernel_model import KernelModel, TrainingSet
+from gramian.estimators.kernel_model import TrainingSet
+from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.validation import (
     NONE,
@@ -28,6 +29,7 @@ from gramian.kernels.gram import Gram
 from gramian.kernels.kernel import KERNELS
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
+from gramian.solvers.low_rank.squares import fit_squares
 from gramian.solvers.lssvm import fit as fitting
 from gramian.solvers.lssvm.codes import CODES
 from gramian.solvers.lssvm.dual import DualSystem
@@ -37,6 +39,7 @@ from gramian.solvers.lssvm.robust import MAX_ROUNDS, WEIGHT_FUNCTIONS
 from gramian.solvers.lssvm.system import TOLERANCE, MakeSystem, Targets
 
 _RULES = {
+    **LOW_RANK_RULES,
     "multiclass": one_of(*CODES),
     "robust": either(NONE, one_of(*WEIGHT_FUNCTIONS)),
     "n_vectors": either(NONE, whole(1)),
@@ -61,8 +64,7 @@ class Task(NamedTuple):
         return self._replace(targets=targets, weights=self.weights[rows], labels=labels)
 
 
-class BaseLSSVM(KernelModel):
-    C: float
+class BaseLSSVM(LowRankModel):
     robust: str | None = None
     n_vectors: int | None = None
     _finish: Finish | None = None
@@ -108,9 +110,13 @@ class BaseLSSVM(KernelModel):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to `y`. A row's weight multiplies its squared error."""
         with self._solving(), replacing_fit(self), Workers(self.n_jobs) as workers:
-            X = self._check_training_rows(X)
+            X = self._check_rows_or_blocks(X)
             task = self._read_task(y, sample_weight, n_rows_of(X))
             weights = task.weights * self._class_factors(task, task.weights)
+            if self._choose_centres(X, weights):
+                landmarks = self._place_landmarks(X, task.weights, weights, workers)
+                self._complete(landmarks.data, self._solve_on(landmarks, task, weights), None)
+                return self
             kept = np.flatnonzero(weights)
             used = task.only(kept)
             pruned = self.n_vectors is not None and self.n_vectors < len(kept)
@@ -136,6 +142,14 @@ class BaseLSSVM(KernelModel):
     def _solve(self, make: MakeSystem, gram: Gram, task: Task, ridge: np.ndarray) -> fitting.Fitted:
         """The expansion, from the equations over the rows that have weight."""
         return fitting.fit_plain(make, task.targets, ridge, gram.workers)
+
+    def _solve_on(self, landmarks: Landmarks, task: Task, weights: np.ndarray) -> fitting.Fitted:
+        """The same, over landmarks."""
+        return fit_squares(landmarks.problem, task.targets, weights, float(self.C), landmarks.rng)
+
+    def _needs_all_rows(self) -> str | None:
+        own = "robust" if self.robust else "n_vectors" if self.n_vectors else None
+        return own or super()._needs_all_rows()
 
     def _robust_factors(self, *problem: Any) -> np.ndarray:
         factors, settled = fitting.robust_factors(str(self.robust), *problem)
@@ -190,7 +204,7 @@ class BaseLSSVM(KernelModel):
         if needed > 0.9 * memory_limit():
             raise ValueError(
                 f"{type(self).__name__} needs about {needed / 1e9:,.1f} GB of memory for "
-                f"{n_rows:,} rows, and there are {memory_limit() / 1e9:,.1f} GB. Use fewer rows, "
+                f"{n_rows:,} rows, and there are {memory_limit() / 1e9:,.1f} GB. Use n_centers, "
                 f"or {'SVC' if is_classifier(self) else 'SVR'}, which stores no kernel matrix."
             )
         return needed

@@ -38,10 +38,10 @@ class HeldOutResiduals(BaseLSSVM):
 
     def _residuals(self, X: Any, y: Any, sample_weight: Any, tests: Tests) -> np.ndarray:
         with self._solving(), replacing_fit(self), Workers(self.n_jobs) as workers:
-            if self.robust or self.n_vectors:
+            if self.robust or self.n_vectors or self._centres_for(n_rows_of(X)):
                 raise ValueError(
-                    "Held-out residuals have no closed form with robust or n_vectors. "
-                    "Use sklearn.model_selection.cross_val_predict."
+                    "Held-out residuals have no closed form with robust, n_vectors or landmarks. "
+                    "Set n_centers=None, or use sklearn.model_selection.cross_val_predict."
                 )
             X = self._check_training_rows(X)
             task = self._read_task(y, sample_weight, n_rows_of(X))

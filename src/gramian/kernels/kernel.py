@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import partial
 from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
-from gramian.runtime.threads import spans
+from gramian.runtime.blocks import RowBlocks
+from gramian.runtime.threads import Workers, spans
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
 
@@ -125,9 +127,23 @@ def variance(X: Matrix, weights: np.ndarray) -> float:
     return 0.0 if spread <= (1e-15 * pivot) ** 2 < np.inf else float(spread)
 
 
-def default_gamma(name: str, X: Matrix, weights: np.ndarray) -> float:
+def _moments(pivot: float, X: Matrix, weights: np.ndarray, *, workers: Workers) -> list[float]:
+    if not (total := weights.sum()):
+        return [0.0, 0.0]
+    offset = float(weights @ X.sum(axis=1, dtype=np.float64)) / total / X.shape[1] - pivot
+    return [total * offset, total * (variance(X, weights) + offset**2)]
+
+
+def _variance_in_passes(rows: RowBlocks, weights: np.ndarray) -> float:
+    pivot = float(rows.take(np.array([weights.argmax()])).mean(dtype=np.float64))
+    with Workers(1) as workers:
+        first, second = rows.total(partial(_moments, pivot), [weights], workers) / weights.sum()
+    return max(0.0, float(second - first**2))
+
+
+def default_gamma(name: str, X: Matrix | RowBlocks, weights: np.ndarray) -> float:
     """What `gamma="scale"` means: typical pairs of rows get an exponent of about -2 or -1."""
-    spread = variance(X, weights)
+    spread = _variance_in_passes(X, weights) if isinstance(X, RowBlocks) else variance(X, weights)
     if KERNELS[name][0] == Pairing.ABSOLUTE:
         spread **= 0.5
     return 1.0 / (X.shape[1] * spread) if spread != 0 else 1.0

@@ -13,6 +13,8 @@ from scipy import linalg
 
 from gramian.kernels.gram import Gram, StoredGram
 from gramian.runtime.threads import spans
+from gramian.solvers.low_rank.fit import LowRankProblem
+from gramian.solvers.low_rank.squares import as_fitted, solve_squares
 from gramian.solvers.lssvm.dual import DualSystem
 from gramian.solvers.lssvm.factors import BLOCK
 from gramian.solvers.lssvm.fit import Fitted
@@ -99,18 +101,53 @@ def fit_fisher(
     solution = make(order).solve(Y, ridge, count)
     found = discriminants(Y @ solution.coef.T, Y @ (1 / ridge))  # both times C, which cancels
 
-    counts = np.all(own == np.round(own)) and own.mean() <= _MOST_COPIES
-    copies = own if counts else np.ones(len(own))
-    held_out = found.decide(_left_out(solution, Y, ridge, copies))
-    # A class's only row says nothing of new rows, which meet a model that has seen the class.
-    used = (np.bincount(labels, copies) > 1)[labels[-count:]]
-    labels, shares, copies = (each[-count:][used] for each in (labels, 1 / ridge, copies))
-    present = found.priors > 0
-    places = np.cumsum(present)[labels] - 1
-    temperature = fit_temperature(held_out[present][:, used], places, shares, copies.sum())
+    copies = _copies(own)
+    held_out = _left_out(solution, Y, ridge, copies)
+    temperature = _temperature(found, held_out, labels, 1 / ridge, copies, slice(-count, None))
     coef = solution.coef[:, np.argsort(order)]
     fitted = Fitted(np.arange(len(order)), coef, solution.bias, solution.planes, solution.gap)
     return fitted, found, temperature
+
+
+def fit_on_landmarks(
+    problem: LowRankProblem,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    own: np.ndarray,
+    landmarks: np.ndarray,
+    rng: np.random.Generator,
+) -> tuple[Fitted, Discriminants, float]:
+    """As `fit_fisher`, for a problem whose targets are the indicators."""
+    fit, kept, copies = solve_squares(problem, rng), np.flatnonzero(weights), _copies(own)
+    # A landmark that is left out keeps its own basis function, which no new row has.
+    kept = others if len(others := kept[~np.isin(kept, landmarks)]) else kept
+    found = discriminants(-fit.crossed, np.bincount(labels, weights, len(fit.bias)))
+    order, count = _probes_last(labels[kept])
+    probes = np.sort(kept[order[-count:]])
+    held_out = problem.left_out_scores(fit, probes, copies[probes])
+    return as_fitted(fit), found, _temperature(found, held_out, labels, weights, copies, probes)
+
+
+def _copies(own: np.ndarray) -> np.ndarray:
+    counts = np.all(own == np.round(own)) and own.mean() <= _MOST_COPIES
+    return own if counts else np.ones(len(own))
+
+
+def _temperature(
+    found: Discriminants,
+    held_out: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    copies: np.ndarray,
+    probes: slice | np.ndarray,
+) -> float:
+    """`held_out` has the fitted indicators of the `probes`, each left out."""
+    # A class's only row says nothing of new rows, which meet a model that has seen the class.
+    used = (np.bincount(labels, copies) > 1)[labels[probes]]
+    labels, shares, copies = (each[probes][used] for each in (labels, weights, copies))
+    present = found.priors > 0
+    places = np.cumsum(present)[labels] - 1
+    return fit_temperature(found.decide(held_out)[present][:, used], places, shares, copies.sum())
 
 
 def _probes_last(labels: np.ndarray) -> tuple[np.ndarray, int]:

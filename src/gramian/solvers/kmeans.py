@@ -43,10 +43,18 @@ def find_centres(
         rows = np.sort(ranked[:most])
         weights = np.maximum(weights[rows], priorities[ranked[most]])
     X = take(rows)
-    centres = dense_rows(X, _spread_seeds(X, weights, count, rng))
-    for _ in range(_STEPS):
+    seeds = dense_rows(X, _spread_seeds(X, weights, count, rng))
+    return move_centres(X, weights, seeds, _STEPS, workers)
+
+
+def move_centres(
+    X: Matrix, weights: np.ndarray, centres: np.ndarray, n_steps: int, workers: Workers
+) -> np.ndarray:
+    """Lloyd's steps, in place. A centre that no row is nearest to stays where it is."""
+    count, n_rows = len(centres), len(weights)
+    for _ in range(n_steps):
         owners = _nearest(X, centres, workers)
-        members = sparse.csr_array((weights, (owners, np.arange(len(rows)))), (count, len(rows)))
+        members = sparse.csr_array((weights, (owners, np.arange(n_rows))), (count, n_rows), X.dtype)
         totals, last = np.bincount(owners, weights, count), centres.copy()
         used = totals > 0
         centres[used] = dense_rows(members @ X, used) / totals[used, None]

@@ -11,8 +11,8 @@ import numpy as np
 from scipy import linalg, optimize
 
 from gramian.kernels.kernel import Matrix
+from gramian.runtime.blocks import total_over
 from gramian.runtime.memory import working_memory
-from gramian.runtime.threads import spans
 from gramian.solvers.network.rows import Rows
 from gramian.solvers.network.units import Units, lift, responses, row_runs
 
@@ -48,11 +48,7 @@ class Objective:
 
     def _total(self, function: Callable[[slice], Any], n_units: int) -> list[Any]:
         """The sums, over runs of rows, of each thing that `function` returns."""
-        runs, totals = row_runs(len(self._roots), n_units), list[Any]()
-        for wave in spans(len(runs), 32):
-            results = self.rows.workers.map(function, runs[wave]) + [totals] * bool(totals)
-            totals = [sum(terms[1:], terms[0]) for terms in zip(*results, strict=True)]
-        return totals
+        return total_over(function, row_runs(len(self._roots), n_units), self.rows.workers)
 
     def _solve(self, design: Callable[[slice], np.ndarray], n_units: int) -> np.ndarray:
         def normal_equations(run: slice) -> tuple[np.ndarray, np.ndarray]:

@@ -1,0 +1,115 @@
+"""When a kernel model is fitted on landmarks, and the steps that all such fits share."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from gramian.estimators.kernel_model import KernelModel, TrainingSet
+from gramian.estimators.validation import NONE, either, one_of, whole
+from gramian.kernels.build import build_gram
+from gramian.kernels.kernel import KERNELS, Kernel
+from gramian.runtime.blocks import HeldRows, RowBlocks
+from gramian.runtime.memory import memory_limit
+from gramian.runtime.threads import Workers
+from gramian.solvers.low_rank.fit import BYTES_AN_ENTRY, LowRankProblem
+from gramian.solvers.low_rank.landmarks import CHOICES, choose_landmarks
+
+MOST_EXACT_ROWS = 20_000
+USUAL_CENTRES = 4000
+LOW_RANK_RULES = {
+    "n_centers": either(either(NONE, one_of("auto")), whole(1)),
+    "landmarks": one_of(*CHOICES),
+}
+
+
+class Landmarks(NamedTuple):
+    data: TrainingSet  # of the landmarks alone
+    problem: Callable[..., LowRankProblem]  # from targets, weights, C and a loss
+    rng: np.random.Generator
+
+
+class LowRankModel(KernelModel):
+    C: float
+    n_centers: int | str | None
+    landmarks: str
+    random_state: Any
+
+    def _entry_bytes(self) -> int:
+        """An exact fit's memory for each entry of K."""
+        raise NotImplementedError
+
+    def _needs_all_rows(self) -> str | None:
+        """The setting that rules out landmarks, if any does."""
+        if self.kernel not in list(KERNELS):
+            return "a precomputed or callable kernel"
+        if not Kernel(self.kernel, coef0=self.coef0).is_definite:
+            return "a kernel that is not positive definite"
+        return "C=inf" if np.inf == self.C else None
+
+    def _centres_for(self, n_rows: int, *, in_passes: bool = False) -> int | None:
+        """How many landmarks a fit on so many rows takes. None is an exact fit."""
+        obstacle, asked = self._needs_all_rows(), self.n_centers
+        if obstacle and asked not in (None, "auto"):
+            raise ValueError(f"n_centers={asked} does not go with {obstacle}. Leave it out.")
+        if obstacle or asked is None or (self.kernel == "linear" and not in_passes):
+            return None
+        if asked == "auto":
+            room = memory_limit() / 2
+            if n_rows <= min(MOST_EXACT_ROWS, math.sqrt(room / self._entry_bytes())):
+                return None
+            return min(USUAL_CENTRES, n_rows // 2, int(math.sqrt(room / BYTES_AN_ENTRY)))
+        if int(asked) >= n_rows:
+            return None
+        if (needed := BYTES_AN_ENTRY * int(asked) ** 2) > 0.9 * memory_limit():
+            fits = int(math.sqrt(0.9 * memory_limit() / BYTES_AN_ENTRY))
+            raise ValueError(
+                f"n_centers={asked} needs about {needed / 1e9:,.1f} GB of memory, and there are "
+                f"{memory_limit() / 1e9:,.1f} GB. Up to {fits:,} centres would fit."
+            )
+        return int(asked)
+
+    def _has_path(self, n_rows: int) -> bool:
+        return self._centres_for(n_rows) is None
+
+    def _check_rows_or_blocks(self, X: Any) -> Any:
+        """Rows in blocks stay so, if they are many enough for landmarks."""
+        if not isinstance(X, RowBlocks):
+            return self._check_training_rows(X)
+        if self._centres_for(X.shape[0], in_passes=True) is None:
+            if (needed := 16 * X.shape[0] * X.shape[1]) > memory_limit():
+                raise ValueError(
+                    f"An exact fit would hold all the rows, in about {needed / 1e9:,.0f} GB. "
+                    "Set n_centers, with a kernel that allows it."
+                )
+            return self._check_training_rows(X.take(np.arange(X.shape[0])))
+        self.n_features_in_ = X.shape[1]
+        return X
+
+    def _choose_centres(self, X: Any, weights: np.ndarray) -> int | None:
+        in_passes = isinstance(X, RowBlocks)
+        n_rows = len(weights) if in_passes else int(np.count_nonzero(weights))
+        self.n_centers_ = self._centres_for(n_rows, in_passes=in_passes)
+        return self.n_centers_
+
+    def _place_landmarks(
+        self, X: Any, own: np.ndarray, weights: np.ndarray, workers: Workers
+    ) -> Landmarks:
+        """Fix the kernel, `gamma` by way of the rows' `own` weights, and the landmarks."""
+        assert self.n_centers_ is not None
+        rows = X if isinstance(X, RowBlocks) else HeldRows(X)
+        self._kernel = (self.kernel, int(self.degree), float(self.coef0))
+        self.gamma_ = self._resolve_gamma(X, own)
+        rng = np.random.default_rng(check_random_state(self.random_state or 0).randint(2**31))
+        kernel, count = self._named_kernel(), self.n_centers_
+        centres, ids = choose_landmarks(rows, weights, kernel, count, self.landmarks, rng, workers)
+        gram, self.n_centers_ = build_gram(kernel, centres, workers), len(ids)
+        problem = partial(LowRankProblem, rows, gram=gram, centres=centres)
+        return Landmarks(TrainingSet(centres, ids, gram, rows.shape), problem, rng)
+
+    def _check_state(self) -> None:
+        self.__dict__.setdefault("n_centers_", None)  # exact models were stored without it
+        super()._check_state()
