@@ -34,7 +34,7 @@ from gramian.studies import training
         ("train rows.svm -o new --method logistic --task regression", "only classifies"),
         ("train pets.csv -o new --seed -1", "--seed"),
         ("train pets.csv -o new --target colour", "'width', 'height', 'kind'"),
-        ("train pets.csv -o new --target width", "line 2, column 'kind'"),
+        ("train pets.csv -o new --drop colour", "give --drop one of"),
         ("train pets.csv -o new --task regression", "has 'cat'"),
         ("train pets.csv -o new --class-weight heavy", "'balanced'"),
         ("train pets.csv -o new --class-weight fish=2", "no class 'fish'"),

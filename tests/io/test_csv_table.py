@@ -70,7 +70,7 @@ def test_utf8_with_few_letters_is_not_garbled(file_of, label):
     ],
 )
 def test_the_encoding_is_found_however_late_it_shows(file_of, labels, encoding, n_plain):
-    text = "x,y\n" + "1.5,0\n" * n_plain + "".join(f"1,{label}\n" for label in labels)
+    text = "x,y\n" + "1,plain\n" * n_plain + "".join(f"1,{label}\n" for label in labels)
     assert read(file_of(text, encoding=encoding)).y[n_plain:].tolist() == labels
 
 

@@ -139,6 +139,11 @@ def test_a_model_without_types_takes_numbers_only(file_of):
         read(file_of("x,y\nbig,a\n"), like=Layout(1, ["x"], "y", 1))
 
 
+@pytest.mark.parametrize("others", ["u,v,w,x,a", "u,2,3,4,a"])
+def test_a_first_row_that_is_mostly_missing_is_data(file_of, others):
+    assert read(file_of(f"u,,,,a\n{others}\n{others}\n")).X.shape == (3, 4)
+
+
 def test_a_table_of_categories_needs_no_header(file_of):
     rows = "y,n,red\nn,n,blue\ny,y,red\n"
     assert [len(read(file_of(top + rows)).y) for top in ("", "tax,aid,party\n", "Votes,,\n\n")] == [

@@ -2,6 +2,7 @@
 
 import re
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -54,7 +55,7 @@ def plain(cells: pa.Array) -> pa.Array | None:
         values = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
         return None
-    return values if pc.all(pc.is_finite(values)).as_py() else None
+    return values if np.isfinite(values.to_numpy(zero_copy_only=False)).all() else None
 
 
 def fit(cells: pa.Array, mark: str) -> pa.Array:

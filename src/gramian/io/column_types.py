@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from gramian.io import cell_dates, cell_numbers
 from gramian.io.cell_numbers import tidy
-from gramian.io.dataset import Request
+from gramian.io.dataset import Layout, Request
 
 NUMBER, TEXT, DATE = "number", "text", "date"
 
@@ -109,9 +109,9 @@ def settle(
 ) -> dict[str, str | None]:
     """The style of each column, by its description: from the option, its own cells, the other
     columns or the training file, in that order."""
-    like = request.like
+    like = request.like or Layout(None)
     asked = {NUMBER: request.decimal, DATE: request.date_order}
-    trained = {NUMBER: like and like.decimal, DATE: like and like.date_order}
+    trained = {NUMBER: like.decimal, DATE: like.date_order}
     shown = {kind: {c.style for c in found.values() if c.kind == kind} - {None} for kind in asked}
     styles: dict[str, str | None] = {}
     unsure = None
@@ -149,7 +149,13 @@ def convert(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
         # A declared category may be called NA.
         declared = pa.types.is_dictionary(cells.type)
         return tidy(as_text(cells), frozenset([""]) if declared else cell_numbers.MISSING)
-    if _declared_kind(cells.type) == kind:
+    if is_text(cells) and kind == NUMBER and style != ",":
+        values = cell_numbers.plain(cells)
+        if values is not None:
+            return values
+    if cells.type == pa.float64() and kind == NUMBER:
+        values = cells
+    elif _declared_kind(cells.type) == kind:
         values = pc.cast(
             cells, pa.float64() if kind == NUMBER else cell_dates.DATE_TYPE, safe=False
         )
@@ -164,8 +170,6 @@ def convert(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
 
 
 def _parse(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
-    if kind == NUMBER and style != "," and (values := cell_numbers.plain(cells)) is not None:
-        return values
     cells = tidy(cells)
     values = (cell_numbers.parse if kind == NUMBER else cell_dates.parse)(cells, style)
     if values.null_count == cells.null_count:

@@ -94,10 +94,12 @@ def _find_separator(top: bytes, request: Request) -> str:
     return best if agreeing(best) else ","
 
 
-def _texts(path: Path, encoding: str | None, separators: str) -> Iterator[bytes]:
+def _texts(path: Path, encoding: str | None, separators: str, width: int = 1) -> Iterator[bytes]:
     """The file as UTF-8 with plain line ends, in pieces that end where a row does."""
     pieces: list[bytes] = []
     size, wanted, total, stored = 0, _FIRST_BYTES, 0, path.stat().st_size
+    # Each block costs some calls a column, so a wide table starts with a larger one.
+    wanted = min(max(wanted, width * _FIRST_BYTES // 64), _BLOCK_BYTES)
     with open_unpacked(path) as file:
         for piece in utf8_pieces(file, encoding):
             pieces.append(piece)
@@ -173,7 +175,7 @@ def _numbered_texts(
     path: Path, encoding: str | None, separator: str, body: Body
 ) -> Iterator[tuple[bytes, int]]:
     line = 1
-    for text in _texts(path, encoding, separator):
+    for text in _texts(path, encoding, separator, body.width):
         while line < body.line and text:
             text, line = text.partition(b"\n")[2], line + 1
         if (opening := _open_quote(text, len(text), separator)) is not None:

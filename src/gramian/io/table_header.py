@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from gramian.io.cell_dates import looks_like_date
 from gramian.io.cell_numbers import MISSING_NUMBER, looks_like_number
 from gramian.io.dataset import Request, fold_name, listing
+from gramian.io.labels import fold
 from gramian.io.table_columns import is_position, roles_by_position
 
 Row = tuple[int, list[str]]
@@ -72,7 +73,12 @@ def _below_titles(rows: list[Row], width: int, request: Request) -> list[Row]:
         (at for at, (_, cells) in enumerate(rows) if _is_full(cells, width, max(filled))), 0
     )
     cells = rows[start][1]
-    if request.header is False or (not request.header and not _could_be_names(cells)):
+    if start == 0 and len(cells) == width:
+        return rows
+    named = request.header
+    if named is None:
+        named = _could_be_names(cells, [row for _, row in rows[start + 1 :]])
+    if not named:
         plain = (at for at in range(start) if not _is_title_of_data(rows, at, width))
         start = next(plain, start)
     elif len(cells) != width and start + 1 < len(rows) and _all_words(rows[start + 1][1]):
@@ -110,8 +116,19 @@ def _all_words(cells: list[str]) -> bool:
     return all(map(_is_word, cells))
 
 
-def _could_be_names(cells: list[str]) -> bool:
-    return sum(map(_is_word, cells)) > 2 * sum(map(_is_value, cells))
+def _could_be_names(cells: list[str], below: list[list[str]]) -> bool:
+    if sum(map(_is_word, cells)) <= 2 * sum(map(_is_value, cells)):
+        return False
+    return not _recurs(
+        cells, list(zip(*(row for row in below if len(row) == len(cells)), strict=True))
+    )
+
+
+def _recurs(cells: list[str], columns: Sequence[Sequence[str]]) -> bool:
+    """In a table of categories, a row's values come again, and names do not."""
+    pairs = zip(cells, columns, strict=False)
+    again = sum(bool(cell) and fold(cell) in map(fold, set(column)) for cell, column in pairs)
+    return 2 * again >= sum(map(bool, cells))
 
 
 def _without_margins(used: list[int], width: int, request: Request) -> list[int]:
@@ -185,7 +202,6 @@ def _words_are_names(first: list[str], below: list[list[str]], request: Request)
     like = request.like
     if like and like.types and not like.feature_names and not below[0]:
         return False
-    # In a table of categories, the first row's values come again, and names do not.
-    again = sum(bool(cell) and fold_name(cell) in map(fold_name, column) for cell, column in pairs)
-    gaps = any(cell and not _is_word(cell) and _holds_values(column) for cell, column in pairs)
-    return 2 * again < len(first) and not gaps
+    # Above numbers there are gaps only, and a header has one just in its first cell.
+    gaps = any(_holds_values(column) for _, column in pairs[not first[0] :])
+    return not gaps and not _recurs(first, below)

@@ -135,8 +135,6 @@ class TableReader:
             for at in open_:
                 seen = column_types.infer(block.columns[at], found[at].kind)
                 found[at] = seen if seen.style or found[at].kind is None else found[at]
-        if self.target is not None and found[self.target].kind != NUMBER:
-            found[self.target] = ColumnType(TEXT)
         described = {self.columns.describe(at): found[at] for at in found}
         styles = column_types.settle(described, self.request, self.table.separator)
         self.styles = {at: styles[self.columns.describe(at)] for at in found}
@@ -189,7 +187,8 @@ class TableReader:
                 raise self._placed(error, block, at) from error
         others = {self.target, self.groups, self.columns.key}
         texts = {at: self._text(block, at) for at in others if at is not None}
-        if (at := self.groups) is not None:
+        if self.groups is not None:
+            at = self.groups
             texts[at] = pc.utf8_trim_whitespace(texts[at])
             if (row := pc.index(texts[at], "").as_py()) >= 0:
                 fault = CellError(row, "the group is empty; fill it in or remove the row")

@@ -11,6 +11,7 @@ import charset_normalizer
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
 _PIECE_BYTES = 2**16
+_SAMPLE_BYTES = 256
 
 # Stricter than float(), which also takes "nan", "1_000" and digits of other scripts.
 _NUMBER = re.compile(r"[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
@@ -47,14 +48,20 @@ def utf8_pieces(file: io.BufferedIOBase, encoding: str | None = None) -> Iterato
 
 
 def _encoding_of(piece: bytes) -> str:
+    # Among many numbers, the few letters that tell code pages apart would count for nothing.
+    start = max(0, len(piece) - len(piece.lstrip(bytes(range(128)))) - _SAMPLE_BYTES // 8)
+    end = start + _SAMPLE_BYTES
+    while end < len(piece) and piece[end - 1] > 127:
+        end += 2
     # Data need not look like prose, so all that decode are kept. The library ranks them as prose,
     # which puts a code page above valid UTF-8 for a label such as "≥50K".
     matches = charset_normalizer.from_bytes(
-        piece, steps=1, chunk_size=len(piece), threshold=math.inf, cp_isolation=_ENCODINGS
+        piece[start:end], threshold=math.inf, cp_isolation=_ENCODINGS
     )
     if not matches:
         raise UnicodeError
-    return max((match.encoding for match in matches), key="utf_8".__eq__)
+    best = max(matches, key=lambda match: match.encoding == "utf_8")
+    return min(best.could_be_from_charset, key=_ENCODINGS.index)
 
 
 def is_number(text: str) -> bool:
