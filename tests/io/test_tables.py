@@ -205,3 +205,12 @@ def test_limits(tmp_path, monkeypatch, small_blocks, limit):
     (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(b"1,2,a\n" * 5000))
     with pytest.raises(ValueError, match="limit"):
         read(path)
+
+
+def test_a_row_of_totals_is_named_but_a_class_called_total_is_data(tmp_path):
+    path = tmp_path / "sheet.csv"
+    path.write_text("kind,width,price\na,1.5,2\nb,2.5,3\na,1,4\nTotal,5,9\n\n")
+    with pytest.raises(ValueError, match="line 5 looks like a row of totals"):
+        read(path)
+    path.write_text("width,loss\n1.5,total\n2.5,partial\n1,partial\n3.5,total\n")
+    assert len(read(path).y) == 4

@@ -48,7 +48,7 @@ def enroll(
 ) -> None:
     """Make a gallery of people, or add to one with no retraining."""
     shape = None if image is None else options.parse_shape(image)
-    options.check_destination(gallery, *data, train)
+    options.check_destination(gallery, *data, train, gallery=True)
 
     from gramian.studies import enrolment
 

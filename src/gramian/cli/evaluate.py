@@ -29,13 +29,14 @@ def evaluate(
         options.check_destination(report, model_path, data, reading.labels)
     cautions = output.keep_warnings()
     model, progress = load_model(model_path), output.wants_progress()
-    dataset = read(data, part="test", like=model.layout, **reading.arguments())
+    # By name, so that other models need not wait for those classes to load.
+    recognises = type(model.estimator).__name__ in ("Gallery", "PairVerifier")
+    passes: Any = False if recognises else "auto"
+    dataset = read(data, part="test", like=model.layout, **reading.arguments(), in_passes=passes)
     options.check_labelled(dataset, data)
     if reading.target is None and model.layout.target_position is None:
         output.note_target(dataset.layout)
     title = f"{model_path.name} on {data.name}"
-    # By name, so that other models need not wait for those classes to load.
-    recognises = type(model.estimator).__name__ in ("Gallery", "PairVerifier")
     if recognises:
         from gramian.studies.recognition import recognise
 

@@ -47,6 +47,7 @@ def inspect(model_path: options.ModelPath) -> None:
             "Window": layout.window and f"{layout.window} x {layout.window} pixels",
             "Target": output.describe_target(layout),
             "Classes": summary.classes and f"{len(summary.classes)}: {listing(summary.classes)}",
+            "Solution": summary.solution,
             "Support vectors": summary.n_support,
             "Optimality gap": summary.optimality_gap and f"{summary.optimality_gap:.3g}",
         }

@@ -167,11 +167,12 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def check_destination(path: Path, *inputs: Path | None) -> None:
-    """Refuse an output that cannot be written, or that would replace any file of the inputs."""
+def check_destination(path: Path, *inputs: Path | None, gallery: bool = False) -> None:
+    """Refuse an output that cannot be written, or that would replace an input or a gallery."""
     from gramian.io.array_files import idx_labels
     from gramian.io.atomic import check_output
     from gramian.io.envi import files_of
+    from gramian.io.gallery_file import protect_gallery
     from gramian.io.parquet import parts_in
     from gramian.io.pictures import is_picture
 
@@ -180,6 +181,8 @@ def check_destination(path: Path, *inputs: Path | None) -> None:
         files += filter(None, [idx_labels(source), *parts_in(source)])
     within = any(path.resolve().is_relative_to(file.resolve()) for file in files)
     check_output(path, [path] if within and is_picture(path) else files)
+    if not gallery:
+        protect_gallery(path)
 
 
 def check_labelled(data: "Dataset", path: Path) -> None:

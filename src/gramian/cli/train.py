@@ -43,13 +43,11 @@ def train(
 
     from gramian.io.dataset import listing
     from gramian.io.formats import read
-    from gramian.io.gallery_file import protect_gallery
     from gramian.io.model_file import save
     from gramian.studies import training as library
     from gramian.studies.summary import summarise
 
-    protect_gallery(model_path)
-    dataset = read(data, **reading.arguments(), **choices)
+    dataset = read(data, **reading.arguments(), **choices, in_passes="auto")
     options.check_labelled(dataset, data)
     if reading.target is None:
         output.note_target(dataset.layout)
@@ -73,6 +71,7 @@ def train(
             "Estimator": ", then ".join(summary.steps),
             **output.describe_search(summary),
             "Classes": summary.classes and f"{len(summary.classes)}: {listing(summary.classes)}",
+            "Solution": summary.solution,
             "Support vectors": summary.n_support,
             "Training error": output.format_error(model.training_error, summary.regression),
             "Saved to": model_path,

@@ -13,6 +13,7 @@ from gramian.io import array_roles as roles
 from gramian.io.array_roles import Stored
 from gramian.io.dataset import Dataset, Layout, Request, locate_columns
 from gramian.io.labels import integers_if_whole, parse_targets
+from gramian.io.stored_rows import Spool, wants_passes
 
 _BLOCK_VALUES = 2**22
 
@@ -29,12 +30,32 @@ class Rows:
     transposed: bool
 
     def read(self) -> Dataset:
+        array = self.stored[self.name]
+        matrix = array.blocks and len(array.shape) == 2 and "image_shape" not in self.stored
+        size = 8 * math.prod(array.shape)
+        if matrix and size and wants_passes(self.request, size):
+            return self._in_passes()
         X = self.stored[self.name].load()
         X = np.array(X) if self.stored[self.name].mapped else X
         if self.transposed:
             X = X.T if sparse.issparse(X) else np.moveaxis(X, -1, 0)
-        data, request = self._features(X), self.request
-        n_rows = data.X.shape[0]
+        return self._with_labels(self._features(X))
+
+    def _in_passes(self) -> Dataset:
+        """A first pass gathers a target that is among the columns, and so finds the rows to use."""
+        n_rows, chunks = self.stored[self.name].shape[0], self.chunks()
+        data = replace(next(chunks), X=np.arange(n_rows))
+        if data.y is not None:
+            data = replace(data, y=np.concatenate([data.y, *(chunk.y for chunk in chunks)]))
+        data = self._with_labels(data)
+        wanted, spool, start = np.zeros(n_rows, bool), Spool(), 0
+        wanted[data.X] = True
+        for chunk in self.chunks():
+            spool.add(chunk.X[wanted[start : (start := start + len(chunk.X))]])
+        return replace(data, X=spool.rows())
+
+    def _with_labels(self, data: Dataset) -> Dataset:
+        request, n_rows = self.request, data.X.shape[0]
         if request.labelled and self.labels is not None:
             name, array = self.labels
             values = array.load()

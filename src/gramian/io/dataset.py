@@ -72,6 +72,7 @@ class Dataset:
     """Rows of features `X` and their targets `y`, if there are any.
 
     `X` is an array or a CSR matrix or, for a table with text or dates, a pandas DataFrame.
+    Rows that were read in passes are `StoredRows`, whose slices are one of those.
     `ids` has the cells of the key column `id_name`, if one was asked for.
 
     `y_written` holds the targets as a text table spelled them, such as "+1" where `y` has 1.
@@ -129,6 +130,7 @@ class Request:
     date_order: str | None = None
     id: str | int | None = None
     sheet: str | int | None = None
+    in_passes: bool | str = False
 
 
 @dataclass(frozen=True)

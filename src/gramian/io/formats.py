@@ -29,6 +29,7 @@ from gramian.io import (
 from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.raster import Raster
 from gramian.io.unpacking import open_unpacked
+from gramian.runtime.blocks import RowBlocks
 
 _HEAD_BYTES = 2**16
 _CUBE_OPTIONS = ("labels", "classes", "drop_bands", "window")
@@ -117,6 +118,7 @@ def read(
     classes: Iterable[int] | None = None,
     drop_bands: Iterable[int] | None = None,
     window: int | None = None,
+    in_passes: bool | Literal["auto"] = False,
 ) -> Dataset:
     """Read a table, arrays, pictures or a cube as a data set with `.X`, `.y` and `.feature_names`.
 
@@ -151,6 +153,8 @@ def read(
     classes : the labels to keep from that map.
     drop_bands : a cube's bands to leave out, counting from 0.
     window : an odd number. The mean spectrum of a square of this side follows each pixel's own.
+    in_passes : leave the features of a table, or of a matrix in an .npy or .npz file, on disk. `.X`
+        is then `RowBlocks`. "auto" does so if they would take over an eighth of the memory.
 
     Raises ValueError, naming the file and the cause, for anything that is not understood.
     """
@@ -158,6 +162,7 @@ def read(
         target, part, like, labelled, header, encoding, first_index, groups,
         None if labels is None else Path(labels), classes, drop_bands, window,
         drop=drop, keep=keep, text=text, decimal=decimal, date_order=date_order, id=id, sheet=sheet,
+        in_passes=in_passes,
     )  # fmt: skip
     found = open_data(Path(path), request)
     if isinstance(found, Dataset):
@@ -224,6 +229,8 @@ def _opened(given: Path, request: Request) -> Iterator[Dataset | Unread | Raster
         raise ValueError(f"part must be 'train' or 'test', not {request.part!r}")
     if request.first_index not in (None, 0, 1):
         raise ValueError(f"the first index must be 0 or 1, not {request.first_index!r}")
+    if request.in_passes not in (False, True, "auto"):
+        raise ValueError(f"in_passes must be True, False or 'auto', not {request.in_passes!r}")
     with _naming(given), _as_file(given) as path:
         data_format = _format_of_folder(path) if path.is_dir() else _format_of(path)
         if data_format is _GEOTIFF and _is_picture(path, request):
@@ -335,7 +342,7 @@ def _checked(data: Dataset, like: Layout | None, first_row: int = 0) -> Dataset:
 
 
 def _first_row_not_finite(values: np.ndarray | sparse.csr_array, gaps: bool) -> int | None:
-    if values.dtype.kind != "f":
+    if isinstance(values, RowBlocks) or values.dtype.kind != "f":  # blocks are checked when used
         return None
     numbers = values.data if sparse.issparse(values) else values
     finite = ~np.isinf(numbers) if gaps else np.isfinite(numbers)

@@ -1,5 +1,7 @@
 """From the cells of a table in any format to data sets."""
 
+import re
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +16,13 @@ import pyarrow.compute as pc
 from gramian.io import column_types, table_labels, tables
 from gramian.io.column_types import DATE, NUMBER, TEXT, CellError, ColumnType, as_text, is_text
 from gramian.io.dataset import Dataset, Layout, Request, listing
+from gramian.io.stored_rows import Spool, StoredRows, wants_passes
 from gramian.io.table_columns import choose_columns
 from gramian.io.table_header import Start, find_start, numbers_rows
 from gramian.io.tables import Block, Body, Table
 
 _SAMPLE_ROWS = 1000
+_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
 
 
@@ -74,16 +78,36 @@ class TableReader:
         }
 
     def read(self) -> Dataset:
-        parts, n_rows = [], 0
+        parts, n_rows, n_bytes = [], 0, 0
         for block in self.blocks:
             parts.append(self._convert(block))
-            if (n_rows := n_rows + parts[-1].n_rows) > tables.MAX_ROWS:
+            n_bytes += sum(column.nbytes for column in parts[-1].features.values())
+            n_rows += parts[-1].n_rows
+            too_many = n_rows > tables.MAX_ROWS
+            if wants_passes(self.request, math.inf if too_many else n_bytes):
+                return self._in_passes(parts)
+            if too_many:
                 raise ValueError(
                     f"it has more than {tables.MAX_ROWS:,} rows, which is the limit for reading "
                     "at once; use a sample of it"
                 )
         self._note_skipped()
         return self._dataset(parts)
+
+    def _in_passes(self, parts: list[_Part]) -> Dataset:
+        """The features of `parts` and of all later blocks go to disk. The rest stays in memory."""
+        self._features_of(parts)
+        names = zip(self._feature_names(), self.features, strict=True)
+        spool = Spool([name for name, at in names if self.kinds[at] == TEXT])
+
+        def store(part: _Part) -> _Part:
+            spool.add(self._matrix([part]))
+            return replace(part, features={})
+
+        parts[:] = map(store, parts)
+        parts += (store(self._convert(block)) for block in self.blocks)
+        self._note_skipped()
+        return self._dataset(parts, spool.rows())
 
     def chunks(self) -> Iterator[Dataset]:
         for block in self.blocks:
@@ -103,6 +127,8 @@ class TableReader:
             if skips_blank and all(map(is_text, block.columns)):
                 block = _without_blank_rows(block)
             n_filled = len(block.columns[0])
+            if self.table.head and n_filled > 2:
+                _refuse_totals(block)
             if self.target is not None and n_filled:
                 labels = self._text(block, self.target)
                 self.no_label = self.no_label or table_labels.marks_of_no_label(labels)
@@ -195,13 +221,17 @@ class TableReader:
                 raise self._placed(fault, block, at)
         return _Part(len(block.columns[0]), features, texts)
 
-    def _dataset(self, parts: Sequence[_Part]) -> Dataset:
+    def _features_of(self, parts: Sequence[_Part]) -> Any:
         X = self._matrix(parts)
         if self.identifiers is None:
             self.identifiers = self._find_identifiers(X)
             if self.identifiers:
                 self.features = [at for at in self.features if at not in self.identifiers]
                 X = self._matrix(parts)
+        return X
+
+    def _dataset(self, parts: Sequence[_Part], stored: StoredRows | None = None) -> Dataset:
+        X = self._features_of(parts) if stored is None else stored
 
         def text(at: int) -> pa.Array:
             return pa.concat_arrays([part.texts[at] for part in parts])
@@ -302,6 +332,18 @@ def _start_of(table: Table, request: Request) -> Start:
     if request.header is False:
         raise ValueError("its columns always have names; leave out --no-header")
     return Start(1, width, list(range(width)), names)
+
+
+def _refuse_totals(block: Block) -> None:
+    """A spreadsheet's last row is often a sum. In a true class or category the word recurs."""
+    last = len(block.columns[0]) - 1
+    for cells in filter(is_text, [*block.columns[:2], block.columns[-1]]):
+        word = cells[last].as_py() or ""
+        if _TOTALS.fullmatch(word.strip()) and pc.index(cells, word).as_py() == last:
+            raise ValueError(
+                f"{block.place(last)} looks like a row of totals ({word!r}); remove it, or "
+                "rename that cell if the row is data"
+            )
 
 
 def _is_filled(cells: pa.Array) -> pa.Array:

@@ -29,6 +29,7 @@ class Outcome:
     settings : what tuning chose.
     seconds : the time of "tuning", "fitting" and "predicting", where known.
     n_vectors : how many vectors or centres the model keeps.
+    solution : "exact" or "low-rank, N landmarks", for a method that could be either.
     truth, predicted : one value a held-out row of the first split: an index into
         `Findings.classes`, or the target.
     probabilities : those rows x `Findings.classes`.
@@ -47,6 +48,7 @@ class Outcome:
     settings: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
     n_vectors: int | None = None
+    solution: str | None = None
     truth: np.ndarray | None = None
     predicted: np.ndarray | None = None
     probabilities: np.ndarray | None = None

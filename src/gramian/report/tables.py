@@ -108,6 +108,7 @@ def expenses(outcomes: list[Outcome]) -> Table | None:
         for outcome in outcomes
     ]
     columns.append(("Vectors", [outcome.n_vectors for outcome in outcomes], "{:,}".format))
+    columns.append(("Solution", [outcome.solution for outcome in outcomes], str))
     columns.append(("Settings", settings, str))
     header, rows = _filled("Method", [outcome.name for outcome in outcomes], columns)
     caption = "Vectors are the training rows or centres that a model keeps in order to predict."

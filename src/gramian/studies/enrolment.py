@@ -71,7 +71,8 @@ def enroll(
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else list(map(Path, sources))
     _check_request(setup, name)
     for source in paths:
-        source.stat()
+        if source != Path("-"):
+            source.stat()
     with locked(path):
         created, data = not path.exists(), None
         if not created:

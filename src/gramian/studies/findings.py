@@ -14,7 +14,7 @@ from gramian.report.records import Findings, Outcome
 from gramian.studies import columns, scenes
 from gramian.studies.evaluation import Answers, ask, score
 from gramian.studies.prediction import spell
-from gramian.studies.summary import steps_of, summarise
+from gramian.studies.summary import solution_of, steps_of, summarise
 from gramian.studies.wording import counted, format_interval
 from gramian.tuning.tuned import Tuned
 
@@ -37,6 +37,8 @@ def findings_of(
     outcome = outcome_of(name or model.method or summary.steps[-1], model, answers)
     outcome = replace(outcome, class_map=class_map_of(model, data, answers))
     facts = {"Scored on": describe_rows(data), "Estimator": ", then ".join(summary.steps)}
+    if summary.solution:
+        facts["Solution"] = summary.solution
     if model.n_rows:
         facts["Trained on"] = counted(model.n_rows, "row")
     if kinds := summary.table and columns.count_kinds(summary.table):
@@ -78,6 +80,7 @@ def outcome_of(name: str, model: Model, answers: Answers) -> Outcome:
         settings=settings,
         seconds={**seconds, "predicting": answers.seconds},
         n_vectors=int(n_vectors) or None,
+        solution=solution_of(chosen),
         truth=answers.truth,
         predicted=answers.predicted,
         probabilities=answers.probabilities,

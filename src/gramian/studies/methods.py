@@ -46,8 +46,6 @@ DEFAULT_METHOD = "auto"
 _MOST_ROWS = {
     "svm": 200_000,
     "svm-poly": 10_000,
-    "lssvm": 12_000,
-    "kfd": 12_000,
     "rbfnet": 10_000,
     "adaboost": 5_000,
 }

@@ -103,6 +103,8 @@ class Comparison:
         lines = [f"Split: {self.findings.facts['Split']}."]
         if len(scored) > 1:
             lines.append(f"p is against {self.best}, by {self.findings.test_name}.")
+        if solved := [f"{o.name} {o.solution}" for o in scored if o.solution]:
+            lines.append(f"Solutions: {'; '.join(solved)}.")
         return "\n\n".join([*parts, "\n".join(lines)])
 
     def __repr__(self) -> str:
@@ -141,6 +143,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         **_figures(outcome),
         "split_scores": outcome.split_scores,
         "settings": outcome.settings,
+        "solution": outcome.solution,
         "noise": {kind: vars(curve) for kind, curve in outcome.noise.items()} or None,
         "sizes": outcome.sizes and vars(outcome.sizes),
     }

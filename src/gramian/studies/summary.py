@@ -7,10 +7,12 @@ import numpy as np
 from sklearn.base import is_regressor
 from sklearn.pipeline import Pipeline
 
+from gramian.estimators.low_rank import LowRankModel
 from gramian.features.images import ImageFeatures
 from gramian.features.tables import TableFeatures
 from gramian.io.model_file import Model
 from gramian.studies.prediction import spell
+from gramian.studies.wording import counted
 from gramian.tuning.tuned import Tuned
 
 # These change how a fit runs, but not the model that it gives.
@@ -43,6 +45,7 @@ class Summary:
     """The facts that ``gramian inspect`` shows, beside those in the `Model`. None is unknown.
 
     `support_share` is #SV/n. It bounds an SVM's leave-one-out error, but not an LS-SVM's.
+    `solution` is as from `solution_of`. Landmarks do not count as support vectors.
     """
 
     steps: list[str]
@@ -50,6 +53,7 @@ class Summary:
     classes: list[str] | None
     settings: dict[str, Any]
     gamma: float | None
+    solution: str | None
     n_support: int | None
     support_share: float | None
     share_is_a_bound: bool
@@ -68,7 +72,7 @@ def summarise(model: Model) -> Summary:
     last = outer if tuned is None else tuned.best_estimator_
     images = next((step for step in earlier if isinstance(step, ImageFeatures)), None)
     tables = (getattr(step, "table_", step) for step in (*earlier, outer))
-    n_support = len(getattr(last, "support_", ())) or None
+    n_support = None if _landmarks(last) else len(getattr(last, "support_", ())) or None
     share = n_support / model.n_rows if n_support and model.n_rows else None
     gap = getattr(last, "optimality_gap_", None)
     return Summary(
@@ -77,6 +81,7 @@ def summarise(model: Model) -> Summary:
         classes=list(spell(model, outer.classes_)) if hasattr(outer, "classes_") else None,
         settings=_settings(last),
         gamma=getattr(last, "gamma_", None),
+        solution=solution_of(last),
         n_support=n_support,
         support_share=getattr(last, "loo_bound_", share),
         share_is_a_bound=getattr(last, "loo_bound_", 1) < 1,
@@ -87,6 +92,18 @@ def summarise(model: Model) -> Summary:
         validation_error=model.validation_error if tuned is None else tuned.validation_error_,
         notes=[] if tuned is None else _notes(tuned),
     )
+
+
+def _landmarks(estimator: Any) -> int | None:
+    """A network has `n_centers_` too, but those are its units."""
+    return estimator.n_centers_ if isinstance(estimator, LowRankModel) else None
+
+
+def solution_of(estimator: Any) -> str | None:
+    """ "exact" or "low-rank, N landmarks", for a fitted model that could be either."""
+    if count := _landmarks(estimator):
+        return f"low-rank, {counted(count, 'landmark')}"
+    return "exact" if isinstance(estimator, LowRankModel) else None
 
 
 def _settings(estimator: Any) -> dict[str, Any]:

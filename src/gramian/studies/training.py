@@ -12,10 +12,12 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 
+from gramian.features.tables import counted_already
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.io.overlap import with_footprint
 from gramian.io.pictures import with_pictures
+from gramian.io.stored_rows import StoredRows
 from gramian.studies import columns, picture_features, targets
 from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import DEFAULT_METHOD, Task, make_steps
@@ -68,6 +70,8 @@ def train(
             flag = "--task regression" if image is None else "--image"
             raise ValueError(f"{flag} does not apply to a cube's classes of pixels; leave it out")
         task = Task.CLASSIFICATION
+    if image is not None and isinstance(data.X, StoredRows):
+        data = replace(data, X=data.X.gathered())
     data, notes = columns.as_declared(data), []
     if data.files is not None:
         targets.require_target(data)
@@ -127,7 +131,8 @@ def train(
         validation_error=tuned.validation_error_,
         spellings=spellings,
     )
-    scores = evaluate(model, data, progress=progress)
+    with counted_already():  # categories that the search's sample lacked are no surprise
+        scores = evaluate(model, data, progress=progress)
     return replace(model, training_error=scores["rmse" if regression else "error_rate"])
 
 

@@ -13,6 +13,7 @@ from gramian.io.export.libsvm_files import libsvm_files
 from gramian.io.export.parts import refusal, take_apart
 from gramian.io.libsvm.beside import files_beside
 from gramian.io.libsvm.machine import recognises
+from gramian.io.gallery_file import protect_gallery
 from gramian.io.model_file import Model, load_model, save
 
 _FORMATS = {
@@ -52,6 +53,7 @@ def export(
         source = Path(model)
         inputs = [source, *(files_beside(source) if recognises(source) else ())]
     check_output(path, inputs)
+    protect_gallery(path)
     model = load_model(inputs[0]) if inputs else model
     model = model if isinstance(model, Model) else Model.of(model)
     if format == "gramian":
