@@ -116,7 +116,7 @@ def test_svmlight_with_a_wider_test_file(run):
     Path("test.svm").write_text("-1 2:5 7:1\n+1 1:5\n")
     run("train train.svm -o model --method svm-linear")
     predicted = run("predict model test.svm")
-    assert predicted.lines == ["prediction", "-1", "1"]
+    assert predicted.lines == ["prediction", "-1", "+1"]
     assert re.fullmatch("note: ignored 1 values .*\n", predicted.err)
 
 

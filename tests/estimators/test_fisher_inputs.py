@@ -146,4 +146,4 @@ def test_a_mistake_is_named_and_keeps_the_last_fit(model, options, problem, mess
 def test_too_many_rows_are_refused_at_once(model, monkeypatch):
     monkeypatch.setattr(lssvm_base, "memory_limit", lambda: 8e9)
     with pytest.raises(ValueError, match=r"KernelFisher needs about .* 100,000 rows"):
-        model.fit(*blobs(100_000, 2, width=1))
+        model.set_params(n_centers=None).fit(*blobs(100_000, 2, width=1))

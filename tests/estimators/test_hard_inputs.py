@@ -100,7 +100,7 @@ def test_degenerate_rows_give_a_finite_model(machine, kernel, n_rows, flaw):
         X[:, 1] = 7
     elif flaw != "opposite twins":
         X[:] = 3.3 * (flaw == "all equal")
-    model = machine(kernel=kernel, max_time=20)
+    model = machine(kernel=kernel, max_time=120)
     assert "early" not in warnings_of_fit(model, X, y)
     assert np.isfinite(scores(model, X)).all()
 

@@ -243,7 +243,7 @@ def test_a_missing_target_is_named_by_its_place():
 def test_a_fit_too_large_for_memory_is_refused(monkeypatch):
     monkeypatch.setattr(lssvm_base, "memory_limit", lambda: 8e9)
     with pytest.raises(ValueError, match=r"needs about 120.0 GB of memory for 100,000 rows"):
-        LSSVR().fit(np.zeros((100_000, 1)), np.zeros(100_000))
+        LSSVR(n_centers=None).fit(np.zeros((100_000, 1)), np.zeros(100_000))
 
 
 def test_an_interrupt_stops_the_factorisation_at_its_next_block(monkeypatch):

@@ -15,6 +15,7 @@ from gramian.kernels.kernel import KERNELS, Kernel
 from gramian.runtime.blocks import HeldRows, RowBlocks
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
+from gramian.solvers.logistic.kernel_features import kernel_features
 from gramian.solvers.low_rank.fit import BYTES_AN_ENTRY, LowRankProblem
 from gramian.solvers.low_rank.landmarks import CHOICES, choose_landmarks
 
@@ -106,7 +107,13 @@ class LowRankModel(KernelModel):
         rng = np.random.default_rng(check_random_state(self.random_state or 0).randint(2**31))
         kernel, count = self._named_kernel(), self.n_centers_
         centres, ids = choose_landmarks(rows, weights, kernel, count, self.landmarks, rng, workers)
-        gram, self.n_centers_ = build_gram(kernel, centres, workers), len(ids)
+        gram = build_gram(kernel, centres, workers)
+        # In few dimensions a few hundred landmarks span all the rest.
+        if self.n_centers == "auto" and gram.diagonal.any():
+            needed = np.sort(kernel_features(gram).centres)
+            centres, ids = centres[needed], ids[needed]
+            gram = build_gram(kernel, centres, workers)
+        self.n_centers_ = len(ids)
         problem = partial(LowRankProblem, rows, gram=gram, centres=centres)
         return Landmarks(TrainingSet(centres, ids, gram, rows.shape), problem, rng)
 

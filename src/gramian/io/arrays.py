@@ -40,8 +40,8 @@ def read_map(path: Path, stored: Mapping[str, Stored], request: Request) -> Rast
 
 def has_test_part(stored: Mapping[str, Stored]) -> bool:
     train, test = (roles.of_part(stored, part) for part in ("train", "test"))
-    if train.keys() != test.keys():
-        return len(test) > 1
+    if train.keys() != test.keys() and len(test) > 1:
+        return True
     sides = {array.shape[:2] for array in stored.values() if len(array.shape) == 3}
     maps = [name.lower() for name, array in stored.items() if array.shape in sides]
     return all(any(part in name for name in maps) for part in ("train", "test"))
