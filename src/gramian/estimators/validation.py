@@ -74,7 +74,10 @@ RULES: dict[str, Rule] = {
 
 
 def check_parameters(estimator: Any, own_rules: Mapping[str, Rule] | None = None) -> None:
-    rules = {**RULES, **(own_rules or {})}
+    check_by_rules(estimator, {**RULES, **(own_rules or {})})
+
+
+def check_by_rules(estimator: Any, rules: Mapping[str, Rule]) -> None:
     for name, value in vars(estimator).items():
         if name in rules and not rules[name][0](value):
             raise ValueError(
