@@ -11,15 +11,18 @@ from gramian.features.tables import TableFeatures
 from gramian.features.tables_input import as_table
 
 
+def why_unprepared(X: Any, estimators: list[Any]) -> str | None:
+    if sparse.issparse(X):
+        return "sparse rows"
+    if any(get_tags(estimator).input_tags.pairwise for estimator in estimators):
+        return "a precomputed kernel"
+    picks = any(map(_picks_columns, estimators))
+    return "an estimator that picks its own columns" if picks else None
+
+
 def training_table(tuned: Any, X: Any, estimators: list[Any]) -> tuple[Any, TableFeatures | None]:
     """X, checked, and the unfitted transformer for it, if it is to be prepared."""
-    if sparse.issparse(X):
-        reason = "sparse rows"
-    elif any(get_tags(estimator).input_tags.pairwise for estimator in estimators):
-        reason = "a precomputed kernel"
-    elif any(map(_picks_columns, estimators)):
-        reason = "an estimator that picks its own columns"
-    else:
+    if (reason := why_unprepared(X, estimators)) is None:
         return as_table(tuned, X, reset=True), TableFeatures(keep=tuned.keep, drop=tuned.drop)
     if tuned.drop:
         raise ValueError(f"drop does not apply to {reason}. Remove the columns beforehand.")

@@ -8,15 +8,25 @@ import numpy as np
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
-from gramian.estimators.path import Trial
-from gramian.tuning.climb import challenge, climb
+from gramian.estimators.path import Fold, Trial
+from gramian.tuning import space
+from gramian.tuning.climb import Climb, challenge, climb
 from gramian.tuning.folds import restrict
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.scoring import Judge
-from gramian.tuning.space import open_parameters, sizes_for
+from gramian.tuning.space import landmarks_for, open_parameters, sizes_for
 from gramian.tuning.stage import Candidate, Stage, best_of
 
 _MOST_REFITS = 50
+_ENOUGH_HELD_OUT = 8000  # rows, where each further fold would cost a fit on landmarks
+
+
+class _LandmarkStage(Stage):
+    """Paths give an exact fit's outputs, so here a model on landmarks is refitted instead."""
+
+    def _path_parameters(self, model: Any) -> tuple[str, ...]:
+        n_rows = max(len(fold.train) for fold in self.raw.folds)
+        return () if landmarks_for(model, n_rows) else super()._path_parameters(model)
 
 
 @dataclass
@@ -31,9 +41,14 @@ class Search:
     on_step: Callable[[], None]
     notes: list[str]
     unitless: np.ndarray | None = None  # as in `Moments`
+    sample_of: int | None = None  # how many rows there are, if `data` is only a sample
     stages: list[Stage] = field(default_factory=list)
 
-    def stage(self, n_rows: int, pairwise: bool) -> Stage:
+    @property
+    def n_rows(self) -> int:
+        return self.sample_of or len(self.order)
+
+    def stage(self, n_rows: int, pairwise: bool, kind: type[Stage] = Stage) -> Stage:
         data, classify = self.data, self.data.classes is not None
         rows = np.sort(self.order[:n_rows])
         if classify:  # a class's kernel values then lie together in memory
@@ -42,7 +57,7 @@ class Search:
         folds = restrict(data.folds, rows, data.y, classify)
         raw = replace(data, X=X, y=data.y[rows], weights=data.weights[rows], folds=folds)
         self.stages.append(
-            Stage(raw, self.target, self.judge, self.deadline, self.on_step, self.unitless)
+            kind(raw, self.target, self.judge, self.deadline, self.on_step, self.unitless)
         )
         return self.stages[-1]
 
@@ -64,7 +79,7 @@ class Search:
         n_rows, estimators = len(self.order), self._suited(estimators)
         first = n_rows if grid is not None else self._about(sizes_for(estimators[0]).first)
         pairwise = get_tags(estimators[0]).input_tags.pairwise
-        stage = self.stage(first, pairwise)
+        stage = self.stage(first, pairwise, Stage if grid is None else _LandmarkStage)
         if not stage.raw.folds:
             self.notes.append("There are too few rows to hold any out, so nothing was tuned.")
             scaling = self.scalings(stage, estimators[0], ())[-1]
@@ -73,6 +88,9 @@ class Search:
             winner = self._automatic(stage, estimators, pairwise)
         else:
             winner = self._exhaustive(stage, estimators, list(ParameterGrid(grid)))
+        if winner.n_rows < self.n_rows:
+            rows = f"{winner.n_rows:,} of the {self.n_rows:,} rows"
+            self.notes.append(f"Settings were chosen and scored on {rows}.")
         return self._confirm(winner)
 
     def _about(self, n_rows: int) -> int:
@@ -80,12 +98,16 @@ class Search:
         return len(self.order) if len(self.order) <= 1.2 * n_rows else n_rows
 
     def _suited(self, estimators: list[Any]) -> list[Any]:
-        suited = [e for e in estimators if len(self.order) <= sizes_for(e).fit] or estimators
-        for estimator in estimators:
-            if not any(estimator is kept for kept in suited):
-                name, limit = type(estimator).__name__, sizes_for(estimator).fit
+        if len(estimators) == 1:
+            return estimators
+        limits = space.most_rows(estimators, self.n_rows, self.sample_of is not None)
+        pairs = list(zip(estimators, limits, strict=True))
+        suited = [estimator for estimator, limit in pairs if self.n_rows <= limit]
+        for estimator, limit in pairs:
+            if suited and self.n_rows > limit:
+                name = type(estimator).__name__
                 self.notes.append(f"{name} was left out: it is slow beyond {limit:,} rows.")
-        return suited
+        return suited or estimators
 
     def _exhaustive(self, stage: Stage, estimators: list[Any], points: list[dict]) -> Candidate:
         names = {name for point in points for name in point}
@@ -106,6 +128,9 @@ class Search:
             leader = other if other.merit > leader.merit else leader
         winner = best_of(leader.tried)
 
+        if winner.scores and not stage.cut_short and self._needs_landmark_stage(winner.model()):
+            return self._on_landmarks(leader, winner)
+
         # More rows mostly favour a narrower kernel and a larger C, so the next stage looks there.
         largest = self._about(sizes_for(winner.estimator).search)
         if largest > 1.2 * len(stage.truth) and winner.scores and not stage.cut_short:
@@ -117,10 +142,20 @@ class Search:
             closer.cover(**ahead)
             if later.tried and best_of(later.tried).scores:
                 winner = best_of(later.tried)
-        if winner.n_rows < len(self.order):
-            rows = f"{winner.n_rows:,} of the {len(self.order):,} rows"
-            self.notes.append(f"Settings were chosen and scored on {rows}.")
         return winner
+
+    def _needs_landmark_stage(self, model: Any) -> bool:
+        many = self.sample_of or self.n_rows > space.MANY_ROWS
+        return bool(landmarks_for(model, self.n_rows) and (many or model.n_centers != "auto"))
+
+    def _on_landmarks(self, leader: Climb, winner: Candidate) -> Candidate:
+        """Few landmarks want a wider kernel than an exact fit does, and many rows another C."""
+        stage = self.stage(self._about(space.LANDMARK_ROWS), False, _LandmarkStage)
+        stage.raw.folds = _enough_folds(stage.raw)
+        closer = leader.on(stage)
+        closer.cover(**{name: [at] for name, at in (winner.position or {}).items()})
+        closer.ascend(1, rounds=6)
+        return best if (best := best_of(closer.tried)).scores else winner
 
     def stage_of(self, candidate: Candidate) -> Stage:
         return next(s for s in self.stages if any(c is candidate for c in s.tried))
@@ -143,6 +178,17 @@ class Search:
             else:
                 self.notes.append("With so many folds, the scaling was not refitted in each.")
         return winner
+
+
+def _enough_folds(trial: Trial) -> list[Fold]:
+    """As few of the largest folds as hold out enough rows, and some of every class."""
+    folds, held = sorted(trial.folds, key=lambda fold: -len(fold.train)), np.zeros(0, np.int64)
+    for count, fold in enumerate(folds, 1):
+        held = np.union1d(held, fold.test)
+        complete = trial.classes is None or np.isin(trial.y, trial.y[held]).all()
+        if complete and len(held) >= _ENOUGH_HELD_OUT:
+            return folds[:count]
+    return folds
 
 
 def _sees_origin(candidate: Candidate) -> bool:

@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
 from gramian.estimators.path import Trial
+from gramian.estimators.validation import check_by_rules
 from gramian.kernels.kernel import KERNELS, Matrix, default_gamma
 
 
@@ -44,6 +46,9 @@ class Sizes:
 _CUBIC, _ORDINARY = Sizes(5000, 12_000, 2500), Sizes(20_000, math.inf)
 _ITERATED = Sizes(10_000, math.inf)  # the folds of a network share no work
 
+MANY_ROWS = 200_000  # up to here an exact SVM is more accurate than landmarks, and quick enough
+LANDMARK_ROWS = 50_000  # on which the settings of a fit on landmarks are tried
+
 
 def _family(estimator: Any) -> str:
     names = {cls.__name__ for cls in type(estimator).__mro__}
@@ -59,6 +64,34 @@ def sizes_for(estimator: Any) -> Sizes:
         return _ITERATED
     kernel = getattr(estimator, "kernel", "linear")
     return _CUBIC if _family(estimator) != "other" and kernel != "linear" else _ORDINARY
+
+
+def landmarks_for(estimator: Any, n_rows: int, *, in_passes: bool = False) -> int | None:
+    """How many landmarks a fit on so many rows would take, if any."""
+    if not isinstance(estimator, LowRankModel):
+        return None
+    check_by_rules(estimator, LOW_RANK_RULES)
+    return estimator._centres_for(n_rows, in_passes=in_passes)
+
+
+def most_rows(estimators: list[Any], n_rows: int, sampled: bool) -> list[float]:
+    """For each of a list, the rows up to which it is worth fitting."""
+    limits = [sizes_for(estimator).fit for estimator in estimators]
+    low_rank = [
+        (sampled or n_rows > MANY_ROWS or e.get_params().get("n_centers") != "auto")
+        and landmarks_for(e, n_rows)
+        for e in estimators
+    ]
+    if not any(low_rank):
+        return limits
+    return [
+        math.inf if low else MANY_ROWS if _is_kernel_svm(estimator) else limit
+        for estimator, low, limit in zip(estimators, low_rank, limits, strict=True)
+    ]
+
+
+def _is_kernel_svm(estimator: Any) -> bool:
+    return _family(estimator) == "other" and getattr(estimator, "kernel", "linear") != "linear"
 
 
 def open_parameters(estimator: Any, fixed: Collection[str]) -> set[str]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from gramian.estimators.low_rank import LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import class_weights
 from gramian.tuning.scaling import Moments, Scaling
@@ -119,7 +120,14 @@ class Stage:
         return done
 
     def _path_parameters(self, model: Any) -> tuple[str, ...]:
-        return () if self._judge.needs_models else getattr(model, "_path_parameters", ())
+        if self._judge.needs_models:
+            return ()
+        try:
+            if isinstance(model, LowRankModel) and not model._has_path(len(self.truth)):
+                return ()
+        except (TypeError, ValueError):  # bad settings, which the fit itself will name
+            return ()
+        return getattr(model, "_path_parameters", ())
 
     def _score(self, group: list[Candidate]) -> None:
         try:

@@ -17,13 +17,14 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.path import Trial
-from gramian.features.tables import COLUMNS
+from gramian.features.tables import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
+from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.clock import working_time
 from gramian.runtime.progress import progress_bar
-from gramian.runtime.threads import Workers
+from gramian.runtime.threads import Workers, spans
 from gramian.solvers.calibration import apply_softmax
-from gramian.tuning import preparation, results
+from gramian.tuning import passes, preparation, results
 from gramian.tuning.folds import dealing_order, make_folds
 from gramian.tuning.scaling import Moments, Scaling, target_scaling
 from gramian.tuning.scoring import Judge, calibrate, evidence_of, fit_with_weights, uncalibrated
@@ -48,7 +49,8 @@ def _classifies(model: "Tuned") -> bool:
 class Tuned(MetaEstimatorMixin, BaseEstimator):
     """An estimator that chooses its own scaling and settings, and calibrates its probabilities.
 
-    X may be a data frame with text, dates and missing values, or an array with NaN.
+    X may be a data frame with text, dates and missing values, or an array with NaN. Very many
+    rows, and `RowBlocks` of them, are searched on a sample and refitted in passes.
 
     Parameters
     ----------
@@ -183,18 +185,30 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self, X: Any, y: Any, sample_weight: Any, groups: Any, workers: Workers, deadline: float
     ) -> None:
         start, estimators = working_time(), self._estimators()
-        X, self.table_ = preparation.training_table(self, X, estimators)
+        X = passes.held_or_blocks(self, X, estimators)
+        if not isinstance(X, RowBlocks):
+            X, self.table_ = preparation.training_table(self, X, estimators)
         y, classes = self._targets(y, X.shape[0])
-        unitless, notes = None, []
-        if (table := self.table_) is not None:
-            X = table._expand(table.fit(X, y)._read(X))
-            unitless, notes = table._unitless, table.notes_
         weights = validation.check_weights(sample_weight, len(y))
         if groups is not None and len(groups) != len(y):
             raise ValueError(f"groups has {len(groups)} values for {len(y)} rows.")
         order = dealing_order(y, classes is not None, check_random_state(self.random_state))
-        folds, self.notes_ = make_folds(self.cv, X, y, groups, order, classes is not None)
-        self.notes_ = notes + self.notes_
+        blocks = X if isinstance(X, RowBlocks) else None
+        if blocks is None:
+            if self.table_ is not None:
+                X = self.table_._expand(self.table_.fit(X, y)._read(X))
+            folds, notes = make_folds(self.cv, X, y, groups, order, classes is not None)
+            rows: Any = slice(None)
+            order = order[weights[order] > 0]
+        else:
+            sample = passes.Sample.leading(order[weights[order] > 0], X.shape[1])
+            folds, notes = sample.folds(self.cv, y, groups, classes is not None)
+            rows, order = sample.rows, sample.order
+            X, self.table_ = preparation.training_table(self, blocks.take(rows), estimators)
+            X = passes.prepare_sample(self.table_, X, y[rows], blocks, workers)
+            estimators = passes.able_to_fit(estimators, len(y), X.shape[1], notes)
+        unitless = None if self.table_ is None else self.table_._unitless
+        self.notes_ = notes if self.table_ is None else self.table_.notes_ + notes
 
         # An epsilon that the user fixed is in the target's own units.
         in_own_units = any(
@@ -203,12 +217,13 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         )
         scaled = is_regressor(self) and self.scale is not False and not in_own_units
         target = target_scaling(y, weights) if scaled else None
-        data = Trial(X, y if target is None else target.apply(y), classes, weights, folds, workers)
+        y = y if target is None else target.apply(y)
+        data = Trial(X, y[rows], classes, weights[rows], folds, workers)
         with progress_bar("Searching", enabled=bool(self.verbose)) as report:
             steps, usual = count(1), 10 * len(estimators)
             search = Search(
                 data,
-                order[weights[order] > 0],
+                order,
                 target,
                 self.scale,
                 self.fixed,
@@ -217,6 +232,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                 lambda: report(1 - math.exp(-2 * next(steps) / usual)),
                 self.notes_,
                 unitless,
+                None if blocks is None else int(np.count_nonzero(weights)),
             )
             winner = search.run(estimators, self.grid)
         self._record(search, winner)
@@ -226,8 +242,13 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self._target = None if target is None else tuple(target)
         self._scaling = None
         if winner.scaling != "none":
-            self._scaling = tuple(Moments.of(X, weights, unitless).scaling(winner.scaling))
-        self.best_estimator_ = self._refit(winner.model(), data)
+            self._scaling = tuple(Moments.of(X, data.weights, unitless).scaling(winner.scaling))
+        model, scaling = winner.model(), self._scaling and Scaling(*self._scaling)
+        if blocks is None:
+            X = self._scaled(X)
+        else:
+            X = passes.PreparedRows(blocks, self.table_, scaling or None).as_needed_by(model)
+        self.best_estimator_ = self._refit(model, X, y if classes is None else classes[y], weights)
         self.search_time_, self.refit_time_ = searched - start, working_time() - searched
 
     def _record(self, search: Search, winner: Candidate) -> None:
@@ -245,15 +266,14 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         if is_classifier(self):
             self._softmax = calibrate(winner.outputs, stage.raw, stage.weights_for(winner.model()))
 
-    def _refit(self, model: Any, data: Trial) -> Any:
+    def _refit(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> Any:
         own = model.get_params(deep=False)
         if "n_jobs" in own and own["n_jobs"] is None:
             model.set_params(n_jobs=self.n_jobs)
         loud = self.verbose and "verbose" in own and type(model).__module__.startswith("gramian.")
-        y = data.y if data.classes is None else data.classes[data.y]
         if loud:
             model.set_params(verbose=True)
-        fit_with_weights(model, self._scaled(data.X), y, data.weights)
+        fit_with_weights(model, X, y, weights)
         return model.set_params(verbose=own["verbose"]) if loud else model
 
     def _scaled(self, X: Any) -> Any:
@@ -262,6 +282,11 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _apply(self, X: Any, work: Callable[[Any], np.ndarray]) -> np.ndarray:
         """`work` on the scaled rows, in batches so that memory does not grow with them."""
         check_is_fitted(self)
+        if isinstance(X, RowBlocks):
+            runs = spans(X.shape[0], max(256, (1 << 22) // X.shape[1]))
+            with one_warning():
+                parts = (X.take(np.arange(run.start, run.stop)) for run in runs)
+                return np.concatenate([self._apply(part, work) for part in parts])
         X, entries = preparation.rows_to_predict(self, X)
         size = int(np.clip((1 << 23) // entries, 256, 1 << 16))
         return in_batches(lambda rows: work(self._scaled(preparation.expand(self, rows))), X, size)
