@@ -27,6 +27,7 @@ TABLES = {
     "reading": "reading",
     "nystrom": "low_rank",
     "millions": "low_rank",
+    "large_svm": "large_svm",
     "images": "images",
     "digit_splits": "images",
     "mnist_commands": "commands",

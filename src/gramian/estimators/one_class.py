@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.base import OutlierMixin
 
 from gramian.estimators.svm_base import BaseSVM, documented
+from gramian.estimators.svm_memory import check_memory
 from gramian.estimators.validation import check_weights, keep_parameters
 from gramian.kernels.expansion import n_rows_of
 from gramian.solvers.svm import enclose
@@ -61,6 +62,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
             X = self._check_training_rows(X)
             weights = check_weights(sample_weight, n_rows_of(X))
             kept = np.flatnonzero(weights)
+            check_memory(self, X, len(kept), [len(kept)], workers.count)
             data = self._training_set(X, weights, kept, workers, centre=False)
             start = self._start(last, len(weights), kept)
             machines = enclose(data.gram, weights[kept], float(self.nu), limits, start, report)

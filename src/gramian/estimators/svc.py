@@ -13,6 +13,7 @@ from gramian.estimators.kernel_model import TrainingSet, require
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.svc_scores import ScoreReader, held_out_along
 from gramian.estimators.svm_base import BaseSVM, documented
+from gramian.estimators.svm_memory import check_memory
 from gramian.estimators.validation import (
     check_column,
     check_weights,
@@ -67,6 +68,8 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             self._check_classes(labels[kept])
             coding = Coding(labels[kept], n_classes, self._against_rest)
             fit = self._solver(coding, own[kept], weights[kept], limits)
+            largest = np.sort(coding.sizes.sum(axis=1))[::-1][: workers.count].tolist()
+            check_memory(self, X, len(kept), largest, workers.count)
             data = self._training_set(X, own, kept, workers)
 
             start = folds = None

@@ -8,6 +8,7 @@ from sklearn.base import RegressorMixin
 
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.svm_base import BaseSVM, documented, require_bounded
+from gramian.estimators.svm_memory import check_memory
 from gramian.estimators.validation import as_numbers, check_column, check_weights, keep_parameters
 from gramian.kernels.expansion import n_rows_of
 from gramian.runtime.threads import spans
@@ -27,7 +28,10 @@ class BaseSVR(RegressorMixin, BaseSVM):
             X = self._check_training_rows(X)
             y = as_numbers(check_column(self, y, n_rows_of(X)))
             weights = check_weights(sample_weight, len(y))
-            data = self._training_set(X, weights, kept := np.flatnonzero(weights), workers)
+            kept = np.flatnonzero(weights)
+            variables = len(kept) * (2 if "nu" in self._tube() else 1)
+            check_memory(self, X, len(kept), [variables], workers.count)
+            data = self._training_set(X, weights, kept, workers)
             machines = regress(
                 data.gram,
                 y[kept],

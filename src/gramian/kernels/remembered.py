@@ -11,6 +11,7 @@ from gramian.kernels.linear import LinearGram
 from gramian.runtime.jit import as_written, compiled, raw
 from gramian.runtime.memory import working_memory
 from gramian.runtime.simd import DOUBLE_LANES, load_double, load_wide, padded, store
+from gramian.runtime.threads import spans
 
 _DEAR = 1.5e-9  # seconds a value; cheaper ones are as quick to compute as to fetch from memory
 _TOTAL_BYTES = 512 << 20
@@ -39,7 +40,7 @@ def remembering(gram: Gram, rows: np.ndarray) -> Gram:
     if not isinstance(gram, ComputedGram) or isinstance(gram, LinearGram):
         return gram
     threads = gram.workers.count
-    room = min(max(_TOTAL_BYTES // threads, 64 << 20), working_memory(threads))
+    room = min(max(_TOTAL_BYTES // threads, 64 << 20), working_memory(threads) // 2)
     capacity = min(len(rows), room // (len(rows) * gram.dtype.itemsize))
     packable = len(rows) * gram.points.rows.width * gram.dtype.itemsize <= room
     sparse = gram.frame.layout == tiles.Layout.INVERTED
@@ -79,9 +80,11 @@ class _RememberedGram(Gram):
         if self._used:
             gather(read_only(self._lines), np.maximum(slots, 0), self._column[columns], out)
         if len(new := np.flatnonzero(slots < 0)):
-            block = tiles.empty_block(len(new), len(columns), self.dtype)
-            self._gram.fill(rows[new], columns, block)
-            out[new] = block
+            fill = self._gram.filler(columns)
+            for part in spans(len(new), 512):
+                block = tiles.empty_block(len(new[part]), len(columns), self.dtype)
+                fill(rows[new[part]], block)
+                out[new[part]] = block
 
     def product(self, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         self._remember(rows)

@@ -11,11 +11,18 @@ from gramian.solvers.effort import Effort
 from gramian.solvers.smo import Smo, step_cost
 
 _ROUND_COST = 1e-4  # Python's share of a round
+_LARGEST_BLOCK = 8192  # variables; beyond it, serial SMO steps cost more than they save
 
 
 def small_size(gram: Gram) -> int:
     """Up to this many variables, plain SMO on all of them is the quickest way."""
-    return min(5000, int(math.sqrt(0.05 / gram.value_cost))) if gram.row_source else 256
+    quickest = min(5000, int(math.sqrt(0.05 / gram.value_cost))) if gram.row_source else 256
+    return min(quickest, _largest_block(gram))
+
+
+def _largest_block(gram: Gram) -> int:
+    affordable = math.isqrt(working_memory(gram.workers.count) // gram.dtype.itemsize)
+    return min(affordable, _LARGEST_BLOCK)
 
 
 def improve(gram: Gram, dual: Dual, now: Conditions, target: float, effort: Effort) -> None:
@@ -23,7 +30,7 @@ def improve(gram: Gram, dual: Dual, now: Conditions, target: float, effort: Effo
     gap, n_free = float(now.gap[0]), int(np.count_nonzero(now.free))
     effort.work += _ROUND_COST + dual.size * 1e-8
     near = _unsettled(dual, now, target / effort.limits.tol)
-    largest = math.isqrt(working_memory(gram.workers.count) // gram.dtype.itemsize)
+    largest = _largest_block(gram)
     if _worth_shelving(dual, near):
         active = np.flatnonzero(near)
         part = dual.subset(active)
@@ -33,7 +40,7 @@ def improve(gram: Gram, dual: Dual, now: Conditions, target: float, effort: Effo
     elif dual.size <= min(largest, max(small_size(gram), (2 if gram.row_source else 1.2) * n_free)):
         _optimise_block(gram, dual, now, target, effort)
     else:
-        chosen = _working_set(dual, now, n_free, largest)
+        chosen = _working_set(dual, now, n_free, largest, effort.steps)
         part = dual.subset(chosen)
         _optimise_block(gram, part, Conditions(part), max(target, gap / 10), effort, True)
         _write_back(gram, dual, chosen, part, effort)
@@ -69,20 +76,40 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate((above, level[np.arange(wanted) * len(level) // wanted]))
 
 
-def _working_set(dual: Dual, now: Conditions, n_free: int, largest: int) -> np.ndarray:
+def _working_set(dual: Dual, now: Conditions, n_free: int, largest: int, seed: int) -> np.ndarray:
     """The worst violators on each side, and the free variables: without them progress is slow."""
-    fresh = min(max(min(256, dual.size // 16), 64, n_free // 2), largest // 2)
+    fresh = max(min(256, dual.size // 16), 64, n_free // 2, dual.size // 100)
+    room = largest - dual.groups
+    if crowded := n_free + fresh > room:
+        fresh = min(fresh, max(room - n_free, room // 4))
     chosen = np.zeros(dual.size, bool)
     chosen[dual.edges[:-1]] = True
     each = fresh // (2 * dual.groups)
     for group in range(dual.groups):
         members = slice(dual.edges[group], dual.edges[group + 1])
         for excess in now.gain[members] - now.bottom[group], now.top[group] - now.loss[members]:
-            movable = np.flatnonzero(excess > 0)
+            wanted = excess > 0
+            if crowded:
+                # The worst of each side are always taken, so that every round makes progress.
+                chosen[members.start + excess.argmax()] = True
+                wanted &= ~now.free[members] & (now.violation[members] > 0)
+            movable = np.flatnonzero(wanted)
             chosen[members.start + movable[highest(excess[movable], each)]] = True
     free = np.flatnonzero(now.free & ~chosen)
-    chosen[free[highest(now.violation[free], largest - fresh - dual.groups)]] = True
+    if len(free) > (places := largest - int(np.count_nonzero(chosen))):
+        free = free[_draw(now.violation[free], places, seed)]
+    chosen[free] = True
     return np.flatnonzero(chosen)
+
+
+def _draw(violation: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """A random `count` of some free variables, which leans a little towards the worst.
+
+    The very worst share whatever smooth error there is. A block of them alone overcorrects it for
+    all the others, and the rounds zigzag. A fair sample corrects it for all at once.
+    """
+    waits = np.random.default_rng(seed).exponential(size=len(violation))
+    return highest((violation + violation.mean()) / waits, count)
 
 
 def _optimise_block(

@@ -8,10 +8,13 @@ Newton's method with a line search solves it in a few steps, each one factorisat
 variables that prox leaves free (the semismooth augmented Lagrangian method).
 """
 
+import math
+
 import numpy as np
 from scipy import linalg, optimize
 
 from gramian.kernels.gram import Gram
+from gramian.runtime.memory import working_memory
 from gramian.solvers.dual import Conditions, Dual
 from gramian.solvers.effort import Effort
 
@@ -23,9 +26,14 @@ def _step_cost(gram: Gram, size: int, n_free: int) -> float:
     return 3e-4 + 5e-8 * size + gram.ridge_cost(n_free) + gram.product_cost(n_free, size)
 
 
+def _too_large(gram: Gram, n_free: int) -> bool:
+    affordable = math.isqrt(working_memory(gram.workers.count) // 16)  # the block and its factor
+    return gram.ridge_size(n_free) > min(_LARGEST_SYSTEM, affordable)
+
+
 def expected_cost(gram: Gram, size: int, n_free: int) -> float:
     """Rough seconds for `polish`, or infinity if it is out of the question."""
-    if not gram.is_definite or gram.ridge_size(n_free) > _LARGEST_SYSTEM:
+    if not gram.is_definite or _too_large(gram, n_free):
         return np.inf
     return _USUAL_STEPS * _step_cost(gram, size, n_free)
 
@@ -146,7 +154,7 @@ def polish(
     best, steps_here, centres, astray = dual.beta, 0, 0, False
     while effort.work < end and not astray and not effort.exhausted():
         n_free = int(np.count_nonzero(point.free))
-        if gram.ridge_size(n_free) > _LARGEST_SYSTEM:
+        if _too_large(gram, n_free):
             break
         effort.work += _step_cost(gram, dual.size, n_free)
         effort.steps += 1
