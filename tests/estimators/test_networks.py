@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn.base import clone, is_classifier
-from sklearn.datasets import make_moons
+from sklearn.datasets import make_blobs, make_moons
 from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold
@@ -19,7 +19,7 @@ from gramian import AdaBoostReg, RBFNetworkClassifier, RBFNetworkRegressor, Tune
 from gramian.estimators.path import Fold, Trial
 from gramian.runtime.threads import Workers
 from gramian.solvers.network import refine
-from gramian.solvers.network.boosting import boost
+from gramian.solvers.network.boosting import boost, eased
 from gramian.solvers.network.rows import Rows
 from gramian.solvers.network.units import Units
 from tests.support import blobs, problem, scores
@@ -133,6 +133,12 @@ def test_without_softness_the_booster_is_adaboost():
     assert_array_equal(ours.predict(new), theirs.predict(new))
 
 
+def test_many_rounds_do_not_wear_off_a_class_weight():
+    X, y = make_blobs(200, centers=3, cluster_std=20, random_state=0)
+    model = AdaBoostReg(class_weight={0: 1e3, 1: 1e-4, 2: 1e-4}).fit(X[:50], y[:50])
+    assert np.mean(model.predict(X[50:]) == 0) > 0.97
+
+
 def test_each_vote_minimises_the_soft_loss():
     rng = np.random.default_rng(0)
     signs, softness = np.where(np.arange(50) < 20, 1.0, -1.0), 0.2
@@ -142,7 +148,8 @@ def test_each_vote_minimises_the_soft_loss():
         seen.append(weights[0])
         return outputs[number][None]
 
-    votes = boost(signs[None], np.ones(50), softness, 6, learn, 6).votes[:, 0]
+    own = eased(softness, signs[None], np.ones(50))
+    votes = boost(signs[None], np.ones(50), own, 6, learn, 6).votes[:, 0]
     assert np.count_nonzero(votes) > 3
 
     def terms(b):
@@ -201,7 +208,7 @@ def test_weights_that_sum_to_one_do_not_starve_the_model(model):
 def test_an_offset_or_a_change_of_units_changes_nothing(model):
     X, y = data_for(model)
     expected = scores(clone(model).fit(X, y), X)
-    for moved in X + [1.7e9, 0, 0, 0], X * 1e-30, X * 1e30:
+    for moved in X + np.array([1.7e9, 0, 0, 0]), X * 1e-30, X * 1e30:
         assert_allclose(scores(clone(model).fit(moved, y), moved), expected, atol=1e-3)
 
 

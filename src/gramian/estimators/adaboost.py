@@ -20,7 +20,7 @@ from gramian.estimators.network_model import (
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
-from gramian.solvers.network.boosting import Boosted, boost
+from gramian.solvers.network.boosting import Boosted, boost, eased
 from gramian.solvers.network.committee import ROUNDS_A_LAYER, Committee, vote
 from gramian.solvers.network.units import Units
 
@@ -125,13 +125,14 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
             self._present = (signs > 0).any(axis=1)
             signs = np.ascontiguousarray(signs[self._present], np.float64)
             run = self._boost_networks if self.estimator is None else self._boost_clones
-            votes, curve, influence = run(X, signs, weights[kept], workers)
+            softness = eased(self.softness, signs, weights[kept], given[kept])
+            votes, curve, influence = run(X, signs, weights[kept], softness, workers)
             self.estimator_weights_, self.loss_curve_ = votes, np.array(curve)
             self.n_iter_, self.influence_ = len(votes), np.bincount(kept, influence.max(0), len(y))
         return self
 
     def _boost_networks(
-        self, X: Matrix, signs: np.ndarray, weights: np.ndarray, workers: Workers
+        self, X: Matrix, signs: np.ndarray, weights: np.ndarray, softness: Any, workers: Workers
     ) -> Boosted:
         rows, count = self._prepare(X, len(self.classes_), workers, bytes_a_value=16)
         committee = Committee(
@@ -145,7 +146,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
             rng=self._generator(),
         )
         # A problem that stalls still gets the next hidden layer.
-        settings = self.softness, self.n_estimators, committee.learn, ROUNDS_A_LAYER + 1
+        settings = softness, self.n_estimators, committee.learn, ROUNDS_A_LAYER + 1
         boosted = boost(signs, weights, *settings)
         layers = committee.layers[: math.ceil(len(boosted.votes) / ROUNDS_A_LAYER)]
         self._keep_units(Units(*map(np.concatenate, zip(*layers, strict=True))), rows.origin)
@@ -153,7 +154,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         return boosted
 
     def _boost_clones(
-        self, X: Matrix, signs: np.ndarray, weights: np.ndarray, workers: Workers
+        self, X: Matrix, signs: np.ndarray, weights: np.ndarray, softness: Any, workers: Workers
     ) -> Boosted:
         rng, total, rounds = self._generator(), weights.sum(), list[dict[int, Any]]()
 
@@ -169,7 +170,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
             rounds.append(dict(zip(going.tolist(), learners, strict=True)))
             return np.array(outputs, np.float64)
 
-        boosted = boost(signs, weights, self.softness, self.n_estimators, learn, _PATIENCE)
+        boosted = boost(signs, weights, softness, self.n_estimators, learn, _PATIENCE)
         self.estimators_ = [
             [learners[problem] if weight else None for problem, weight in enumerate(votes)]
             for learners, votes in zip(rounds, boosted.votes, strict=False)

@@ -8,7 +8,8 @@ mu_i = sum_r b_r u_ri / B, which averages 1. Each vote minimises
 
 and the next u is proportional to exp(z). A row that has long had much weight is thus excused.
 A rare class has much weight without being wrong, so s = (4 p (1 - p))^2 softness, where p is
-the share of the positive rows.
+the share of the positive rows. A class that only its class weight makes light is not rare: it is
+meant to be given up, so p is then taken without class weights.
 """
 
 from collections.abc import Callable
@@ -33,8 +34,8 @@ class Boosted(NamedTuple):
 class _State:
     """Of the problems still going, one a line."""
 
-    def __init__(self, signs: np.ndarray, shares: np.ndarray, softness: float) -> None:
-        self.shares, self.softness = shares, softness * (1 - (signs @ shares)[:, None] ** 2) ** 2
+    def __init__(self, signs: np.ndarray, shares: np.ndarray, softness: np.ndarray) -> None:
+        self.shares, self.softness = shares, softness[:, None]
         self.margins, self.burdens = np.zeros((2, *signs.shape))  # rho, and B mu
         self.emphasis = np.ones_like(self.margins)  # u
         self.totals = np.zeros((len(signs), 1))  # B
@@ -80,15 +81,21 @@ class _State:
         return loss[:, 0], influence
 
 
+def eased(softness: float, signs: np.ndarray, *weightings: np.ndarray) -> np.ndarray:
+    """Each problem's s, by whichever weighting of the rows leaves it the most even."""
+    skew = np.min([np.abs(signs @ weights) / weights.sum() for weights in weightings], axis=0)
+    return softness * (1 - skew**2) ** 2
+
+
 def boost(
     signs: np.ndarray,
     weights: np.ndarray,
-    softness: float,
+    softness: np.ndarray,
     n_rounds: int,
     learn: Learn,
     patience: int,
 ) -> Boosted:
-    """`signs` is problems x rows, each 1 or -1.
+    """`signs` is problems x rows, each 1 or -1. `softness` is from `eased`.
 
     A problem ends with a perfect learner, or after `patience` useless ones in a row.
     """
