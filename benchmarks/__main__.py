@@ -1,9 +1,10 @@
 """Time Gramian beside its peers, and print the tables of docs/benchmarks.md."""
 
 import argparse
-import os
 from importlib import import_module
 from pathlib import Path
+
+from benchmarks import level_the_field
 
 TABLES = {
     "headline": "svm",
@@ -40,9 +41,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path, help="the folder of data sets")
     parser.add_argument("--only", nargs="+", choices=TABLES, default=TABLES, help="some tables")
     arguments = parser.parse_args()
-    # These would slow NumPy's matrix products but not intelex's, and are read on import.
-    for name in "OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE":
-        os.environ.pop(name, None)
+    level_the_field()
     for table in arguments.only:
         getattr(import_module(f"benchmarks.{TABLES[table]}"), table)(arguments.folder)
 
