@@ -56,6 +56,7 @@ def compare(
         Path | None,
         typer.Option("--output", "-o", metavar="FILE.html", help="Write a report with plots."),
     ] = None,
+    scheduler: options.Scheduler = None,
     *,
     training: options.Training,
     selecting: options.Selecting,
@@ -66,6 +67,7 @@ def compare(
     arguments, choices = training.arguments(), selecting.arguments()
     if report is not None:
         options.check_destination(report, data, test, test_labels, reading.labels)
+    options.connect(context, scheduler)
 
     from gramian.io.formats import read
     from gramian.studies import comparison, picture_features

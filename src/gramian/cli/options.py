@@ -28,6 +28,10 @@ Key = Annotated[
     str | None,
     typer.Option("--id", metavar="COLUMN", help="A table's column to copy into the output."),
 ]
+Scheduler = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="Spread the work over this trusted Dask cluster."),
+]
 Seed = Annotated[int, typer.Option(min=0, max=2**32 - 1, help="The seed of all random choices.")]
 
 
@@ -183,6 +187,14 @@ def check_destination(path: Path, *inputs: Path | None, gallery: bool = False) -
     check_output(path, [path] if within and is_picture(path) else files)
     if not gallery:
         protect_gallery(path)
+
+
+def connect(context: typer.Context, scheduler: str | None) -> None:
+    """Use the cluster at that address, if there is one, until the command ends."""
+    if scheduler is not None:
+        from gramian.runtime.cluster import connected
+
+        context.with_resource(connected(scheduler))
 
 
 def check_labelled(data: "Dataset", path: Path) -> None:

@@ -14,6 +14,7 @@ _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 
 
 def train(
+    context: typer.Context,
     data: options.DataPath,
     model_path: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
@@ -29,6 +30,7 @@ def train(
             help="Fix a setting, such as C=10; the others are tuned. Repeatable.",
         ),
     ] = None,
+    scheduler: options.Scheduler = None,
     *,
     training: options.Training,
     selecting: options.Selecting,
@@ -40,6 +42,7 @@ def train(
     arguments = training.arguments()
     choices = selecting.arguments()
     options.check_destination(model_path, data, reading.labels)
+    options.connect(context, scheduler)
 
     from gramian.io.dataset import listing
     from gramian.io.formats import read

@@ -23,6 +23,7 @@ from gramian.kernels.expansion import (
 from gramian.kernels.gram import Gram, StoredGram
 from gramian.kernels.kernel import KERNELS, Kernel, Matrix, default_gamma, dense_rows
 from gramian.kernels.linear import LinearGram
+from gramian.runtime.dask_rows import by_partition, gathered, is_dask
 from gramian.runtime.threads import Workers
 
 _SMALL_SPARSE = 1 << 20  # entries; these are made dense, so both forms give identical models
@@ -79,7 +80,7 @@ class KernelModel(BaseEstimator):
 
     def _check_training_rows(self, X: Any) -> Any:
         if callable(self.kernel):
-            return X
+            return gathered(X)
         if self.kernel == "precomputed" and sparse.issparse(X):
             raise TypeError("Sparse precomputed kernels are not supported: pass a dense array.")
         X = check_rows(self, X, reset=True)
@@ -183,11 +184,14 @@ class KernelModel(BaseEstimator):
     def _check_new_rows(self, X: Any) -> Any:
         self._check_fitted()
         if callable(self._kernel[0]):
-            return X.tocsr() if sparse.issparse(X) else X
+            return X.tocsr() if sparse.issparse(X) else gathered(X)
         return check_rows(self, X, reset=False)
 
     def _apply(self, X: Any, decide: Decide) -> np.ndarray:
         """`decide` on the scores of X, which it gets as outputs x rows, a batch at a time."""
+        if is_dask(X):
+            self._check_fitted()
+            return by_partition(partial(self._apply, decide=decide), X)
         X = self._check_new_rows(X)
         with Workers(self.n_jobs) as workers:
             return self._expansion().apply(X, decide, workers)

@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
 
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
 from gramian.estimators.validation import NONE, either, one_of, whole
 from gramian.kernels.build import build_gram
 from gramian.kernels.kernel import KERNELS, Kernel
 from gramian.runtime.blocks import HeldRows, RowBlocks
+from gramian.runtime.dask_rows import as_row_blocks, is_dask
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.logistic.kernel_features import kernel_features
@@ -78,6 +80,9 @@ class LowRankModel(KernelModel):
 
     def _check_rows_or_blocks(self, X: Any) -> Any:
         """Rows in blocks stay so, if they are many enough for landmarks."""
+        if is_dask(X) and hasattr(X, "columns"):
+            validate_data(self, X._meta, skip_check_array=True)  # keeps the names
+        X = as_row_blocks(X, numbers=True)
         if not isinstance(X, RowBlocks):
             return self._check_training_rows(X)
         if self._centres_for(X.shape[0], in_passes=True) is None:

@@ -12,6 +12,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
 from gramian.kernels.kernel import KERNELS, Matrix
+from gramian.runtime.dask_rows import gathered
 
 Rule = tuple[Callable[[Any], bool], str]
 _MANY_CLASSES = 1000
@@ -132,6 +133,7 @@ def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as a numeric array in its own dtype or as canonical float64 CSR. It is never changed."""
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
     if not plain:
+        X = gathered(X)
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)
     if sparse.issparse(X):
         X = sparse.csr_array(X, dtype=np.float64)
@@ -167,7 +169,7 @@ def check_column(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
             f"{type(estimator).__name__} requires y to be passed, but the target y is None."
         )
     if not (type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "fiubU"):
-        y = column_or_1d(y, warn=True)
+        y = column_or_1d(gathered(y), warn=True)
     _check_length(y, "y", n_rows)
     check_finite(y, "y")
     if y.dtype == object:
@@ -203,7 +205,7 @@ def as_numbers(y: np.ndarray) -> np.ndarray:
 
 def check_targets(estimator: Any, y: Any, n_rows: int) -> np.ndarray:
     """Regression targets in float64: one a row, or rows x targets if `y` has columns."""
-    y = y if y is None else np.asarray(y.toarray() if sparse.issparse(y) else y)
+    y = y if y is None else np.asarray(y.toarray() if sparse.issparse(y) else gathered(y))
     if y is None or y.ndim != 2 or not y.shape[1]:
         return as_numbers(check_column(estimator, y, n_rows))
     check_finite(y, "y")
@@ -244,7 +246,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> np.ndarray:
     """float64 weights. As in scikit-learn's SVMs, a negative one counts as 0."""
     if sample_weight is None:
         return np.ones(n_rows)
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(gathered(sample_weight), np.float64)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.ndim != 1:
         raise ValueError(f"sample_weight must have one dimension, not the shape {weights.shape}.")

@@ -15,13 +15,13 @@ from gramian.features.images import ImageFeatures
 from gramian.features.tables import TableFeatures
 from gramian.io.dataset import Dataset
 from gramian.report.records import Curve, Findings, Outcome
+from gramian.runtime.dask_rows import gathered
 from gramian.runtime.progress import progress_bar
-from gramian.runtime.threads import serially
 from gramian.studies import columns, ranking, targets
 from gramian.studies.design import as_dataset, make_design
 from gramian.studies.entrants import Recipe, name_entrants, takes_tables, task_of
 from gramian.studies.findings import describe_rows, image_shape, images_of, label_map_of
-from gramian.studies.jobs import Job, Result, run
+from gramian.studies.jobs import Job, Result, run_each
 from gramian.studies.methods import Task, suited_methods
 from gramian.studies.noise import count_draws, signal_power
 from gramian.studies.results import Comparison
@@ -76,7 +76,8 @@ def compare(
     scoring, class_weight, image, max_time : for the named methods, as in ``gramian train``.
     task : "classification" or "regression". By default the estimators or the target decide.
     random_state : seeds the splits, the noise, and each estimator that has no seed of its own.
-    n_jobs : the threads of each named method. The methods run one after another.
+    n_jobs : the threads of each named method. The methods run one after another or, if a Dask
+        client is active, one on each of its workers.
     verbose : draw progress bars on standard error.
     title, command : for the report: a heading, and what repeats the study if not this call.
 
@@ -85,7 +86,7 @@ def compare(
     command = command or _python_call(locals())
     _check_options(random_state=random_state, n_jobs=n_jobs, max_time=max_time, task=task)
     entrants = {} if methods is None else name_entrants(methods)
-    data = columns.as_declared(as_dataset(X, y, groups))
+    data = columns.as_declared(as_dataset(*map(gathered, (X, y, groups))))
     if image is not None:
         ImageFeatures(image).fit(data.X[:1])  # a wrong shape must show before the long work
     if data.scene is not None:  # a map holds classes, however many
@@ -185,7 +186,8 @@ def _test_set(test: Any, data: Dataset, classify: bool) -> Dataset | None:
     if not isinstance(test, Dataset):
         if not isinstance(test, tuple | list) or len(test) not in (2, 3):
             raise ValueError("test must be (X, y), (X, y, groups) or a data set from gramian.read")
-        test = as_dataset(test[0], test[1], test[2] if len(test) > 2 else None, data.layout)
+        X, y, groups = map(gathered, (*test, None)[:3])
+        test = as_dataset(X, y, groups, data.layout)
     (targets.require_target if classify else targets.regression_target)(test)
     return test
 
@@ -193,21 +195,15 @@ def _test_set(test: Any, data: Dataset, classify: bool) -> Dataset | None:
 def _run_all(jobs: list[Job], description: str, verbose: bool) -> dict[str, list[Result]]:
     """The results of each method's jobs, in order."""
     total, done = sum(len(job.split.train) for job in jobs), 0
+    results = {}
     with progress_bar(description, enabled=verbose) as report:
-
-        def tracked(job: Job) -> Result:
-            nonlocal done
-            with progress_bar(f"  {job.name}", enabled=verbose and job.first):
-                result = run(job)
-            done += len(job.split.train)
+        for number, result in run_each(jobs, verbose):
+            results[number] = result
+            done += len(jobs[number].split.train)
             report(done / total)
-            return result
-
-        # One at a time: each fit uses every core, and fits side by side would spoil the timings.
-        results = serially(tracked, jobs)
     by_name = defaultdict(list)
-    for job, result in zip(jobs, results, strict=True):
-        by_name[job.name].append(result)
+    for number, job in enumerate(jobs):
+        by_name[job.name].append(results[number])
     return dict(by_name)
 
 

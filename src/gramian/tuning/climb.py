@@ -42,39 +42,61 @@ class Climb:
     def merit(self) -> float:
         return best_of(self.tried).merit if self.tried else -np.inf
 
-    def _try(self, positions: Iterable[Position]) -> bool:
-        """Score those that are new and within the limits; say whether there were any."""
-        fresh = []
+    def _fresh(self, positions: Iterable[Position]) -> dict[tuple[float, ...], Candidate]:
+        """Those that are new and within the limits."""
+        fresh: dict[tuple[float, ...], Candidate] = {}
         for position in positions:
             key = tuple(position[name] for name in self.axes)
             inside = all(
                 a.lowest <= p <= a.highest for a, p in zip(self.axes.values(), key, strict=True)
             )
-            if inside and key not in self._seen:
-                self._seen.add(key)
+            if inside and key not in self._seen and key not in fresh:
                 settings = {name: axis.value(position[name]) for name, axis in self.axes.items()}
-                fresh.append(Candidate(self._estimator, self.scaling, settings, position))
-        done = self._stage.run(fresh)
+                fresh[key] = Candidate(self._estimator, self.scaling, settings, position)
+        return fresh
+
+    def _try(self, positions: Iterable[Position]) -> bool:
+        """Score the fresh ones; say whether there were any."""
+        fresh = self._fresh(positions)
+        self._seen.update(fresh)
+        done = self._stage.run(list(fresh.values()))
         self.tried += done
         return bool(done)
 
+    def _grid(self, **ranges: Iterable[float]) -> list[Position]:
+        values = [ranges.get(name, axis.first) for name, axis in self.axes.items()]
+        return [dict(zip(self.axes, point, strict=True)) for point in product(*values)]
+
     def cover(self, **ranges: Iterable[float]) -> None:
         """Try the whole of the first ranges, or of those given."""
-        values = [ranges.get(name, axis.first) for name, axis in self.axes.items()]
-        self._try(dict(zip(self.axes, point, strict=True)) for point in product(*values))
+        self._try(self._grid(**ranges))
 
-    def ascend(self, step: float, rounds: int = 30, only: str | None = None) -> None:
-        """Try the best point's neighbours, and so on: a best on an edge widens the range."""
+    def to_cover(self, **ranges: Iterable[float]) -> list[Candidate]:
+        """What `cover` would try."""
+        return list(self._fresh(self._grid(**ranges)).values())
+
+    def _around(self, step: float, only: str | None = None) -> list[Position]:
+        best, around = best_of(self.tried).position or {}, []
+        for name, axis in self.axes.items():
+            wanted = only in (None, name) and (step == 1 or axis.refine)
+            for move in (-step, step) if wanted else ():
+                around.append({**best, name: best[name] + move})
+                # A wider kernel needs a larger C for the same fit, so the ridge is diagonal.
+                if name == "gamma" and "C" in best and step == 1:
+                    around.append({**around[-1], "C": best["C"] - move})
+        return sorted(around, key=lambda position: position.get("C", 0))
+
+    def ascend(
+        self, step: float, rounds: int = 30, only: str | None = None, then: float | None = None
+    ) -> None:
+        """Try the best point's neighbours, and so on: a best on an edge widens the range.
+
+        `then` is the step of the ascent to follow, on which a cluster may make a start.
+        """
         for _ in range(rounds if self.tried else 0):
-            best, before, around = best_of(self.tried).position or {}, self.merit, []
-            for name, axis in self.axes.items():
-                wanted = only in (None, name) and (step == 1 or axis.refine)
-                for move in (-step, step) if wanted else ():
-                    around.append({**best, name: best[name] + move})
-                    # A wider kernel needs a larger C for the same fit, so the ridge is diagonal.
-                    if name == "gamma" and "C" in best and step == 1:
-                        around.append({**around[-1], "C": best["C"] - move})
-            if not self._try(sorted(around, key=lambda position: position.get("C", 0))):
+            before = self.merit
+            self._stage.expect([list(self._fresh(self._around(then)).values())] if then else [])
+            if not self._try(self._around(step, only)):
                 return
             if self.merit - before < 0.005 * min(abs(1 - before), abs(before)):
                 return  # a plateau
@@ -88,14 +110,16 @@ def _trails(merit: float, leader: float) -> bool:
 def climb(stage: Stage, estimator: Any, scalings: list[str], fixed: Collection[str]) -> Climb:
     """Search in full."""
     climbs = [Climb.over_usual_ranges(stage, estimator, scaling, fixed) for scaling in scalings]
+    stage.expect([each.to_cover(gamma=[0]) for each in climbs] + [c.to_cover() for c in climbs])
     for each in climbs:
         each.cover(gamma=[0])
     top = max(each.merit for each in climbs)
     close = [each for each in climbs if not _trails(each.merit, top)]
+    stage.expect([each.to_cover() for each in close])
     for each in close:
         each.cover()
     chosen = max(close, key=lambda each: each.merit)
-    chosen.ascend(1)
+    chosen.ascend(1, then=0.5)
     chosen.ascend(0.5, rounds=1)
     return chosen
 

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,13 @@ from sklearn.base import clone
 from gramian.estimators.low_rank import LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import class_weights
+from gramian.runtime.cluster import Dealer, active_cluster
+from gramian.runtime.threads import Workers
 from gramian.tuning.scaling import Moments, Scaling
 from gramian.tuning.scoring import Judge, margin_brier, outputs_of, refit
+
+# Up to these, a path takes less time than its journey to a worker and back.
+_QUICK_ROWS, _QUICK_ENTRIES, _QUICK_SETTINGS = 400, 200_000, 200
 
 
 @dataclass
@@ -72,6 +78,30 @@ class Stage:
         self.tried: list[Candidate] = []
         self.cut_short = False
         self._trials = {"none": raw}
+        self._expected: list[list[Candidate]] = []
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What a worker of a cluster needs, with the rows only once."""
+        own = {name: vars(self)[name] for name in ("_target", "_judge", "moments", "truth")}
+        return own | {"raw": vars(replace(self.raw)) | {"workers": None}}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, raw=Trial(**state["raw"] | {"workers": Workers()}))
+        self._trials = {"none": self.raw}
+
+    @cached_property
+    def _dealer(self) -> Dealer | None:
+        cluster = active_cluster()
+        return cluster and Dealer(cluster, partial(_on_worker, self))
+
+    def _dealer_for(self, candidates: list[Candidate]) -> Dealer | None:
+        X = self.raw.X
+        small = X.shape[0] <= _QUICK_ROWS and X.size <= _QUICK_ENTRIES
+        if small and len(candidates) <= _QUICK_SETTINGS:
+            kinds = {id(candidate.estimator): candidate for candidate in candidates}.values()
+            if all(self._path_parameters(candidate.estimator) for candidate in kinds):
+                return None
+        return self._dealer
 
     def _unscaled(self, y: np.ndarray) -> np.ndarray:
         return y if self._target is None else self._target.undo(y)
@@ -89,35 +119,68 @@ class Stage:
             return raw.weights
         return raw.weights * class_weights(given, raw.classes, raw.y, raw.weights)[raw.y]
 
+    def expect(self, runs: list[list[Candidate]]) -> None:
+        """Say what `run` may be given next, so that a cluster's idle workers can start on it."""
+        self._expected = runs
+
     def run(self, candidates: list[Candidate]) -> list[Candidate]:
         """Score the candidates, or as many as time allows; return those."""
+        if candidates and (dealer := self._dealer_for(candidates)):
+            self._run_on(dealer, self._groups(candidates))
+        else:
+            self._run_here(self._groups(candidates))
+        done = [candidate for candidate in candidates if candidate.n_rows]
+        self.cut_short |= len(done) < len(candidates)
+        self.tried += done
+        return done
+
+    def _groups(self, candidates: list[Candidate]) -> list[list[Candidate]]:
+        """Those of a group share a path."""
         groups: dict[str, list[Candidate]] = {}
         for number, candidate in enumerate(candidates):
             shared = self._path_parameters(candidate.model())
             own = {k: v for k, v in candidate.settings.items() if k not in shared}
             key = repr((id(candidate.estimator), candidate.scaling, own)) if shared else str(number)
             groups.setdefault(key, []).append(candidate)
-            self.trial(candidate.scaling).grams  # noqa: B018  (made once, before the threads)
+        return list(groups.values())
 
+    def _run_here(self, groups: list[list[Candidate]]) -> None:
         def step(number: int) -> None:
-            if (number or self.tried) and time.monotonic() > self._deadline:
-                self.cut_short = True
-                return
-            group, start = batches[number], time.perf_counter()
-            self._score(group)
-            for candidate in group:
-                candidate.seconds = (time.perf_counter() - start) / len(group)
-                candidate.n_rows = len(self.truth)
-            for candidate in group:
-                if candidate is not best_of(group):
-                    candidate.outputs = None
+            if not (number or self.tried) or time.monotonic() <= self._deadline:
+                self._step(groups[number])
+                self._on_step()
+
+        for group in groups:
+            self.trial(group[0].scaling).grams  # noqa: B018  (made once, before the threads)
+        self.raw.workers.map(step, range(len(groups)))
+
+    def _run_on(self, dealer: Dealer, groups: list[list[Candidate]]) -> None:
+        def as_tasks(groups: list[list[Candidate]]) -> dict[Any, tuple[str, list[Candidate]]]:
+            # Long paths and narrow kernels are slowest, and must not be left to finish alone.
+            if self._deadline == np.inf:
+                groups = sorted(groups, key=len)[::-1]
+            return {_identity(group): ("_step", group) for group in groups}
+
+        tasks, ahead = as_tasks(groups), {}
+        for later in self._expected:
+            ahead |= as_tasks(self._groups(later))
+        if not self.tried:
+            dealer.start(*next(iter(tasks.items())))
+        for key, scored in dealer.map(tasks, ahead, self._deadline):
+            for candidate, own in zip(tasks[key][1], scored, strict=True):
+                for name in "scores", "brier", "outputs", "failure", "seconds", "n_rows":
+                    setattr(candidate, name, getattr(own, name))
             self._on_step()
 
-        batches = list(groups.values())
-        self.raw.workers.map(step, range(len(batches)))
-        done = [candidate for candidate in candidates if candidate.n_rows]
-        self.tried += done
-        return done
+    def _step(self, group: list[Candidate]) -> list[Candidate]:
+        start = time.perf_counter()
+        self._score(group)
+        seconds, best = (time.perf_counter() - start) / len(group), best_of(group)
+        for candidate in group:
+            candidate.seconds, candidate.n_rows = seconds, len(self.truth)
+            if candidate is not best:
+                candidate.outputs = None
+        return group
 
     def _path_parameters(self, model: Any) -> tuple[str, ...]:
         if self._judge.needs_models:
@@ -174,17 +237,33 @@ class Stage:
 
     def rescore(self, candidate: Candidate) -> None:
         """Score again, with each fold's scaling fitted on its training rows alone."""
-        raw = self.raw
-
-        def run(fold: Fold) -> tuple[list[HeldOut], list[float]]:
-            moments = Moments.of(raw.X[fold.train], raw.weights[fold.train], self.moments.unitless)
-            scaling = moments.scaling(candidate.scaling)
-            trial = replace(raw, X=scaling.apply(raw.X), folds=[fold])
-            return self._held_out([candidate], trial)[0]
-
-        results = raw.workers.map(run, raw.folds)
+        folds, bare = range(len(self.raw.folds)), replace(candidate, outputs=None)
+        if dealer := self._dealer_for([candidate]):
+            tasks = {(id(candidate), at): ("_on_own_scaling", bare, at) for at in folds}
+            found = dict(dealer.map(tasks))
+            results = [found[key] for key in tasks]
+        else:
+            results = self.raw.workers.map(partial(self._on_own_scaling, candidate), folds)
         outputs = [output for outputs, _ in results for output in outputs]
         self._record(candidate, outputs, [score for _, scores in results for score in scores])
+
+    def _on_own_scaling(self, candidate: Candidate, at: int) -> tuple[list[HeldOut], list[float]]:
+        raw, fold = self.raw, self.raw.folds[at]
+        moments = Moments.of(raw.X[fold.train], raw.weights[fold.train], self.moments.unitless)
+        trial = replace(raw, X=moments.scaling(candidate.scaling).apply(raw.X), folds=[fold])
+        return self._held_out([candidate], trial)[0]
+
+
+def _identity(group: list[Candidate]) -> str:
+    """Equal only for groups that must give the same results."""
+    places = [candidate.position or id(candidate) for candidate in group]
+    return repr((id(group[0].estimator), group[0].scaling, places))
+
+
+def _on_worker(stage: Stage, task: tuple[Any, ...]) -> Any:
+    """A task is the name of a method, and its arguments."""
+    with stage.raw.workers:
+        return getattr(stage, task[0])(*task[1:])
 
 
 class _InUsersUnits:

@@ -1,0 +1,287 @@
+"""Whole tasks on a Dask cluster. Dask is imported only if the user has done so, or asks for it.
+
+A worker runs one task at a time, with all its threads. Tasks are dealt from here, since Dask would
+heap them on the worker that first got their data, and could not stop at a deadline.
+"""
+
+import math
+import pickle
+import sys
+import threading
+import time
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import cache, cached_property
+from typing import Any, NamedTuple
+
+from threadpoolctl import ThreadpoolController
+
+from gramian import __version__
+
+_PATIENCE = 4  # seconds to wait for a scheduler, or for a first worker
+_PATIENCE_IN_A_JOB = 60  # for a worker, after all have died
+_turn = threading.Lock()  # warning filters and thread limits belong to the whole process
+
+
+class ClusterError(ConnectionError):
+    """A fault of the cluster, and not of the job."""
+
+
+@contextmanager
+def connected(address: str) -> Iterator[None]:
+    """Make the scheduler at `address` that of the active client."""
+    try:
+        from distributed import Client
+    except ImportError:
+        raise ValueError("a scheduler needs Dask: pip install 'gramian[dask]'") from None
+    try:
+        if not address:  # Dask would start a cluster of its own
+            raise ValueError("the address is empty")
+        client = Client(address, timeout=_PATIENCE)
+    except (OSError, RuntimeError, ValueError) as error:
+        raise ClusterError(
+            f"no Dask scheduler answers at {address!r}; give the address that 'dask scheduler' "
+            "printed, such as tcp://HOST:8786"
+        ) from error
+    with client:
+        Cluster(client)  # so that its faults show before the data are read
+        yield
+
+
+def active_cluster() -> "Cluster | None":
+    """That of the active client. None inside a task, which must never wait for other tasks."""
+    if (distributed := sys.modules.get("distributed")) is None or _turn.locked():
+        return None
+    with suppress(ValueError):
+        distributed.get_worker()
+        return None
+    try:
+        client = distributed.Client.current()
+    except ValueError:
+        return None
+    return None if client.asynchronous else Cluster(client)
+
+
+class Parcel:
+    """A pickled value, opened once in each worker, where it may then gather caches."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self._pickled = pickled
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._pickled,)
+
+    @cached_property
+    def value(self) -> Any:
+        return pickle.loads(self._pickled)
+
+
+class Shared:
+    """A value that is sent once, and then passes from worker to worker.
+
+    It is a task's argument, which the scheduler keeps; scattered data would die with their worker.
+    """
+
+    def __init__(self, cluster: "Cluster", value: Any) -> None:
+        self._cluster, self._copies = cluster, dict[str | None, Any]()
+        self._pickled = cluster.submit(None, bytes, pickled(value))
+
+    def on(self, worker: str | None) -> Any:
+        """The future of a `Parcel`. Each worker has its own, as Dask drops idle replicas."""
+        if worker not in self._copies:
+            self._copies[worker] = self._cluster.submit(worker, Parcel, self._pickled)
+        return self._copies[worker]
+
+
+class Done(NamedTuple):
+    value: Any
+    warned: list[tuple[str, type[Warning], str, int]]
+
+
+def pickled(value: Any) -> bytes:
+    import cloudpickle
+
+    try:
+        return bytes(cloudpickle.dumps(value))
+    except (TypeError, pickle.PicklingError) as error:
+        raise ValueError(
+            f"The job cannot be sent to the Dask cluster: {error}. Close the client to run it here."
+        ) from error
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def whole_worker() -> Iterator[None]:
+    """Within a task: have the worker alone, with its count of threads as the limit of `Workers`."""
+    from distributed import get_worker
+
+    with _turn, _thread_pools().limit(limits=get_worker().state.nthreads):
+        yield
+
+
+def perform(parcel: Parcel, item: Any) -> Done:
+    """A task: the parcel's function on the item, which may be a parcel too."""
+    with whole_worker(), warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        value = parcel.value(item.value if isinstance(item, Parcel) else item)
+    return Done(value, [(str(w.message), w.category, w.filename, w.lineno) for w in caught])
+
+
+class Cluster:
+    """A client whose workers are known to have this version of Gramian."""
+
+    def __init__(self, client: Any) -> None:
+        self.client, self.workers = client, list[str]()
+        self._warned: dict[Any, Any] = {}
+        if client.status != "running":
+            raise ClusterError(
+                "the active Dask client has lost its scheduler; connect again, or close the client"
+            )
+        with self.explained():
+            _require_version({"the scheduler": client.run_on_scheduler(_version_finder())})
+            self._call_roll(_PATIENCE)
+
+    def _call_roll(self, patience: float) -> None:
+        end = time.monotonic() + patience
+        while not (present := sorted(self.client.nthreads())):
+            if time.monotonic() > end:
+                raise ClusterError(
+                    f"the Dask cluster has no workers; start some with 'dask worker "
+                    f"{self.client.scheduler.address}'"
+                )
+            time.sleep(0.1)
+        if new := [worker for worker in present if worker not in self.workers]:
+            # A worker that dies just now is no fault of the job.
+            found = self.client.run(_version_finder(), workers=new, on_error="ignore")
+            _require_version({f"the worker {worker}": own for worker, own in found.items()})
+        self.workers, self._called = present, time.monotonic()
+
+    @contextmanager
+    def explained(self) -> Iterator[None]:
+        from distributed import KilledWorker
+
+        try:
+            yield
+        except KilledWorker as error:
+            raise ClusterError(
+                "several Dask workers died on the same task; give them more memory"
+            ) from error
+        except Exception as error:
+            if self.client.status == "running" and not isinstance(error, CancelledError):
+                raise
+            raise ClusterError(f"the Dask cluster dropped the job: {error}") from error
+
+    def submit(self, worker: str | None, function: Callable[..., Any], *arguments: Any) -> Any:
+        """A future. It runs on that worker for as long as that one lives."""
+        import dask
+
+        where = {} if worker is None else {"workers": [worker], "allow_other_workers": True}
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": 1 << 60}):
+            return self.client.submit(function, *arguments, pure=False, **where)
+
+    def wait(self, futures: Iterable[Any], until: str) -> bool:
+        """Wait for a second at most, and keep the list of workers fresh."""
+        from distributed import wait
+
+        if time.monotonic() > self._called + 1:
+            self._call_roll(_PATIENCE_IN_A_JOB)
+        with suppress(TimeoutError):
+            wait(list(futures), timeout=1, return_when=until)
+            return True
+        return False
+
+    def gather(self, futures: list[Any]) -> list[Any]:
+        with self.explained():
+            while not all(f.done() for f in futures) and not self.wait(futures, "ALL_COMPLETED"):
+                pass
+            return list(self.client.gather(futures))
+
+    def values(self, futures: list[Any]) -> list[Any]:
+        """What some calls of `perform` gave. Their warnings and errors are raised here."""
+        results = self.gather(futures)
+        for _, warned in results:
+            for warning in warned:
+                warnings.warn_explicit(*warning, registry=self._warned)
+        return [value for value, _ in results]
+
+
+class Dealer:
+    """Calls one function, sent once with the data that it holds, on items as workers come free."""
+
+    def __init__(self, cluster: Cluster, function: Callable[[Any], Any]) -> None:
+        self._cluster, self._function = cluster, Shared(cluster, function)
+        self._latest: dict[str, Any] = {}  # each worker's last future
+        self._started: dict[Hashable, Any] = {}
+
+    def _deal(self, items: Mapping[Any, Any], may_start: Callable[[], bool]) -> None:
+        waiting = (key for key in items if key not in self._started and may_start())
+        free = [w for w in self._cluster.workers if w not in self._latest or self._latest[w].done()]
+        for worker, key in zip(free, waiting, strict=False):
+            arguments = self._function.on(worker), Parcel(pickled(items[key]))
+            future = self._cluster.submit(worker, perform, *arguments)
+            self._started[key] = self._latest[worker] = future
+
+    def map(
+        self,
+        items: Mapping[Any, Any],
+        ahead: Mapping[Any, Any] | None = None,
+        deadline: float = math.inf,
+    ) -> Iterator[tuple[Any, Any]]:
+        """Each item's key and result, as they finish. None starts after the deadline.
+
+        Workers that would be idle start on the items `ahead`. Nothing is heard of those unless a
+        later call asks for their keys.
+        """
+        left, cluster = dict(items), self._cluster
+
+        def in_time() -> bool:
+            return time.monotonic() <= deadline
+
+        with cluster.explained():
+            while left:
+                ended = [key for key in left if key in self._started and self._started[key].done()]
+                self._deal(left | dict(ahead or {}) if len(ended) < len(left) else {}, in_time)
+                for key in ended:
+                    del left[key]
+                    yield key, cluster.values([self._started[key]])[0]
+                running = [self._started[key] for key in left if key in self._started]
+                if not running and not in_time():
+                    return
+                if not ended:
+                    busy = [future for future in self._latest.values() if not future.done()]
+                    if running or busy:
+                        cluster.wait(running + busy, "FIRST_COMPLETED")
+
+    def start(self, key: Hashable, item: Any) -> None:
+        """Start an item now, whatever the time."""
+        self._deal({key: item}, lambda: True)
+
+
+def _version_finder() -> Callable[[], str | None]:
+    # A nested function is pickled by value, so it runs where Gramian is missing.
+    def version() -> str | None:
+        try:
+            import gramian
+        except ImportError:
+            return None
+        return gramian.__version__
+
+    return version
+
+
+def _require_version(found: dict[str, str | None]) -> None:
+    for name, version in found.items():
+        if version != __version__:
+            has = "lacks Gramian" if version is None else f"has Gramian {version}"
+            raise ValueError(
+                f"in the Dask cluster, {name} {has}; install gramian[dask]=={__version__} on "
+                "every machine, and restart the cluster"
+            )
