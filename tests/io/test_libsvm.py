@@ -86,6 +86,9 @@ TWO_CLASSES = [
     Tuned(SVC(), {}, scale=False, drop=[1]),
     LSSVC(),
     KernelFisher(),
+    LSSVC(n_centers=20, landmarks="kmeans"),
+    tuned(KernelFisher(n_centers=20)),
+    LogisticClassifier(kernel="rbf", n_centers=20),
     *map(tuned, (SVC(), LSSVC(), KernelFisher())),
 ]
 
@@ -124,7 +127,10 @@ def test_probabilities_go_out(path, model, n_classes, tolerance):
 
 @pytest.mark.parametrize(
     "model",
-    [SVR(), SVR(epsilon=1e4), NuSVR(), LSSVR(kernel="linear"), tuned(SVR()), OneClassSVM()],
+    [
+        *(SVR(), SVR(epsilon=1e4), NuSVR(), tuned(SVR()), OneClassSVM()),
+        *(LSSVR(kernel="linear"), LSSVR(n_centers=20)),
+    ],
 )
 def test_regression_and_novelty_go_out_and_come_back(path, model):
     X, _, new = rows(3)

@@ -97,6 +97,10 @@ CLASSIFIERS = [
     NuSVC(),
     *(LSSVC(multiclass=code) for code in ("ovr", "ovo", "moc", "ecoc")),
     KernelFisher(),
+    LSSVC(n_centers=20, landmarks="kmeans"),
+    LSSVC(n_centers=20, multiclass="ovo"),
+    KernelFisher(n_centers=20),
+    LogisticClassifier(kernel="rbf", n_centers=20),
     LogisticClassifier(),
     LogisticClassifier(kernel="rbf", multiclass="ovr"),
     RBFNetworkClassifier(max_iter=2),
@@ -136,7 +140,10 @@ def test_tied_votes_go_where_predict_sends_them(exported):
 
 @pytest.mark.parametrize(
     "model",
-    [SVR(), SVR(epsilon=1e9), NuSVR(), LSSVR(), RBFNetworkRegressor(), tuned(SVR()), OneClassSVM()],
+    [
+        *(SVR(), SVR(epsilon=1e9), NuSVR(), tuned(SVR()), OneClassSVM()),
+        *(LSSVR(), LSSVR(n_centers=20), RBFNetworkRegressor()),
+    ],
 )
 def test_regression_and_novelty(exported, model):
     X, _, new = rows(3)

@@ -209,9 +209,12 @@ def test_jobs_and_their_results_pickle(monkeypatch):
 def test_the_default_methods_suit_the_size_and_the_task():
     assert len(suited_methods(Task.CLASSIFICATION, 300, 10)[0]) == 8
     names, notes = suited_methods(Task.REGRESSION, 50_000, 10)
-    assert names == ["svm", "svm-linear"]
-    for name in "svm-poly", "lssvm", "logistic", "kfd", "rbfnet", "adaboost":
+    assert names == ["svm", "svm-linear", "lssvm"]
+    for name in "svm-poly", "logistic", "kfd", "rbfnet", "adaboost":
         assert name in " ".join(notes)
+    names, notes = suited_methods(Task.CLASSIFICATION, 1_000_000, 10)
+    assert names == ["svm-linear", "lssvm", "logistic", "kfd"]
+    assert notes[0] == "Left out svm: slow beyond 200,000 training rows; --methods overrides."
 
 
 @pytest.mark.parametrize(

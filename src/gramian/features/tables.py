@@ -203,12 +203,28 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.fill_values_ = np.where(np.isfinite(means), means, 0)
         self.flagged_ = gappy[telling_gaps(gaps, y)]
 
-    def _refuse_infinity(self, values: np.ndarray, positions: np.ndarray) -> None:
+    def _refuse_infinity(self, values: np.ndarray, positions: np.ndarray, rows: Any = None) -> None:
         if len(places := np.argwhere(np.isinf(values))):
             row, name = places[0, 0], self._name(positions[places[0, 1]])
+            row = row if rows is None else rows[row]
             raise ValueError(
                 f"Input X contains infinity at row {row}, column {name}. Correct or remove it."
             )
+
+    def _count_gaps(self, table: Any, rows: np.ndarray) -> np.ndarray:
+        """In each of `_measured` and then of `categories_`, for the `rows` of a larger table."""
+        values, texts = None if self.categories_ or self._dates else as_numbers(table), []
+        if values is None:
+            from gramian.features.tables_cells import categories
+
+            with counted_already():
+                values = self._read_columns(table)
+            coded = (categories(table.iloc[:, at]) for at in self.categories_)
+            texts = [np.count_nonzero((keys == "")[codes]) for codes, keys in coded]
+        measured = self._measured
+        values = values if len(measured) == values.shape[1] else values[:, measured]
+        self._refuse_infinity(values, measured, rows)
+        return np.array([*np.isnan(values).sum(axis=0), *texts], np.int64)
 
     def _notes(self) -> list[str]:
         notes = []

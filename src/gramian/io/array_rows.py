@@ -13,7 +13,7 @@ from gramian.io import array_roles as roles
 from gramian.io.array_roles import Stored
 from gramian.io.dataset import Dataset, Layout, Request, locate_columns
 from gramian.io.labels import integers_if_whole, parse_targets
-from gramian.io.stored_rows import Spool, wants_passes
+from gramian.io.stored_rows import Spool, require_room, wants_passes
 
 _BLOCK_VALUES = 2**22
 
@@ -35,8 +35,10 @@ class Rows:
         size = 8 * math.prod(array.shape)
         if matrix and size and wants_passes(self.request, size):
             return self._in_passes()
-        X = self.stored[self.name].load()
-        X = np.array(X) if self.stored[self.name].mapped else X
+        X = array.load()
+        if array.mapped:
+            require_room("its rows", X.nbytes)
+            X = np.array(X)
         if self.transposed:
             X = X.T if sparse.issparse(X) else np.moveaxis(X, -1, 0)
         return self._with_labels(self._features(X))

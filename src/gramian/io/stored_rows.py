@@ -12,6 +12,7 @@ from gramian.io.array_store import _narrowed
 from gramian.io.dataset import Request
 from gramian.runtime import memory
 from gramian.runtime.blocks import RowBlocks, Summand, added
+from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers
 
 
@@ -20,6 +21,15 @@ def wants_passes(request: Request, n_bytes: float) -> bool:
     if request.in_passes == "auto":
         return n_bytes > memory.memory_limit() / 8
     return bool(request.in_passes)
+
+
+def require_room(rows: str, n_bytes: int) -> None:
+    """For rows that are to be in memory all at once."""
+    if n_bytes > memory.memory_limit():
+        raise ValueError(
+            f"{rows} {needs(n_bytes)}; use fewer rows, or gramian train with --method lssvm and "
+            "no --image, which reads them in passes, as read(in_passes=True) does"
+        )
 
 
 class Spool:
@@ -92,7 +102,8 @@ class StoredRows(RowBlocks):
             block = self._spool.block(number)
             own = rows[ends[number] : ends[number + 1]] - starts[number]
             blocks.append(getattr(block, "iloc", block)[own])
-        return self._spool.joined(blocks)
+        taken = self._spool.joined(blocks)
+        return taken if isinstance(taken, np.ndarray) else taken.set_axis(rows)  # for messages
 
     def total(self, summand: Summand, by_row: Sequence[np.ndarray], workers: Workers) -> list[Any]:
         starts = self._spool.starts
@@ -122,12 +133,7 @@ class StoredRows(RowBlocks):
 
     def gathered(self) -> Any:
         """All the rows, for what cannot work in passes."""
-        if (needed := 16 * self.shape[0] * self.shape[1]) > (limit := memory.memory_limit()):
-            raise ValueError(
-                f"This needs all {len(self):,} rows at once, in about {needed / 1e9:,.1f} GB of "
-                f"memory, and there are {limit / 1e9:,.1f} GB. Least squares on landmarks "
-                "(--method lssvm) trains on the features as they are, in passes."
-            )
+        require_room(f"all {len(self):,} rows at once", 16 * self.shape[0] * self.shape[1])
         return self[:]
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:

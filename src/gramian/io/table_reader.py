@@ -1,7 +1,7 @@
 """From the cells of a table in any format to data sets."""
 
-import re
 import math
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from gramian.io import column_types, table_labels, tables
 from gramian.io.column_types import DATE, NUMBER, TEXT, CellError, ColumnType, as_text, is_text
 from gramian.io.dataset import Dataset, Layout, Request, listing
-from gramian.io.stored_rows import Spool, StoredRows, wants_passes
+from gramian.io.stored_rows import Spool, StoredRows, require_room, wants_passes
 from gramian.io.table_columns import choose_columns
 from gramian.io.table_header import Start, find_start, numbers_rows
 from gramian.io.tables import Block, Body, Table
@@ -86,6 +86,8 @@ class TableReader:
             too_many = n_rows > tables.MAX_ROWS
             if wants_passes(self.request, math.inf if too_many else n_bytes):
                 return self._in_passes(parts)
+            # The parts, and the matrix that is made of them.
+            require_room(f"its first {n_rows:,} rows alone", 2 * n_bytes)
             if too_many:
                 raise ValueError(
                     f"it has more than {tables.MAX_ROWS:,} rows, which is the limit for reading "
@@ -107,7 +109,10 @@ class TableReader:
         parts[:] = map(store, parts)
         parts += (store(self._convert(block)) for block in self.blocks)
         self._note_skipped()
-        return self._dataset(parts, spool.rows())
+        data = self._dataset(parts, spool.rows())
+        parts.clear()
+        pa.default_memory_pool().release_unused()
+        return data
 
     def chunks(self) -> Iterator[Dataset]:
         for block in self.blocks:

@@ -181,8 +181,9 @@ def _scores_by_class(
 def commonest_confusions(
     truth: np.ndarray, predicted: np.ndarray, names: list[str]
 ) -> list[dict[str, Any]]:
-    mistakes = np.column_stack([truth, predicted])[truth != predicted]
-    pairs, counts = np.unique(mistakes, axis=0, return_counts=True)
+    wrong = truth != predicted
+    codes, counts = np.unique(truth[wrong] * len(names) + predicted[wrong], return_counts=True)
+    pairs = np.column_stack(np.divmod(codes, len(names)))
     return [
         {"label": names[pairs[at, 0]], "predicted": names[pairs[at, 1]], "rows": int(counts[at])}
         for at in np.argsort(-counts, kind="stable")[:_N_CONFUSIONS]
@@ -201,9 +202,11 @@ def _class_indices(data: Dataset, classes: np.ndarray) -> tuple[np.ndarray, list
         labels, classes = targets.written_labels(data).astype(str), classes.astype(str)
         labels = targets.spelled_as(labels, classes)
     known = {label: index for index, label in enumerate(classes.tolist())}
-    indices = np.array([known.get(label, -1) for label in labels.tolist()])
+    distinct = np.unique(labels)
+    indices = np.array([known.get(label, -1) for label in distinct.tolist()])
+    indices = indices[np.searchsorted(distinct, labels)]
     unknown = indices < 0
-    strangers, places = np.unique(targets.written_labels(data)[unknown], return_inverse=True)
+    strangers, places = np.unique(targets.written_labels(data, unknown), return_inverse=True)
     indices[unknown] = len(classes) + places
     if unknown.all():
         raise ValueError(

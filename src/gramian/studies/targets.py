@@ -69,8 +69,9 @@ def class_labels(data: Dataset) -> np.ndarray:
     return labels
 
 
-def written_labels(data: Dataset) -> np.ndarray:
-    return require_target(data).astype(str) if data.y_written is None else data.y_written
+def written_labels(data: Dataset, rows: Any = slice(None)) -> np.ndarray:
+    written = data.y_written
+    return require_target(data)[rows].astype(str) if written is None else written[rows]
 
 
 def spelled_as(labels: np.ndarray, classes: np.ndarray) -> np.ndarray:

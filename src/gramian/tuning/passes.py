@@ -16,6 +16,7 @@ from gramian.features.tables_identifiers import is_identifier
 from gramian.features.tables_input import as_numbers, as_table
 from gramian.runtime import memory
 from gramian.runtime.blocks import RowBlocks, Summand, added
+from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers, spans
 from gramian.tuning import preparation, space
 from gramian.tuning.folds import make_folds, restrict
@@ -24,6 +25,8 @@ from gramian.tuning.scaling import Scaling
 _BLOCK_CELLS = 1 << 22
 _FEWEST_ROWS = 4096  # of a block, since each costs a sum of matrices of centres x centres
 _HEAD_ROWS = 50_000
+_SHARE = 0.8  # of the memory, that rows may take
+_BYTES_A_ROW, _BYTES_AN_OUTPUT = 80, 16
 
 
 def _bytes_to_hold(n_rows: int, width: int) -> int:
@@ -32,7 +35,7 @@ def _bytes_to_hold(n_rows: int, width: int) -> int:
 
 
 def can_hold(n_rows: int, width: int) -> bool:
-    return _bytes_to_hold(n_rows, width) <= 0.8 * memory.memory_limit()
+    return _bytes_to_hold(n_rows, width) <= _SHARE * memory.memory_limit()
 
 
 def _cut(X: Any, rows: Any) -> Any:
@@ -67,28 +70,45 @@ def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
 
 
 def _too_large(n_rows: int, width: int) -> str:
-    return (
-        f"{n_rows:,} rows of {width:,} features need about "
-        f"{_bytes_to_hold(n_rows, width) / 0.8e9:,.1f} GB of memory at once; there are "
-        f"{memory.memory_limit() / 1e9:,.1f} GB"
-    )
+    return f"{n_rows:,} rows of {width:,} features {needs(_bytes_to_hold(n_rows, width) / _SHARE)}"
 
 
-def able_to_fit(estimators: list[Any], n_rows: int, width: int, notes: list[str]) -> list[Any]:
-    """Those that have room for the rows or can do without. It is an error if there are none."""
-    if can_hold(n_rows, width):
-        return estimators
-    able = [e for e in estimators if space.landmarks_for(e, n_rows, in_passes=True)]
-    if not able:
+def require_room_for_targets(n_rows: int, n_outputs: int) -> None:
+    """Targets, weights and their orders stay in memory, wherever the features are."""
+    a_row = _BYTES_A_ROW + _BYTES_AN_OUTPUT * n_outputs
+    if n_rows * a_row > (limit := memory.memory_limit()):
+        raise ValueError(
+            f"Even in passes, {n_rows:,} rows {needs(n_rows * a_row)}. "
+            f"Train on at most {limit // a_row:,} of them."
+        )
+
+
+def _obstacle(estimator: Any, n_rows: int, width: int | None) -> str | None:
+    """Why the final fit would run out of memory. `width` is that of rows still in blocks."""
+    in_passes = width is not None and not can_hold(n_rows, width)
+    if space.landmarks_for(estimator, n_rows, in_passes=in_passes):
+        return None
+    if width is not None and in_passes:
+        return f"cannot train in passes: {_too_large(n_rows, width)}"
+    needed = space.exact_bytes(estimator, n_rows)
+    fits = needed <= memory.memory_limit()
+    return None if fits else f"is exact: {n_rows:,} rows {needs(needed)}"
+
+
+def able_to_fit(
+    estimators: list[Any], n_rows: int, width: int | None, notes: list[str]
+) -> list[Any]:
+    """Those whose final fit has room. With none, a search would be in vain, and is refused."""
+    obstacles = [_obstacle(estimator, n_rows, width) for estimator in estimators]
+    if all(obstacles):
         kind = "LSSVC" if is_classifier(estimators[0]) else "LSSVR"
         raise ValueError(
-            f"This {type(estimators[0]).__name__} cannot train in passes: "
-            f"{_too_large(n_rows, width)}. {kind} on landmarks would fit "
-            f"(--method lssvm --set n_centers={max(1, min(1000, n_rows // 2))})."
+            f"This {type(estimators[0]).__name__} {obstacles[0]}. {kind}() with its default "
+            "landmarks would fit (--method lssvm)."
         )
-    names = (type(e).__name__ for e in estimators if not any(e is kept for kept in able))
-    notes += [f"{name} was left out: it needs all the rows in memory." for name in names]
-    return able
+    pairs = list(zip(estimators, obstacles, strict=True))
+    notes += [f"{type(e).__name__} was left out: it needs more memory." for e, no in pairs if no]
+    return [estimator for estimator, obstacle in pairs if not obstacle]
 
 
 @dataclass(frozen=True)
@@ -122,6 +142,11 @@ def prepare_sample(
     if table is None:
         return sample
     asked, counters = table.drop, []
+    # The pass below refuses infinity, and knows its row among all.
+    if hasattr(sample, "iloc"):
+        sample = sample.replace([np.inf, -np.inf], 0) if as_numbers(sample) is not None else sample
+    elif np.isinf(sample).any():
+        sample = np.where(np.isinf(sample), 0, sample)
     table.fit(sample, y)
     if hasattr(sample, "iloc") and sample.shape[1] - len(table._unused) > 1:
         head, kept = rows.take(np.arange(min(rows.shape[0], _HEAD_ROWS))), table._positions("keep")
@@ -137,7 +162,7 @@ def prepare_sample(
         table.kinds_[counters] = "identifier"
         table.notes_ = table._notes()
     gaps = rows.total(partial(_count_gaps, table), [np.arange(rows.shape[0])], workers)[0]
-    table.n_missing_[table._measured] = gaps
+    table.n_missing_[[*table._measured, *table.categories_]] = gaps
     return _prepared(table, None, sample)
 
 
@@ -147,21 +172,9 @@ def _parts(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
 
 
 def _count_gaps(table: TableFeatures, X: Any, numbers: np.ndarray, *, workers: Workers) -> Any:
-    measured = table._measured
-    gaps = np.zeros(len(measured), np.int64)
-    for run, part in _parts(X, X.shape[1]):
-        values = None if table.categories_ or table._dates else as_numbers(part)
-        with counted_already():
-            values = table._read_columns(part) if values is None else values
-        if np.isfinite(values).all():
-            continue
-        if len(places := np.argwhere(np.isinf(values := values[:, measured]))):
-            row, name = numbers[run][places[0, 0]], table._name(measured[places[0, 1]])
-            raise ValueError(
-                f"Input X contains infinity at row {row}, column {name}. Correct or remove it."
-            )
-        gaps += np.isnan(values).sum(axis=0)
-    return [gaps]
+    """Of the measured columns, and then of those of text."""
+    parts = _parts(X, X.shape[1])
+    return added([table._count_gaps(part, numbers[run])] for run, part in parts)
 
 
 def _prepared(table: TableFeatures | None, scaling: Scaling | None, X: Any) -> Any:

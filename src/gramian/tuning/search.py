@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
@@ -21,14 +22,6 @@ _MOST_REFITS = 50
 _ENOUGH_HELD_OUT = 8000  # rows, where each further fold would cost a fit on landmarks
 
 
-class _LandmarkStage(Stage):
-    """Paths give an exact fit's outputs, so here a model on landmarks is refitted instead."""
-
-    def _path_parameters(self, model: Any) -> tuple[str, ...]:
-        n_rows = max(len(fold.train) for fold in self.raw.folds)
-        return () if landmarks_for(model, n_rows) else super()._path_parameters(model)
-
-
 @dataclass
 class Search:
     data: Trial  # every row, unscaled but for the target
@@ -43,12 +36,13 @@ class Search:
     unitless: np.ndarray | None = None  # as in `Moments`
     sample_of: int | None = None  # how many rows there are, if `data` is only a sample
     stages: list[Stage] = field(default_factory=list)
+    _stand_in: Any = None  # the leading estimator, on fewer landmarks
 
     @property
     def n_rows(self) -> int:
         return self.sample_of or len(self.order)
 
-    def stage(self, n_rows: int, pairwise: bool, kind: type[Stage] = Stage) -> Stage:
+    def stage(self, n_rows: int, pairwise: bool) -> Stage:
         data, classify = self.data, self.data.classes is not None
         rows = np.sort(self.order[:n_rows])
         if classify:  # a class's kernel values then lie together in memory
@@ -57,7 +51,7 @@ class Search:
         folds = restrict(data.folds, rows, data.y, classify)
         raw = replace(data, X=X, y=data.y[rows], weights=data.weights[rows], folds=folds)
         self.stages.append(
-            kind(raw, self.target, self.judge, self.deadline, self.on_step, self.unitless)
+            Stage(raw, self.target, self.judge, self.deadline, self.on_step, self.unitless)
         )
         return self.stages[-1]
 
@@ -79,7 +73,7 @@ class Search:
         n_rows, estimators = len(self.order), self._suited(estimators)
         first = n_rows if grid is not None else self._about(sizes_for(estimators[0]).first)
         pairwise = get_tags(estimators[0]).input_tags.pairwise
-        stage = self.stage(first, pairwise, Stage if grid is None else _LandmarkStage)
+        stage = self.stage(first, pairwise)
         if not stage.raw.folds:
             self.notes.append("There are too few rows to hold any out, so nothing was tuned.")
             scaling = self.scalings(stage, estimators[0], ())[-1]
@@ -91,7 +85,11 @@ class Search:
         if winner.n_rows < self.n_rows:
             rows = f"{winner.n_rows:,} of the {self.n_rows:,} rows"
             self.notes.append(f"Settings were chosen and scored on {rows}.")
-        return self._confirm(winner)
+        winner = self._confirm(winner)
+        if self._stand_in is not None and winner.estimator is self._stand_in:
+            self.notes.append(f"The search used {winner.estimator.n_centers:,} landmarks.")
+            winner.estimator = clone(winner.estimator).set_params(n_centers="auto")
+        return winner
 
     def _about(self, n_rows: int) -> int:
         """So many rows, or all if there are hardly more."""
@@ -150,9 +148,13 @@ class Search:
 
     def _on_landmarks(self, leader: Climb, winner: Candidate) -> Candidate:
         """Few landmarks want a wider kernel than an exact fit does, and many rows another C."""
-        stage = self.stage(self._about(space.LANDMARK_ROWS), False, _LandmarkStage)
+        stage = self.stage(self._about(space.LANDMARK_ROWS), False)
         stage.raw.folds = _enough_folds(stage.raw)
-        closer = leader.on(stage)
+        estimator = winner.estimator
+        if estimator.n_centers == "auto":  # half the landmarks cost a quarter of the time
+            half = max(1, (landmarks_for(estimator, self.n_rows) or 0) // 2)
+            estimator = self._stand_in = clone(estimator).set_params(n_centers=half)
+        closer = Climb(stage, estimator, leader.scaling, leader.axes)
         closer.cover(**{name: [at] for name, at in (winner.position or {}).items()})
         closer.ascend(1, rounds=6)
         return best if (best := best_of(closer.tried)).scores else winner

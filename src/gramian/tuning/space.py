@@ -74,6 +74,14 @@ def landmarks_for(estimator: Any, n_rows: int, *, in_passes: bool = False) -> in
     return estimator._centres_for(n_rows, in_passes=in_passes)
 
 
+def exact_bytes(estimator: Any, n_rows: int) -> int:
+    """The least memory of an exact fit that stores its kernel matrix whole, and otherwise 0."""
+    if not isinstance(estimator, LowRankModel) or estimator.kernel == "linear":
+        return 0
+    in_pairs = getattr(estimator, "multiclass", None) == "ovo"
+    return 0 if in_pairs else estimator._entry_bytes() * n_rows**2
+
+
 def most_rows(estimators: list[Any], n_rows: int, sampled: bool) -> list[float]:
     """For each of a list, the rows up to which it is worth fitting."""
     limits = [sizes_for(estimator).fit for estimator in estimators]

@@ -21,6 +21,7 @@ from gramian.features.tables import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.clock import working_time
+from gramian.runtime.dask_rows import as_row_blocks, by_partition, gathered, is_dask
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.calibration import apply_softmax
@@ -151,6 +152,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self._check_settings()
         deadline = time.monotonic() + (self.max_time or math.inf)
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
+            X, y, groups = as_row_blocks(X), gathered(y), gathered(groups)
             self._fit(X, y, sample_weight, groups, workers, deadline)
         return self
 
@@ -200,7 +202,10 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             folds, notes = make_folds(self.cv, X, y, groups, order, classes is not None)
             rows: Any = slice(None)
             order = order[weights[order] > 0]
+            if self.grid is None:  # a grid may change what a fit needs
+                estimators = passes.able_to_fit(estimators, len(order), None, notes)
         else:
+            passes.require_room_for_targets(len(y), y[0].size if classes is None else len(classes))
             sample = passes.Sample.leading(order[weights[order] > 0], X.shape[1])
             folds, notes = sample.folds(self.cv, y, groups, classes is not None)
             rows, order = sample.rows, sample.order
@@ -282,6 +287,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _apply(self, X: Any, work: Callable[[Any], np.ndarray]) -> np.ndarray:
         """`work` on the scaled rows, in batches so that memory does not grow with them."""
         check_is_fitted(self)
+        if is_dask(X):
+            return by_partition(lambda part: self._apply(part, work), X)
         if isinstance(X, RowBlocks):
             runs = spans(X.shape[0], max(256, (1 << 22) // X.shape[1]))
             with one_warning():
@@ -328,7 +335,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Accuracy or R2, whatever `scoring` guided the search."""
         measure = r2_score if is_regressor(self) else accuracy_score
-        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+        return float(measure(gathered(y), self.predict(X), sample_weight=gathered(sample_weight)))
 
     def _check_state(self) -> None:
         width = self.n_features_in_

@@ -1,0 +1,19 @@
+"""Lower limits, so that a few thousand rows take the paths of millions."""
+
+from gramian.estimators import low_rank
+from gramian.runtime import memory
+from gramian.tuning import space
+
+
+def lower_row_limits(monkeypatch):
+    monkeypatch.setattr(low_rank, "MOST_EXACT_ROWS", 200)
+    monkeypatch.setattr(low_rank, "USUAL_CENTRES", 40)
+    monkeypatch.setattr(space, "MANY_ROWS", 1000)
+    monkeypatch.setattr(space, "LANDMARK_ROWS", 600)
+    monkeypatch.setattr(space, "_CUBIC", space.Sizes(150, 300, 150))
+    monkeypatch.setattr(space, "_ORDINARY", space.Sizes(150, float("inf"), 150))
+
+
+def limit_memory(monkeypatch, n_bytes):
+    for module in memory, low_rank:
+        monkeypatch.setattr(module, "memory_limit", lambda: int(n_bytes))
