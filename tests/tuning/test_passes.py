@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
 
 from gramian import LSSVC, LSSVR, SVC, LogisticClassifier, Tuned
+from gramian.estimators import low_rank
 from gramian.io.stored_rows import Spool
 from gramian.tuning import passes
 from gramian.tuning.folds import dealing_order
@@ -84,6 +85,15 @@ def test_a_list_goes_low_rank_beyond_the_stated_rows():
     ]
 
 
+def test_default_landmarks_leave_room_for_the_targets(monkeypatch):
+    monkeypatch.setattr(low_rank, "USUAL_CENTRES", 400)
+    limit_memory(monkeypatch, 4e6)
+    X, y = saddle(3000, 10)
+    model = Tuned(LSSVR(C=10, gamma=0.1)).fit(X, y)
+    assert model.best_estimator_.n_centers_ == 185 < LSSVR().fit(X, y).n_centers_
+    assert "only 185 landmarks" in model.notes_[-1]
+
+
 def test_counters_gaps_and_infinity_outside_the_sample_are_seen():
     X, y = saddle()
     frame = pd.DataFrame(X, columns=list("abc")).assign(line=np.arange(3000), town="x")
@@ -107,7 +117,7 @@ def test_counters_gaps_and_infinity_outside_the_sample_are_seen():
         (LSSVC(n_centers=None), 3000, 2e7, r"is exact: 3,000 rows need about 108.0 MB"),
         (LSSVC(n_centers=None), 900, 5e6, r"is exact: 900 rows .* default landmarks would fit"),
         (LSSVC(n_centers=800), 3000, 5e6, r"Up to 433 centres"),
-        (LSSVC(), 3000, 2e5, r"Even in passes, .* at most 1,785 of them"),
+        (LSSVC(), 3000, 2e5, r"Even in passes, .* at most 892 of them"),
     ],
 )
 def test_what_cannot_fit_is_refused_before_the_search(model, n_rows, limit, message, monkeypatch):

@@ -1,5 +1,6 @@
 """Very many rows: a sample for the search, and blocks that are prepared as a fit reads them."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -26,7 +27,9 @@ _BLOCK_CELLS = 1 << 22
 _FEWEST_ROWS = 4096  # of a block, since each costs a sum of matrices of centres x centres
 _HEAD_ROWS = 50_000
 _SHARE = 0.8  # of the memory, that rows may take
-_BYTES_A_ROW, _BYTES_AN_OUTPUT = 80, 16
+_BYTES_A_ROW, _BYTES_AN_OUTPUT, _LIBRARIES_AND_SEARCH = 80, 16, 400_000_000
+_BYTES_AN_ENTRY = 50  # of centres x centres, with the sums over the blocks
+_FEWEST_CENTRES = 100
 
 
 def _bytes_to_hold(n_rows: int, width: int) -> int:
@@ -57,8 +60,9 @@ class HeldTable(RowBlocks):
 
 def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
     """X as `RowBlocks` if it is to be sampled. Its size decides, and not where it is kept."""
-    if sparse.issparse(X) or len(shape := getattr(X, "shape", ())) != 2:
+    if sparse.issparse(X) or len(getattr(X, "shape", ())) != 2:
         return X
+    shape = X.shape
     fits, whole = can_hold(*shape), preparation.why_unprepared(X, estimators)
     # A grid is scored on all the rows wherever it can be.
     few = fits and (shape[0] <= space.MANY_ROWS or tuned.grid is not None)
@@ -73,14 +77,16 @@ def _too_large(n_rows: int, width: int) -> str:
     return f"{n_rows:,} rows of {width:,} features {needs(_bytes_to_hold(n_rows, width) / _SHARE)}"
 
 
-def require_room_for_targets(n_rows: int, n_outputs: int) -> None:
-    """Targets, weights and their orders stay in memory, wherever the features are."""
-    a_row = _BYTES_A_ROW + _BYTES_AN_OUTPUT * n_outputs
-    if n_rows * a_row > (limit := memory.memory_limit()):
+def room_beside(y: np.ndarray, classes: np.ndarray | None) -> int:
+    """Bytes left for landmarks. Targets and weights stay in memory, wherever the features are."""
+    a_row = _BYTES_A_ROW + _BYTES_AN_OUTPUT * (y[0].size if classes is None else len(classes))
+    limit, fixed = memory.memory_limit(), _LIBRARIES_AND_SEARCH
+    if (needed := fixed + len(y) * a_row) > limit:
         raise ValueError(
-            f"Even in passes, {n_rows:,} rows {needs(n_rows * a_row)}. "
-            f"Train on at most {limit // a_row:,} of them."
+            f"Even in passes, {len(y):,} rows {needs(needed)}. "
+            f"Train on at most {max(0, limit - fixed) // a_row:,} of them."
         )
+    return limit - needed
 
 
 def _obstacle(estimator: Any, n_rows: int, width: int | None) -> str | None:
@@ -214,10 +220,17 @@ class PreparedRows(RowBlocks):
         prepared = partial(_sum_prepared, self._prepare, self.shape[1], summand)
         return self._raw.total(prepared, by_row, workers)
 
-    def as_needed_by(self, model: Any) -> Any:
-        """These blocks for a fit on landmarks, and otherwise all the rows at once."""
+    def as_needed_by(self, model: Any, room: int, notes: list[str]) -> Any:
+        """These blocks for a fit on landmarks, and otherwise all the rows at once.
+
+        The model's default landmarks are lowered to fit in `room`.
+        """
         n_rows = self.shape[0]
         able_to_fit([model], *self.shape, [])
-        if space.landmarks_for(model, n_rows, in_passes=not can_hold(*self.shape)):
-            return self
-        return self.take(np.arange(n_rows))
+        if not (count := space.landmarks_for(model, n_rows, in_passes=not can_hold(*self.shape))):
+            return self.take(np.arange(n_rows))
+        most = max(_FEWEST_CENTRES, math.isqrt(room // _BYTES_AN_ENTRY))
+        if model.n_centers == "auto" and count > most:
+            model.set_params(n_centers=most)
+            notes.append(f"There was memory for only {most:,} landmarks in the final fit.")
+        return self

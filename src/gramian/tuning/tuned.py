@@ -205,7 +205,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             if self.grid is None:  # a grid may change what a fit needs
                 estimators = passes.able_to_fit(estimators, len(order), None, notes)
         else:
-            passes.require_room_for_targets(len(y), y[0].size if classes is None else len(classes))
+            room = passes.room_beside(y, classes)
             sample = passes.Sample.leading(order[weights[order] > 0], X.shape[1])
             folds, notes = sample.folds(self.cv, y, groups, classes is not None)
             rows, order = sample.rows, sample.order
@@ -248,11 +248,12 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self._scaling = None
         if winner.scaling != "none":
             self._scaling = tuple(Moments.of(X, data.weights, unitless).scaling(winner.scaling))
-        model, scaling = winner.model(), self._scaling and Scaling(*self._scaling)
+        model, scaling = winner.model(), Scaling(*self._scaling) if self._scaling else None
         if blocks is None:
             X = self._scaled(X)
         else:
-            X = passes.PreparedRows(blocks, self.table_, scaling or None).as_needed_by(model)
+            X = passes.PreparedRows(blocks, self.table_, scaling)
+            X = X.as_needed_by(model, room, self.notes_)
         self.best_estimator_ = self._refit(model, X, y if classes is None else classes[y], weights)
         self.search_time_, self.refit_time_ = searched - start, working_time() - searched
 
