@@ -28,6 +28,7 @@ TABLES = {
     "reading": "reading",
     "nystrom": "low_rank",
     "millions": "low_rank",
+    "two_workers": "cluster",
     "large_svm": "large_svm",
     "images": "images",
     "digit_splits": "images",

@@ -53,6 +53,7 @@ def cluster(tmp_path_factory):
                 pass
 
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": folder}
+    options["scheduler_kwargs"] = {"dashboard_address": "127.0.0.1:0"}  # any free port
     with LocalCluster(n_workers=2, threads_per_worker=1, scheduler_port=0, **options) as cluster:
         with Client(cluster) as client:
             client.register_plugin(Watch())
