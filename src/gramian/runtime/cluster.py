@@ -208,8 +208,8 @@ class Cluster:
         """What some calls of `perform` gave. Their warnings and errors are raised here."""
         results = self.gather(futures)
         for _, warned in results:
-            for warning in warned:
-                warnings.warn_explicit(*warning, registry=self._warned)
+            for text, kind, file, line in warned:
+                warnings.warn_explicit(text, kind, file, line, registry=self._warned)
         return [value for value, _ in results]
 
 

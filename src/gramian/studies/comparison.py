@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -15,13 +16,14 @@ from gramian.features.images import ImageFeatures
 from gramian.features.tables import TableFeatures
 from gramian.io.dataset import Dataset
 from gramian.report.records import Curve, Findings, Outcome
+from gramian.runtime.cluster import Dealer, active_cluster
 from gramian.runtime.dask_rows import gathered
 from gramian.runtime.progress import progress_bar
 from gramian.studies import columns, ranking, targets
 from gramian.studies.design import as_dataset, make_design
 from gramian.studies.entrants import Recipe, name_entrants, takes_tables, task_of
 from gramian.studies.findings import describe_rows, image_shape, images_of, label_map_of
-from gramian.studies.jobs import Job, Result, run_each
+from gramian.studies.jobs import Job, Result, run
 from gramian.studies.methods import Task, suited_methods
 from gramian.studies.noise import count_draws, signal_power
 from gramian.studies.results import Comparison
@@ -197,7 +199,7 @@ def _run_all(jobs: list[Job], description: str, verbose: bool) -> dict[str, list
     total, done = sum(len(job.split.train) for job in jobs), 0
     results = {}
     with progress_bar(description, enabled=verbose) as report:
-        for number, result in run_each(jobs, verbose):
+        for number, result in _run_each(jobs, verbose):
             results[number] = result
             done += len(jobs[number].split.train)
             report(done / total)
@@ -205,6 +207,23 @@ def _run_all(jobs: list[Job], description: str, verbose: bool) -> dict[str, list
     for number, job in enumerate(jobs):
         by_name[job.name].append(results[number])
     return dict(by_name)
+
+
+def _run_each(jobs: list[Job], verbose: bool) -> Iterator[tuple[int, Result]]:
+    """Each job's number and result, as they finish. A lone job's search is spread by itself."""
+    if len(jobs) > 1 and (cluster := active_cluster()):
+        # The jobs share their data, so they travel together.
+        yield from Dealer(cluster, partial(_run_one_of, jobs)).map({n: n for n in range(len(jobs))})
+        return
+    # One at a time: each fit uses every core, and fits side by side would spoil the timings.
+    for number, job in enumerate(jobs):
+        with progress_bar(f"  {job.name}", enabled=verbose and job.first):
+            result = run(job)
+        yield number, result
+
+
+def _run_one_of(jobs: list[Job], number: int) -> Result:
+    return run(jobs[number])
 
 
 def _require_a_result(outcomes: list[Outcome]) -> None:

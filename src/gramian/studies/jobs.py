@@ -1,7 +1,6 @@
 """One method on one split: the unit of work of a comparison. Jobs and their results pickle."""
 
 import warnings
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -12,8 +11,7 @@ from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.report.records import Outcome
 from gramian.runtime.clock import working_time
-from gramian.runtime.cluster import ClusterError, Dealer, active_cluster
-from gramian.runtime.progress import progress_bar
+from gramian.runtime.cluster import ClusterError
 from gramian.studies import entrants, noise
 from gramian.studies.evaluation import Answers, ask, predict_checked
 from gramian.studies.findings import class_map_of, outcome_of
@@ -47,23 +45,6 @@ class Result:
     answers: Answers | None = None
     noise: dict[str, np.ndarray] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-
-
-def run_each(jobs: list[Job], verbose: bool) -> Iterator[tuple[int, Result]]:
-    """Each job's number and result, as they finish. A lone job's search is spread by itself."""
-    if len(jobs) > 1 and (cluster := active_cluster()):
-        # The jobs share their data, so they travel together.
-        yield from Dealer(cluster, partial(_run_one_of, jobs)).map({n: n for n in range(len(jobs))})
-        return
-    # One at a time: each fit uses every core, and fits side by side would spoil the timings.
-    for number, job in enumerate(jobs):
-        with progress_bar(f"  {job.name}", enabled=verbose and job.first):
-            result = run(job)
-        yield number, result
-
-
-def _run_one_of(jobs: list[Job], number: int) -> Result:
-    return run(jobs[number])
 
 
 def run(job: Job) -> Result:

@@ -92,7 +92,7 @@ class Stage:
     @cached_property
     def _dealer(self) -> Dealer | None:
         cluster = active_cluster()
-        return cluster and Dealer(cluster, partial(_on_worker, self))
+        return None if cluster is None else Dealer(cluster, partial(_on_worker, self))
 
     def _dealer_for(self, candidates: list[Candidate]) -> Dealer | None:
         X = self.raw.X
@@ -161,7 +161,7 @@ class Stage:
                 groups = sorted(groups, key=len)[::-1]
             return {_identity(group): ("_step", group) for group in groups}
 
-        tasks, ahead = as_tasks(groups), {}
+        tasks, ahead = as_tasks(groups), dict[Any, Any]()
         for later in self._expected:
             ahead |= as_tasks(self._groups(later))
         if not self.tried:

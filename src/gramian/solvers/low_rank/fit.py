@@ -9,7 +9,7 @@ import math
 from collections import deque
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -100,7 +100,7 @@ class LowRankProblem:
             return count * (size * flop + 3 * a_value) + passes * n_rows * a_value
 
         counts = [size << doublings for doublings in range(2, 9) if size << doublings < n_rows]
-        return int(min([n_rows, *counts], key=cost))
+        return min([int(n_rows), *counts], key=cost)
 
     def _sample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """Weights on about so many rows that stand for those of all."""
@@ -123,7 +123,8 @@ class LowRankProblem:
     def _precondition(self, coef: np.ndarray, weights: np.ndarray) -> None:
         vars(self).pop("_factor", None)  # before the next one takes its memory
         summand = partial(normal_matrix, self._basis, self._loss, coef)
-        matrix = np.require(self._rows.total(summand, [weights], self._workers)[0], None, "CW")
+        (summed,) = self._rows.total(summand, [weights], self._workers)
+        matrix = np.require(summed, None, ["C", "W"])
         bands = spans(len(self._K), BLOCK)
         for band in bands:
             matrix[band, :-1] += self._K[band] / self._C
@@ -200,10 +201,8 @@ class LowRankProblem:
                 return None
             share = -slope / rise  # of the way to the trial, where the slope would be 0
             if self._loss.is_quadratic:
-                coef, _, gradient, crossed = (
-                    a + share * (b - a)
-                    for a, b in zip(point, trial, strict=True)  # type: ignore[operator]
-                )
+                ends: list[Any] = list(zip(point, trial, strict=True))
+                coef, _, gradient, crossed = (a + share * (b - a) for a, b in ends)
                 return Point(coef, max(0.0, point.value + share * slope / 2), gradient, crossed)
             if trial.value <= point.value or share >= 1:
                 return trial
@@ -246,7 +245,7 @@ class LowRankProblem:
         return LowRankFit(weights.T.copy(), bias, gap, curve, point.crossed * self._unit)
 
     def left_out_scores(self, fit: LowRankFit, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
-        """Outputs x `rows` of a squared loss, each from a fit without one of that row's `copies`."""
+        """Outputs x `rows` of a squared loss, each fitted without one of that row's `copies`."""
         K = np.vstack(
             [
                 K.astype(np.float64)

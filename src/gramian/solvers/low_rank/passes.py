@@ -28,7 +28,7 @@ class Basis:
     frame: Frame
     centres: Matrix
     means: np.ndarray
-    dtype: type
+    dtype: Any
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_columns"}
