@@ -14,11 +14,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
+from importlib import import_module
 from typing import Any, NamedTuple
 
 from threadpoolctl import ThreadpoolController
-
-from gramian import __version__
 
 _PATIENCE = 4  # seconds to wait for a scheduler, or for a first worker
 _PATIENCE_IN_A_JOB = 60  # for a worker, after all have died
@@ -269,19 +268,19 @@ def _version_finder() -> Callable[[], str | None]:
     # A nested function is pickled by value, so it runs where Gramian is missing.
     def version() -> str | None:
         try:
-            import gramian
+            return str(import_module("gramian").__version__)
         except ImportError:
             return None
-        return gramian.__version__
 
     return version
 
 
 def _require_version(found: dict[str, str | None]) -> None:
+    own = _version_finder()()
     for name, version in found.items():
-        if version != __version__:
+        if version != own:
             has = "lacks Gramian" if version is None else f"has Gramian {version}"
             raise ValueError(
-                f"in the Dask cluster, {name} {has}; install gramian[dask]=={__version__} on "
+                f"in the Dask cluster, {name} {has}; install gramian[dask]=={own} on "
                 "every machine, and restart the cluster"
             )
