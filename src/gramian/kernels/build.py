@@ -6,7 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from gramian.kernels.gram import ComputedGram, Gram, StoredGram
-from gramian.kernels.kernel import Curve, Kernel, Matrix
+from gramian.kernels.kernel import Kernel, Matrix
 from gramian.kernels.linear import LinearGram
 from gramian.kernels.points import Layout, choose_frame, encode
 from gramian.runtime.memory import working_memory
@@ -24,7 +24,7 @@ def build_gram(
     """
     if not np.isfinite(kernel.gamma):
         raise overflow_error(kernel)
-    linear = kernel.curve == Curve.IDENTITY
+    linear = kernel.is_linear
     frame, kind = choose_frame(kernel, X, centre and linear), LinearGram if linear else ComputedGram
     if X.shape[0] > _SMALL and not exact and not (linear and X.shape[0] > 5 * _SMALL):
         gram = kind(frame, X, np.float32, workers)
@@ -51,10 +51,9 @@ def stored_if_cheaper(gram: Gram, sizes: np.ndarray) -> Gram:
 
 
 def overflow_error(kernel: Kernel) -> ValueError:
-    remedy = {
-        Curve.IDENTITY: "",
-        Curve.POWER: f", or lower degree={kernel.degree} or gamma={kernel.gamma:g}",
-    }.get(kernel.curve, f", or lower gamma={kernel.gamma:g}")
+    growing = [name for name in kernel.curve.parameters if name != "coef0"]
+    settings = " or ".join(f"{name}={getattr(kernel, name):g}" for name in growing)
+    remedy = f", or lower {settings}" if settings else ""
     return ValueError(
         f"The {kernel.name} kernel overflows on these rows. The dual coefficients or intercepts "
         f"are not finite with such values: scale X (with StandardScaler, say){remedy}."

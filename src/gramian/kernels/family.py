@@ -7,8 +7,9 @@ import numpy as np
 
 from gramian.kernels import tiles
 from gramian.kernels.build import build_gram
+from gramian.kernels.curves.base import Pairing
 from gramian.kernels.gram import ComputedGram, Gram, StoredGram
-from gramian.kernels.kernel import Kernel, Matrix, Pairing, default_gamma
+from gramian.kernels.kernel import Kernel, Matrix, default_gamma
 from gramian.kernels.linear import LinearGram
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import Workers, spans
@@ -17,7 +18,7 @@ from gramian.runtime.threads import Workers, spans
 class GramFamily:
     def __init__(self, X: Matrix, weights: np.ndarray, workers: Workers) -> None:
         self._X, self._weights, self._workers = X, weights, workers
-        self._paired: dict[tuple[Pairing, np.dtype], tuple[np.ndarray, float]] = {}
+        self._paired: dict[tuple[Pairing, float, np.dtype], tuple[np.ndarray, float]] = {}
         self._lock = threading.Lock()
 
     def kernel(self, name: str, gamma: float | str, degree: int, coef0: float) -> Kernel:
@@ -53,7 +54,7 @@ class GramFamily:
         """What the kernel's curve is applied to, at some gamma, and that gamma."""
         kernel = gram.frame.kernel
         with self._lock:
-            if (key := (kernel.pairing, gram.dtype)) not in self._paired:
+            if (key := (kernel.pairing, kernel.curve.stretch, gram.dtype)) not in self._paired:
                 frame = replace(gram.frame, curved=False)
                 straight = ComputedGram(frame, self._X, gram.dtype.type, self._workers)
                 self._paired[key] = StoredGram.of(straight).values, kernel.gamma

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import linalg, sparse
 
 from gramian.kernels import tiles
-from gramian.kernels.kernel import Curve, Matrix, Pairing
-from gramian.kernels.panels import Formula, Rows
+from gramian.kernels.curves.base import Formula, Pairing
+from gramian.kernels.kernel import Matrix
+from gramian.kernels.panels import Rows
 from gramian.kernels.points import Frame, Layout, Points, encode
 from gramian.kernels.row_cache import RowCache, RowSource
 from gramian.runtime.jit import compiled, raw
@@ -185,23 +186,19 @@ class ComputedGram(Gram):
 
 def _diagonal_and_roughness(points: Points) -> tuple[np.ndarray, np.ndarray]:
     kernel, formula = points.frame.kernel, points.frame.formula
-    summing = (
-        1 + np.sqrt(points.entries) / 4 / points.frame.bands
-    )  # rounding grows with the length of a sum
+    # Rounding grows with the length of a sum.
+    summing = 1 + np.sqrt(points.entries) / 4 / points.frame.bands
     with np.errstate(over="ignore", invalid="ignore"):
         size = abs(formula.factor) * points.sizes
-        if kernel.curve == Curve.DECAY:
+        if kernel.pairing != Pairing.DOT:
             diagonal = np.ones(len(points))
             exact_pairing = points.frame.layout == Layout.DIFFERENCES
             squared = kernel.pairing == Pairing.SQUARED
             ulps = 2 + (np.sqrt(size) if exact_pairing and squared else size * summing / 2)
-        elif kernel.curve == Curve.TANH:
-            diagonal = np.tanh(size + formula.offset)
-            ulps = 2 + (size + abs(formula.offset)) * summing
         else:
-            degree = formula.degree if kernel.curve == Curve.POWER else 1
-            diagonal = (size + formula.offset) ** degree
-            ulps = (size + abs(formula.offset)) ** degree * (1 + degree * summing)
+            curve, degree = kernel.curve, formula.degree
+            diagonal = curve.plain((size + formula.offset) / curve.stretch, degree)
+            ulps = curve.rounding(size + abs(formula.offset), summing, degree)
     return diagonal, np.sqrt(ulps * (float(np.finfo(points.dtype).eps) / 2))
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.kernel import Pairing
+from gramian.kernels.curves.base import Pairing
 from gramian.kernels.panels import Rows
 from gramian.runtime.jit import as_written, compiled, raw
 from gramian.runtime.simd import aligned_empty, load_wide, magnitude, store, wide_lanes

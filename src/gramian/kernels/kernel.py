@@ -1,7 +1,6 @@
-"""The named kernels, each a curve applied to a pairing of two rows."""
+"""A named kernel with its parameters, its plain formula, and its default scale."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from functools import partial
 from typing import TypeAlias
 
@@ -9,32 +8,12 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from gramian.kernels.curves import KERNELS
+from gramian.kernels.curves.base import Curve, Pairing
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers, spans
 
 Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
-
-
-class Pairing(IntEnum):
-    DOT = 0  # x.z
-    SQUARED = 1  # |x - z|^2
-    ABSOLUTE = 2  # |x - z|_1
-
-
-class Curve(IntEnum):
-    IDENTITY = 0  # p
-    DECAY = 1  # exp(-gamma p)
-    POWER = 2  # (gamma p + coef0)^degree
-    TANH = 3  # tanh(gamma p + coef0)
-
-
-KERNELS = {
-    "linear": (Pairing.DOT, Curve.IDENTITY),
-    "poly": (Pairing.DOT, Curve.POWER),
-    "rbf": (Pairing.SQUARED, Curve.DECAY),
-    "sigmoid": (Pairing.DOT, Curve.TANH),
-    "laplacian": (Pairing.ABSOLUTE, Curve.DECAY),
-}
 
 
 @dataclass(frozen=True)
@@ -55,7 +34,17 @@ class Kernel:
     @property
     def is_definite(self) -> bool:
         """Whether every Gram matrix is positive semidefinite."""
-        return self.curve != Curve.TANH and (self.curve != Curve.POWER or self.coef0 >= 0)
+        return self.curve.is_definite(self.heeded.coef0)
+
+    @property
+    def is_linear(self) -> bool:
+        return self.name == "linear"
+
+    @property
+    def heeded(self) -> "Kernel":
+        """The same kernel, with the parameters that its curve ignores at their neutral values."""
+        own = {name: getattr(self, name) for name in self.curve.parameters}
+        return Kernel(self.name, **{"degree": 1, **own})
 
     def __call__(self, X: Matrix, Z: Matrix) -> np.ndarray:
         """K(X, Z) by the plain formula in float64: the yardstick for the fast paths' rounding."""
@@ -68,12 +57,10 @@ class Kernel:
             paired = dense_rows(X @ Z.T, slice(None))
             if self.pairing == Pairing.SQUARED:
                 paired = squared_norms(X)[:, None] + squared_norms(Z) - 2 * paired
-        if self.curve == Curve.DECAY:
-            return np.exp(-self.gamma * np.maximum(paired, 0))
-        if self.curve == Curve.IDENTITY:
-            return paired
-        paired = self.gamma * paired + self.coef0
-        return np.tanh(paired) if self.curve == Curve.TANH else paired**self.degree
+        if self.pairing != Pairing.DOT:
+            paired = np.maximum(paired, 0)
+        own = self.heeded
+        return self.curve.plain(own.gamma * paired + own.coef0, own.degree)
 
 
 def squared_norms(X: Matrix) -> np.ndarray:

@@ -5,38 +5,25 @@ last one for the rows' own terms. Each stored entry of a row then costs one vect
 zeros cost nothing, and the curve is applied before the sum leaves the registers.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from gramian.kernels.kernel import Curve, Pairing
-from gramian.runtime.jit import as_written, compiled, inlined, raw, subroutine
+from gramian.kernels.curves import apply_curve
+from gramian.kernels.curves.base import Formula, Pairing
+from gramian.runtime.jit import as_written, compiled, raw, subroutine
 from gramian.runtime.simd import (
     DOUBLE_LANES,
-    exp2,
     filled,
     load_double,
     load_wide,
     magnitude,
     store,
-    where_greater,
     wide_lanes,
 )
 
 TILE_ROWS = 128
 _DOT, _SQUARED = int(Pairing.DOT), int(Pairing.SQUARED)
-_DECAY, _POWER, _TANH = int(Curve.DECAY), int(Curve.POWER), int(Curve.TANH)
-_TWICE_LOG2_E = 2 / np.log(2)
-
-
-class Formula(NamedTuple):
-    """k(x, z) = curve(factor * (pairing(x, z) + own(x) + own(z)) + offset); decay is base 2."""
-
-    pairing: int
-    curve: int
-    degree: int
-    factor: float
-    offset: float
 
 
 class Rows(NamedTuple):
@@ -62,27 +49,6 @@ class Weights(NamedTuple):
     columns: np.ndarray
     starts: np.ndarray
     cursors: np.ndarray
-
-
-@inlined
-def apply_curve(formula: Formula, paired: Any) -> Any:
-    t = paired * formula.factor + formula.offset
-    if formula.curve == _DECAY:
-        if formula.pairing == _DOT:  # only by cancellation can a distance come out below zero
-            t = where_greater(t, 0.0, 0.0, t)
-        return exp2(t)
-    if formula.curve == _POWER:
-        result, exponent = filled(t, 1.0), formula.degree
-        while exponent > 0:
-            if exponent & 1:
-                result = result * t
-            t = t * t
-            exponent >>= 1
-        return result
-    if formula.curve == _TANH:
-        decay = exp2(magnitude(t) * -_TWICE_LOG2_E)
-        return where_greater(t, 0.0, 1.0 - decay, decay - 1.0) / (1.0 + decay)
-    return t
 
 
 @subroutine

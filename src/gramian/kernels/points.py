@@ -8,8 +8,10 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.kernel import Curve, Kernel, Matrix, Pairing, chunks, dense_rows
-from gramian.kernels.panels import Formula, Rows
+from gramian.kernels.curves import number_of
+from gramian.kernels.curves.base import Formula, Pairing
+from gramian.kernels.kernel import Kernel, Matrix, chunks, dense_rows
+from gramian.kernels.panels import Rows
 from gramian.runtime.jit import as_written, compiled, raw
 from gramian.runtime.simd import WIDE_BYTES
 from gramian.runtime.threads import Workers
@@ -41,18 +43,15 @@ class Frame:
 
     @cached_property
     def formula(self) -> Formula:
-        kernel, scale = self.kernel, self.scale
-        pairing = kernel.pairing
-        factor = 1.0 if kernel.curve == Curve.IDENTITY else kernel.gamma
-        factor = factor / scale if pairing == Pairing.ABSOLUTE else factor / scale / scale
-        if kernel.curve == Curve.DECAY:
-            factor /= -math.log(2)
+        kernel, scale = self.kernel.heeded, self.scale
+        pairing, stretch = kernel.pairing, kernel.curve.stretch
+        factor = kernel.gamma / scale / (1 if pairing == Pairing.ABSOLUTE else scale) * stretch
         if pairing == Pairing.SQUARED and self.layout != Layout.DIFFERENCES:
             pairing, factor = Pairing.DOT, -2 * factor  # x.z - |x|^2 / 2 - |z|^2 / 2
         if not self.curved:
-            return Formula(int(pairing), int(Curve.IDENTITY), 1, factor, 0.0)
-        offset = kernel.coef0 if kernel.curve in (Curve.POWER, Curve.TANH) else 0.0
-        return Formula(int(pairing), int(kernel.curve), int(kernel.degree), factor, float(offset))
+            return Formula(int(pairing), number_of(Kernel("linear").curve), 1, factor, 0.0)
+        offset = float(kernel.coef0 * stretch)
+        return Formula(int(pairing), number_of(kernel.curve), int(kernel.degree), factor, offset)
 
 
 def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
@@ -60,7 +59,7 @@ def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
     n_rows, width = X.shape
     centre = centre or kernel.pairing != Pairing.DOT
     unit = kernel.gamma if kernel.pairing == Pairing.ABSOLUTE else math.sqrt(kernel.gamma)
-    scale = 2.0 ** math.frexp(unit)[1] if kernel.curve != Curve.IDENTITY else 1.0
+    scale = 1.0 if kernel.is_linear else 2.0 ** math.frexp(unit)[1]
     picks = np.arange(0, n_rows, n_rows // _SAMPLE_ROWS + 1)
     sample = X[picks]
     stored = np.count_nonzero(sample) if isinstance(sample, np.ndarray) else sample.nnz

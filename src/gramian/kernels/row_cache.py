@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.kernels.panels import Formula, Rows, fill, pack
+from gramian.kernels.curves.base import Formula
+from gramian.kernels.panels import Rows, fill, pack
 from gramian.runtime.jit import as_written, subroutine
 
 

@@ -6,7 +6,9 @@ import numpy as np
 from scipy import sparse
 
 from gramian.kernels import inverted, panels
-from gramian.kernels.panels import Formula, Weights, apply_curve, combine
+from gramian.kernels.curves import apply_curve
+from gramian.kernels.curves.base import Formula
+from gramian.kernels.panels import Weights, combine
 from gramian.kernels.points import PANEL_WIDTH, Layout, Points
 from gramian.runtime.jit import as_written, compiled, raw
 from gramian.runtime.simd import aligned_empty, lanes, load_wide, padded, store, wide_lanes

@@ -9,7 +9,8 @@ from scipy import sparse
 from gramian.estimators.network_model import NetworkModel
 from gramian.io.export.graph import Value
 from gramian.io.export.parts import Parts
-from gramian.kernels.kernel import Curve, Kernel, Matrix, Pairing, dense_rows, squared_norms
+from gramian.kernels.curves.base import Pairing
+from gramian.kernels.kernel import Kernel, Matrix, dense_rows, squared_norms
 
 _ROUNDING = 2.0**-24  # float32's
 _TOLERANCE = 1e-4  # of the spread of the scores
@@ -32,21 +33,19 @@ def kernel_values(
         rest, x, centres = x.where(unused, 0), x.take(used), centres[:, used]
     centres = dense_rows(centres, slice(None))
 
+    kernel = kernel.heeded
     if kernel.pairing == Pairing.DOT:
-        argument = x @ (gamma * centres.T) + kernel.coef0
-        if kernel.curve == Curve.TANH:
-            return argument.then("Tanh")
-        return _power(argument, kernel.degree)
+        return kernel.curve.symbolic(x @ (gamma * centres.T) + kernel.coef0, kernel.degree)
 
     norm = "L1" if kernel.pairing == Pairing.ABSOLUTE else "SumSquare"
     origin = centres.mean(axis=0)
     lines = _lines(centres - origin, gamma)
     # The expansion |x|^2 - 2 x.z + |z|^2 cancels where centres lie very many widths apart.
-    if kernel.pairing == Pairing.ABSOLUTE or -lines[-1].min() > 1e7:
+    if kernel.name != "rbf" or -lines[-1].min() > 1e7:
         x.graph.holds(centres.size)
         distances = (x.by("Unsqueeze", [1]) - centres).reduce(norm, 2, keep=False)
         distances = distances if rest is None else distances + rest.reduce(norm)
-        return (distances * -gamma).then("Exp").cast(dtype)
+        return kernel.curve.symbolic(distances * gamma, kernel.degree).cast(dtype)
     x = x - origin
     lengths = x.reduce(norm) if rest is None else x.reduce(norm) + rest.reduce(norm)
     if dtype == np.float64:
@@ -61,14 +60,6 @@ def kernel_values(
 def _lines(centres: np.ndarray, gamma: Any) -> np.ndarray:
     """The exponents, as linear functions of [x, |x|^2, 1]."""
     return np.vstack((2 * centres.T, -np.ones(len(centres)), -squared_norms(centres))) * gamma
-
-
-def _power(base: Value, degree: int) -> Value:
-    """By squaring, which is several times faster than Pow."""
-    if degree < 2:
-        return base if degree else base * 0 + 1
-    half = _power(base * base, degree // 2)
-    return half * base if degree % 2 else half
 
 
 def expansion_scores(x: Value, model: Any, single: bool) -> Value:
