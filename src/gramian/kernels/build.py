@@ -36,16 +36,21 @@ def build_gram(
     return gram
 
 
-def stored_if_cheaper(gram: Gram, sizes: np.ndarray) -> Gram:
+def stored_if_cheaper(gram: Gram, sizes: np.ndarray, support_share: float = 0.1) -> Gram:
     """`gram`, or all its values in memory if that is quicker for SVMs of these sizes."""
     if gram.row_source or len(gram) ** 2 * gram.dtype.itemsize > working_memory():
         return gram
-    if isinstance(gram, LinearGram) and sizes.max() > 1000:
-        return gram
     assert isinstance(gram, ComputedGram)
+    if isinstance(gram, LinearGram) and sizes.max() > max(1000, 10 * gram.points.entries):
+        return gram
+    # Each round on wide dense rows reads them all afresh.
     rounds = 0.015 if gram.frame.layout == Layout.INVERTED else 0.004
-    rows_used = np.minimum(sizes, 200 + sizes / 10)
+    if gram.frame.layout == Layout.MATRIX:
+        rounds = rounds + sizes * gram.points.entries * 4e-9
+    rows_used = np.minimum(sizes, 200 + sizes * support_share)
     on_demand = np.sum(sizes * rows_used * gram.value_cost + rounds)
+    if isinstance(gram, LinearGram) and sizes.max() > 1000:
+        on_demand *= 3  # it takes many more rounds, in float64
     at_once = len(gram) ** 2 * (gram.value_cost / 2 + 3e-9)
     return StoredGram.of(gram) if at_once <= on_demand else gram
 

@@ -21,7 +21,7 @@ class Expansion(ABC):
     def __init__(self, bias: np.ndarray, width: int) -> None:
         self.bias = bias
         # Neither a batch's scores nor its copy of the input grows with the number of rows.
-        self._batch_rows = int(np.clip((1 << 20) // max(len(bias), width), 64, 8192))
+        self._batch_rows = int(np.clip((1 << 20) // max(len(bias), width), 128, 8192))
 
     @abstractmethod
     def _sums(self, X: Any, workers: Workers) -> np.ndarray:
@@ -100,10 +100,12 @@ class KernelExpansion(Expansion):
             if centres.frame.layout == Layout.INVERTED:
                 self._packed(centres)
 
-    def cost(self, n_rows: int) -> float:
-        """Rough seconds for so many rows; 0 before `prepare`."""
-        points = self._points.get(self.dtype)
-        return n_rows * tiles.product_cost(points, len(points), self.weights.nnz) if points else 0.0
+    def cost(self, n_rows: int, n_centres: float = 0, n_weights: float = 0) -> float:
+        """Rough seconds for so many rows, with all or some of the terms; 0 before `prepare`."""
+        if not (points := self._points.get(self.dtype)):
+            return 0.0
+        terms = n_centres or len(points), n_weights or self.weights.nnz
+        return n_rows * tiles.product_cost(points, *terms)
 
     def encoded(self, dtype: type, workers: Workers) -> Points:
         if dtype not in self._points:

@@ -170,10 +170,13 @@ class ComputedGram(Gram):
         self, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray
     ) -> np.ndarray:
         kernel, Z = self.frame.kernel, self._X[columns]
-        return sum(
-            (weights[part] @ kernel(self._X[rows[part]], Z) for part in spans(len(rows), 1024)),
-            start=np.zeros(len(columns)),
-        )
+
+        def run(part: slice) -> np.ndarray:
+            return weights[part] @ kernel(self._X[rows[part]], Z)
+
+        # The copies of a run of dense rows should stay in the cache.
+        size = max(64, (1 << 17) // Z.shape[1]) if isinstance(Z, np.ndarray) else 2048
+        return sum(self.workers.map(run, spans(len(rows), size)), start=np.zeros(len(columns)))
 
     def exact(self) -> Gram:
         if self.dtype == np.float64:

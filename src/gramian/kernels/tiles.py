@@ -31,7 +31,7 @@ def value_cost(points: Points) -> float:
     return nanoseconds * 1e-9 * points.dtype.itemsize / 4
 
 
-def product_cost(points: Points, n_rows: int, n_weights: int) -> float:
+def product_cost(points: Points, n_rows: float, n_weights: float) -> float:
     """Rough seconds for one column of a `product`."""
     return n_rows * value_cost(points) + n_weights * 1.5e-10
 
@@ -66,6 +66,12 @@ def _combine(
     combine(raw(weights), first, last, raw(tile), tile.shape[1], raw(out), out.shape, at)
 
 
+def _lines(matrix: Any, ids: np.ndarray) -> Any:
+    """`matrix[ids]`, without a copy if they are consecutive."""
+    consecutive = len(ids) and ids[-1] - ids[0] == len(ids) - 1 and (ids[1:] > ids[:-1]).all()
+    return matrix[ids[0] : ids[-1] + 1] if consecutive else matrix[ids]
+
+
 class Columns:
     """Some points, packed once as the columns of any number of blocks."""
 
@@ -79,7 +85,7 @@ class Columns:
             return
         self._own = np.zeros(self.stride, points.dtype)
         self._own[: self.count] = points.rows.own[ids]
-        self._packed = points.matrix[ids]
+        self._packed = _lines(points.matrix, ids)
         if sparse.issparse(self._packed):
             self._packed = inverted.invert(self._packed, self.stride)
 
@@ -93,7 +99,7 @@ class Columns:
             inverted.pair(formula.pairing, left.rows, rows, self._packed, out)
         else:
             with np.errstate(over="ignore", invalid="ignore"):
-                np.matmul(left.matrix[rows], self._packed.T, out=out[:, : self.count])
+                np.matmul(_lines(left.matrix, rows), self._packed.T, out=out[:, : self.count])
             out[:, self.count :] = 0
         finish(formula, left.rows.own[rows], self._own, out)
 

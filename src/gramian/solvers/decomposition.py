@@ -40,7 +40,7 @@ def improve(gram: Gram, dual: Dual, now: Conditions, target: float, effort: Effo
     elif dual.size <= min(largest, max(small_size(gram), (2 if gram.row_source else 1.2) * n_free)):
         _optimise_block(gram, dual, now, target, effort)
     else:
-        chosen = _working_set(dual, now, n_free, largest, effort.steps)
+        chosen = _working_set(dual, now, n_free, largest, effort.steps, bool(gram.row_source))
         part = dual.subset(chosen)
         _optimise_block(gram, part, Conditions(part), max(target, gap / 10), effort, True)
         _write_back(gram, dual, chosen, part, effort)
@@ -76,15 +76,23 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate((above, level[np.arange(wanted) * len(level) // wanted]))
 
 
-def _working_set(dual: Dual, now: Conditions, n_free: int, largest: int, seed: int) -> np.ndarray:
-    """The worst violators on each side, and the free variables: without them progress is slow."""
+def _working_set(
+    dual: Dual, now: Conditions, n_free: int, largest: int, seed: int, cheap: bool
+) -> np.ndarray:
+    """The worst violators on each side, and the free variables: without them progress is slow.
+
+    The worst are often neighbours, and a few steps settle them all. So where a block's rows are
+    `cheap`, it takes more violators, and half of them from all over.
+    """
     fresh = max(min(256, dual.size // 16), 64, n_free // 2, dual.size // 100)
+    fresh = max(fresh, min(2000, dual.size // 20) * cheap)
     room = largest - dual.groups
     if crowded := n_free + fresh > room:
         fresh = min(fresh, max(room - n_free, room // 4))
     chosen = np.zeros(dual.size, bool)
     chosen[dual.edges[:-1]] = True
     each = fresh // (2 * dual.groups)
+    scattered = each // 2 if cheap and not crowded else 0
     for group in range(dual.groups):
         members = slice(dual.edges[group], dual.edges[group + 1])
         for excess in now.gain[members] - now.bottom[group], now.top[group] - now.loss[members]:
@@ -94,7 +102,10 @@ def _working_set(dual: Dual, now: Conditions, n_free: int, largest: int, seed: i
                 chosen[members.start + excess.argmax()] = True
                 wanted &= ~now.free[members] & (now.violation[members] > 0)
             movable = np.flatnonzero(wanted)
-            chosen[members.start + movable[highest(excess[movable], each)]] = True
+            chosen[members.start + movable[highest(excess[movable], each - scattered)]] = True
+            if scattered:
+                wrong = movable[now.violation[members][movable] > 0]
+                chosen[members.start + wrong[:: len(wrong) // scattered + 1]] = True
     free = np.flatnonzero(now.free & ~chosen)
     if len(free) > (places := largest - int(np.count_nonzero(chosen))):
         free = free[_draw(now.violation[free], places, seed)]

@@ -195,7 +195,7 @@ def regress(
     """epsilon-SVR or, given `nu`, nu-SVR, on some rising `rows` of `gram` or on all."""
     n = len(y)
     if rows is None:
-        gram, rows = stored_if_cheaper(gram, np.array([n])), np.arange(n)
+        gram, rows = stored_if_cheaper(gram, np.array([n]), 0.5), np.arange(n)
     centre = float(np.sort(y)[n // 2])
     target = y - centre
     spread = float(np.abs(target).mean()) or 1.0
@@ -236,7 +236,7 @@ def enclose(
     report: Report | None = None,
 ) -> Machines:
     """The one-class SVM. Its margin is the distance from the origin to the boundary."""
-    gram = stored_if_cheaper(gram, np.array([len(weights)]))
+    gram = stored_if_cheaper(gram, np.array([len(weights)]), nu / 2)
     dual = _signed_dual(np.arange(len(weights)), np.array([[len(weights), 0]]), weights, 1)
     dual.target[:] = 0
     sums = np.array([nu * weights.sum()])

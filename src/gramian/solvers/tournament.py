@@ -25,10 +25,10 @@ _ROWS_A_CLASS = 40  # with fewer, most lanes of a panel would be idle
 def worth_a_tournament(expansion: Expansion, n_classes: int, n_rows: int) -> bool:
     if not isinstance(expansion, KernelExpansion) or n_rows < _ROWS_A_CLASS * n_classes:
         return False
-    weights = expansion.weights
     # A class's pairs hold 2 / n_classes of the coefficients, and about as many support vectors.
-    share = 1.5 * weights.nnz / n_classes / max(weights.shape[1], 1)
-    return share < 0.5 and expansion.cost(n_rows) > 2e-3 * n_classes
+    n_weights = 2 * expansion.weights.nnz / n_classes
+    a_round = expansion.cost(n_rows, min(0.75 * n_weights, expansion.weights.shape[1]), n_weights)
+    return expansion.cost(n_rows) > max(2 * a_round, 2e-3 * min(n_classes, 20))
 
 
 @dataclass
