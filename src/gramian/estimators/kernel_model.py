@@ -21,7 +21,7 @@ from gramian.kernels.expansion import (
     n_rows_of,
 )
 from gramian.kernels.gram import Gram, StoredGram
-from gramian.kernels.kernel import KERNELS, Kernel, Matrix, default_gamma, dense_rows
+from gramian.kernels.kernel import KERNELS, Kernel, Matrix, dense_rows, resolve_gamma
 from gramian.kernels.linear import LinearGram
 from gramian.runtime.dask_rows import by_partition, gathered, is_dask
 from gramian.runtime.threads import Workers
@@ -110,11 +110,8 @@ class KernelModel(BaseEstimator):
     def _resolve_gamma(self, X: Matrix, weights: np.ndarray) -> float | None:
         if self.kernel == "linear":
             return None
-        if self.gamma != "scale":
-            return 1.0 / X.shape[1] if self.gamma == "auto" else float(self.gamma)
-        with np.errstate(over="ignore", invalid="ignore"):
-            gamma = default_gamma(self.kernel, X, weights)
-        if not 0 < gamma < np.inf:
+        gamma = resolve_gamma(self.kernel, self.gamma, X, weights)
+        if self.gamma == "scale" and not 0 < gamma < np.inf:
             raise overflow_error(Kernel(self.kernel, gamma, self.degree))
         return gamma
 

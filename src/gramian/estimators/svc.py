@@ -78,7 +78,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 start = last[:, kept] * self._sign()
             if self._wants_probabilities():
                 shuffler = check_random_state(0 if self.random_state is None else self.random_state)
-                folds = coding.deal_folds(shuffler.permutation(len(kept)))
+                folds = multiclass.deal_folds(labels[kept], shuffler.permutation(len(kept)))
             machines, sigmoids = multiclass.fit_all(
                 data.gram, coding, weights[kept], fit, start=start, folds=folds, report=report
             )

@@ -128,7 +128,7 @@ class BaseSVM(KernelModel):
         kernel = trial.grams.kernel(self.kernel, self.gamma, self.degree, self.coef0)
         gram = trial.grams.computed(kernel)
         long_linear = isinstance(gram, LinearGram) and len(gram) > 2000
-        return gram if gram.value_cost < 2e-9 or long_linear else trial.grams.stored(kernel)
+        return gram if gram.value_cost < 2e-9 or long_linear else trial.grams.stored(gram)
 
     def _last_coefficients(self) -> sparse.csr_array | None:
         """Outputs x training rows, if this fit is to start from the last one."""

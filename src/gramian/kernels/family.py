@@ -9,7 +9,7 @@ from gramian.kernels import tiles
 from gramian.kernels.build import build_gram
 from gramian.kernels.curves.base import Pairing
 from gramian.kernels.gram import ComputedGram, Gram, StoredGram
-from gramian.kernels.kernel import Kernel, Matrix, default_gamma
+from gramian.kernels.kernel import Kernel, Matrix, resolve_gamma
 from gramian.kernels.linear import LinearGram
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import Workers, spans
@@ -23,17 +23,15 @@ class GramFamily:
 
     def kernel(self, name: str, gamma: float | str, degree: int, coef0: float) -> Kernel:
         """The named kernel, with "scale" or "auto" worked out over all the rows."""
-        if isinstance(gamma, str):
-            scale = gamma == "scale"
-            gamma = default_gamma(name, self._X, self._weights) if scale else 1 / self._X.shape[1]
-        return Kernel(name, float(gamma), int(degree), float(coef0))
+        gamma = resolve_gamma(name, gamma, self._X, self._weights)
+        return Kernel(name, gamma, int(degree), float(coef0))
 
     def computed(self, kernel: Kernel) -> ComputedGram:
         return build_gram(kernel, self._X, self._workers)
 
-    def stored(self, kernel: Kernel) -> Gram:
-        """The operator with all its values in memory, or `computed` if they would not fit."""
-        gram = self.computed(kernel)
+    def stored(self, gram: ComputedGram) -> Gram:
+        """A `computed` operator with all its values in memory, or itself if they would not fit."""
+        kernel = gram.frame.kernel
         if len(gram) ** 2 * gram.dtype.itemsize > working_memory(self._workers.count):
             return gram
         if isinstance(gram, LinearGram) or gram.value_cost < 2e-9 or not kernel.gamma:

@@ -134,3 +134,12 @@ def default_gamma(name: str, X: Matrix | RowBlocks, weights: np.ndarray) -> floa
     if KERNELS[name][0] == Pairing.ABSOLUTE:
         spread **= 0.5
     return 1.0 / (X.shape[1] * spread) if spread != 0 else 1.0
+
+
+def resolve_gamma(
+    name: str, gamma: float | str, X: Matrix | RowBlocks, weights: np.ndarray
+) -> float:
+    if gamma != "scale":
+        return 1.0 / X.shape[1] if gamma == "auto" else float(gamma)
+    with np.errstate(over="ignore", invalid="ignore"):
+        return default_gamma(name, X, weights)

@@ -11,7 +11,7 @@ from gramian.solvers.effort import Effort
 from gramian.solvers.smo import Smo, step_cost
 
 _ROUND_COST = 1e-4  # Python's share of a round
-_LARGEST_BLOCK = 8192  # variables; beyond it, serial SMO steps cost more than they save
+_LARGEST_BLOCK = 5000  # variables; beyond it, serial SMO steps cost more than they save
 
 
 def small_size(gram: Gram) -> int:

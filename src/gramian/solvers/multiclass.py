@@ -58,13 +58,6 @@ class Coding:
             ]
         )
 
-    def deal_folds(self, shuffled: np.ndarray) -> np.ndarray:
-        """A fold for each row, evenly within classes; -1 for a class's only row."""
-        order = shuffled[np.argsort(self._labels[shuffled], kind="stable")]
-        folds = np.empty(len(order), np.int64)
-        folds[order] = np.arange(len(order)) % FOLDS
-        return np.where(np.bincount(self._labels)[self._labels] > 1, folds, -1)
-
     def compact(self, coef: sparse.csr_array) -> tuple[np.ndarray, np.ndarray]:
         """The support vectors in order of class, and their coefficients as LIBSVM lays them out.
 
@@ -82,6 +75,14 @@ class Coding:
         lines = np.zeros((self.n_classes - (not self._against_rest), len(support)))
         lines[line, position[coef.indices]] = coef.data
         return support, lines
+
+
+def deal_folds(labels: np.ndarray, shuffled: np.ndarray, count: int = FOLDS) -> np.ndarray:
+    """A fold for each row, evenly within classes; -1 for a class's only row."""
+    order = shuffled[np.argsort(labels[shuffled], kind="stable")]
+    folds = np.empty(len(order), np.int64)
+    folds[order] = np.arange(len(order)) % count
+    return np.where(np.bincount(labels)[labels] > 1, folds, -1)
 
 
 def expand(lines: np.ndarray, counts: np.ndarray) -> sparse.csr_array:

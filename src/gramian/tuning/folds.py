@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from gramian.estimators.path import Fold
+from gramian.solvers.multiclass import deal_folds
 
 _USUAL = 5
 
@@ -54,11 +55,8 @@ def _usual_folds(y: np.ndarray, order: np.ndarray, classify: bool) -> tuple[list
     notes = [f"{small} too few rows for {_USUAL} folds, so the search used {count}."] * (
         count < _USUAL
     )
-    dealt = order[np.argsort(y[order], kind="stable")] if classify else order
-    number = np.empty(len(y), np.int64)
-    number[dealt] = np.arange(len(y)) % count
+    number = deal_folds(y if classify else np.zeros(len(y), np.int64), order, count)
     if classify and (counts == 1).any():
-        number[np.bincount(y)[y] == 1] = -1
         notes.append(f"Classes of one row ({np.sum(counts == 1)}) were never held out.")
     parts = [(np.flatnonzero(number != f), np.flatnonzero(number == f)) for f in range(count)]
     return [Fold(*part) for part in parts], notes

@@ -22,7 +22,6 @@ class LowerHalf:
     def __init__(self, gram: Gram, rows: np.ndarray) -> None:
         self._workers, self._spans = gram.workers, spans(len(rows), BLOCK)[::-1]
         self._bands = gram.workers.map(lambda s: gram.block(rows[s], rows[: s.stop]), self._spans)
-        self._size = len(rows)
 
     def write(self, constant: float, out: np.ndarray) -> None:
         """Put K + constant in the lower triangle of `out`."""
