@@ -3,10 +3,11 @@ import pytest
 from sklearn import metrics
 
 import gramian
+from gramian.estimators.table import METHODS
 from gramian.io.dataset import Dataset, Layout
 from gramian.io.model_file import Model
 from gramian.studies.evaluation import evaluate
-from gramian.studies.methods import METHODS, Task, make_steps
+from gramian.studies.methods import Task, make_steps
 from gramian.studies.prediction import predict
 from gramian.studies.targets import infer_task
 from gramian.studies.training import train

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from gramian.cli import options, output
-from gramian.studies.methods import METHODS, Task, parse_methods
+from gramian.estimators.table import METHODS
+from gramian.studies.methods import Task, parse_methods
 
 if TYPE_CHECKING:
     from gramian.io.dataset import Dataset

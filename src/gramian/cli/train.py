@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from gramian.cli import options, output
-from gramian.studies.methods import DEFAULT_METHOD, METHODS, find_method
+from gramian.estimators.table import DEFAULT_METHOD, METHODS
+from gramian.studies.methods import find_method
 
 _WORDS = {"true": True, "false": False, "none": None, "inf": float("inf")}
 

@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
 from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
+from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import (
     Decide,
     Expansion,
@@ -21,7 +22,7 @@ from gramian.kernels.expansion import (
     n_rows_of,
 )
 from gramian.kernels.gram import Gram, StoredGram
-from gramian.kernels.kernel import KERNELS, Kernel, Matrix, dense_rows, resolve_gamma
+from gramian.kernels.kernel import Kernel, Matrix, dense_rows, resolve_gamma
 from gramian.kernels.linear import LinearGram
 from gramian.runtime.dask_rows import by_partition, gathered, is_dask
 from gramian.runtime.threads import Workers

@@ -15,9 +15,10 @@ from gramian.estimators.kernel_model import call_kernel, require
 from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import POSITIVE, Rule, keep_parameters, one_of, whole
+from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import StoredGram, read_only
-from gramian.kernels.kernel import KERNELS, Matrix
+from gramian.kernels.kernel import Matrix
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.logistic.descent import ConjugateGradient, QuasiNewton

@@ -12,7 +12,8 @@ from sklearn.utils.validation import validate_data
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
 from gramian.estimators.validation import NONE, either, one_of, whole
 from gramian.kernels.build import build_gram
-from gramian.kernels.kernel import KERNELS, Kernel
+from gramian.kernels.curves import KERNELS
+from gramian.kernels.kernel import Kernel
 from gramian.runtime.blocks import HeldRows, RowBlocks
 from gramian.runtime.dask_rows import as_row_blocks, is_dask
 from gramian.runtime.memory import memory_limit

@@ -24,9 +24,9 @@ from gramian.estimators.validation import (
     replacing_fit,
     whole,
 )
+from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import Gram
-from gramian.kernels.kernel import KERNELS
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.low_rank.squares import fit_squares

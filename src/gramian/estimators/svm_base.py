@@ -16,8 +16,9 @@ from sklearn.exceptions import ConvergenceWarning
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import check_parameters, replacing_fit
+from gramian.kernels.curves import KERNELS
 from gramian.kernels.gram import Gram
-from gramian.kernels.kernel import KERNELS, dense_rows
+from gramian.kernels.kernel import dense_rows
 from gramian.kernels.linear import LinearGram
 from gramian.runtime.progress import Report, progress_bar
 from gramian.runtime.threads import Workers

@@ -11,7 +11,8 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import validate_data
 
-from gramian.kernels.kernel import KERNELS, Matrix
+from gramian.kernels.curves import KERNELS
+from gramian.kernels.kernel import Matrix
 from gramian.runtime.dask_rows import gathered
 
 Rule = tuple[Callable[[Any], bool], str]

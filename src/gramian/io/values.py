@@ -15,6 +15,8 @@ from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
+import gramian
+from gramian.estimators.table import METHODS, home_of
 from gramian.io.array_store import STORABLE_KINDS
 
 Node = dict[str, Any]
@@ -22,26 +24,10 @@ StoreArray = Callable[[np.ndarray], Node]
 FetchArray = Callable[[Node], np.ndarray]
 
 # The only classes that a file can name, and the module that exports each. Stored files depend on
-# these names: add to the table, but never rename or remove.
+# these names: add a method or a public class, but never rename or remove one.
 CLASSES = {
-    "SVC": "gramian",
-    "NuSVC": "gramian",
-    "SVR": "gramian",
-    "NuSVR": "gramian",
-    "OneClassSVM": "gramian",
-    "LSSVC": "gramian",
-    "LSSVR": "gramian",
-    "LogisticClassifier": "gramian",
-    "KernelFisher": "gramian",
-    "RBFNetworkClassifier": "gramian",
-    "RBFNetworkRegressor": "gramian",
-    "AdaBoostReg": "gramian",
-    "ImageFeatures": "gramian",
-    "PhotoFeatures": "gramian",
-    "TableFeatures": "gramian",
-    "Tuned": "gramian",
-    "PairVerifier": "gramian",
-    "Gallery": "gramian",
+    **dict(home_of(entry) for m in METHODS.values() for entry in (*m.classifiers, *m.regressors)),
+    **{name: "gramian" for name in gramian.__all__ if name[0].isupper()},
     "LibsvmRows": "gramian.io.libsvm.steps",
     "LibsvmSVC": "gramian.io.libsvm.steps",
     "Pipeline": "sklearn.pipeline",

@@ -1,5 +1,6 @@
 """Gram operators of many kernels over the same rows, which share the pairing of those rows."""
 
+import math
 import threading
 from dataclasses import replace
 
@@ -53,7 +54,9 @@ class GramFamily:
         kernel = gram.frame.kernel
         with self._lock:
             if (key := (kernel.pairing, kernel.curve.stretch, gram.dtype)) not in self._paired:
-                frame = replace(gram.frame, curved=False)
+                # A power of two rounds nothing, so it is no matter which gamma came first.
+                even = replace(kernel, gamma=2.0 ** math.frexp(kernel.gamma)[1])
+                frame = replace(gram.frame, kernel=even, curved=False)
                 straight = ComputedGram(frame, self._X, gram.dtype.type, self._workers)
-                self._paired[key] = StoredGram.of(straight).values, kernel.gamma
+                self._paired[key] = StoredGram.of(straight).values, even.gamma
             return self._paired[key]

@@ -1,16 +1,12 @@
-"""The table of methods that all commands share.
+"""From a method's name to its steps, and which methods suit some data."""
 
-The command line's help is built from it, so it imports no estimator until one is asked for.
-"""
-
-import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
 import gramian
+from gramian.estimators.table import DEFAULT_METHOD, METHODS, Method, make_estimator
 from gramian.studies.wording import in_words
 
 
@@ -19,38 +15,6 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
-@dataclass(frozen=True)
-class Method:
-    """The public names of the estimators to choose among, and the settings that define them."""
-
-    classifiers: tuple[str, ...]
-    regressors: tuple[str, ...]
-    settings: Mapping[str, Any] = field(default_factory=dict)
-
-
-METHODS = {
-    "auto": Method(("SVC", "LSSVC", "LogisticClassifier"), ("SVR", "LSSVR")),
-    "svm": Method(("SVC",), ("SVR",), {"kernel": "rbf"}),
-    # With coef0=0 the kernel would have no terms of lower degree.
-    "svm-poly": Method(("SVC",), ("SVR",), {"kernel": "poly", "coef0": 1.0}),
-    "svm-linear": Method(("SVC",), ("SVR",), {"kernel": "linear"}),
-    "lssvm": Method(("LSSVC",), ("LSSVR",)),
-    "logistic": Method(("LogisticClassifier",), ()),
-    "kfd": Method(("KernelFisher",), ()),
-    "rbfnet": Method(("RBFNetworkClassifier",), ("RBFNetworkRegressor",)),
-    "adaboost": Method(("AdaBoostReg",), ()),
-}
-DEFAULT_METHOD = "auto"
-
-# The training rows beyond which a comparison leaves a method out, unless it is named.
-_MOST_ROWS = {
-    "svm": 200_000,
-    "svm-poly": 10_000,
-    "rbfnet": 10_000,
-    "adaboost": 5_000,
-}
-# The networks move dense centres, so their time grows with rows x features as well.
-_MOST_ENTRIES = {"rbfnet": 2_000_000, "adaboost": 1_000_000}
 _REMEDY = "--methods overrides"
 
 # Settings that belong to the search and to the image features, and not to an estimator.
@@ -80,10 +44,10 @@ def suited_methods(task: Task, n_rows: int, n_features: int) -> tuple[list[str],
             continue
         if task == Task.REGRESSION and not method.regressors:
             reasons["for classification only"].append(name)
-        elif n_rows > _MOST_ROWS.get(name, n_rows):
-            reasons[f"slow beyond {_MOST_ROWS[name]:,} training rows; {_REMEDY}"].append(name)
-        elif n_rows * n_features > _MOST_ENTRIES.get(name, math.inf):
-            limit = f"{_MOST_ENTRIES[name]:,} training values (rows x features)"
+        elif n_rows > method.most_rows:
+            reasons[f"slow beyond {method.most_rows:,} training rows; {_REMEDY}"].append(name)
+        elif n_rows * n_features > method.most_entries:
+            limit = f"{method.most_entries:,} training values (rows x features)"
             reasons[f"slow beyond {limit}; {_REMEDY}"].append(name)
         else:
             names.append(name)
@@ -145,4 +109,4 @@ def _estimators(method: str, task: Task) -> list[Any]:
             f"{method} only classifies, but this is regression; choose another --method, or pass "
             "--task classification if the target holds classes"
         )
-    return [getattr(gramian, name)() for name in names]
+    return [make_estimator(name) for name in names]

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from sklearn import datasets
 
-import gramian
-from gramian.studies.methods import METHODS, Task
+from gramian.estimators.table import METHODS, make_estimator
+from gramian.kernels.curves import KERNELS
+from gramian.studies.methods import Task
 from gramian.studies.xor import make_xor
 
 EXTENT = 3.0  # the plane runs this far from 0 each way, so that its points need no scaling
 CLASSES = ("blue", "orange", "green")
-KERNELS = ("rbf", "linear", "poly", "laplacian", "sigmoid")
 _REACH = 0.25  # how near a click must be to the point that it removes
 _PATIENCE = 1.0  # seconds, for the solvers that can be stopped
 _N_POINTS = 100
@@ -128,13 +128,14 @@ class Sandbox:
         return (places[:, :1], places[:, 1]) if self.task == Task.REGRESSION else (places, labels)
 
     def _estimator(self) -> Any:
-        return getattr(gramian, self.offers(self.method)[0])()
+        return make_estimator(self.offers(self.method)[0])
 
     def in_effect(self) -> dict[str, Any]:
         """The settings that make a difference to this method."""
         own = set(self._estimator().get_params())
         if "kernel" in own:
-            own -= {"n_centers", "gamma"} if self.settings["kernel"] == "linear" else {"n_centers"}
+            curve = KERNELS[self.settings["kernel"]][1]
+            own -= {"n_centers", "gamma"} - {*curve.parameters}
         return {name: value for name, value in self.settings.items() if name in own}
 
     def fit(self) -> Attempt:

@@ -11,13 +11,13 @@ from matplotlib.backend_bases import MouseButton
 from matplotlib.figure import Figure
 from matplotlib.widgets import Button, Slider
 
+from gramian.kernels.curves import KERNELS
 from gramian.report import style
 from gramian.report.boundaries import decision_boundary, regression_tube
 from gramian.studies.methods import Task
 from gramian.studies.playground import (
     CLASSES,
     EXTENT,
-    KERNELS,
     PRESETS,
     Attempt,
     Sandbox,
@@ -91,7 +91,7 @@ class Window:
         self._top, sandbox = 0.958, self.sandbox
         self._group("Task", list(Task), lambda name: sandbox.choose_task(Task(name)), 2)
         self._group("Method", list_methods(), partial(setattr, sandbox, "method"))
-        self._group("Kernel", KERNELS, lambda name: sandbox.settings.update(kernel=name))
+        self._group("Kernel", [*KERNELS], lambda name: sandbox.settings.update(kernel=name))
         self._group("A click adds (a right click removes)", [*CLASSES, _REMOVE], self._take, 4)
         top = self._top
         for presets in PRESETS.values():  # in the same place: only the task's own are shown

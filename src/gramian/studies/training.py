@@ -12,6 +12,7 @@ from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 
+from gramian.estimators.table import DEFAULT_METHOD
 from gramian.features.tables import counted_already
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
@@ -20,7 +21,7 @@ from gramian.io.pictures import with_pictures
 from gramian.io.stored_rows import StoredRows
 from gramian.studies import columns, picture_features, targets
 from gramian.studies.evaluation import evaluate
-from gramian.studies.methods import DEFAULT_METHOD, Task, make_steps
+from gramian.studies.methods import Task, make_steps
 from gramian.tuning.spatial import spatial_folds
 
 _SPATIAL_FOLDS = 5

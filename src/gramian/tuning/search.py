@@ -10,6 +10,8 @@ from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
 from gramian.estimators.path import Fold, Trial
+from gramian.kernels.curves import KERNELS
+from gramian.kernels.curves.base import Pairing
 from gramian.tuning import space
 from gramian.tuning.climb import Climb, challenge, climb
 from gramian.tuning.folds import restrict
@@ -194,4 +196,5 @@ def _enough_folds(trial: Trial) -> list[Fold]:
 
 
 def _sees_origin(candidate: Candidate) -> bool:
-    return getattr(candidate.model(), "kernel", None) not in ("rbf", "laplacian", "linear")
+    kernel: Any = getattr(candidate.model(), "kernel", None)
+    return kernel not in list(KERNELS) or (KERNELS[kernel][0] == Pairing.DOT and kernel != "linear")

@@ -11,7 +11,9 @@ import numpy as np
 from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import check_by_rules
-from gramian.kernels.kernel import KERNELS, Matrix, default_gamma
+from gramian.kernels.curves import KERNELS
+from gramian.kernels.curves.base import Pairing
+from gramian.kernels.kernel import Matrix, default_gamma
 
 
 @dataclass(frozen=True)
@@ -144,7 +146,8 @@ def _network_axes(estimator: Any, trial: Trial) -> dict[str, Axis]:
 
 def _kernel_axes(estimator: Any, X: Matrix, weights: np.ndarray, spread: float) -> dict[str, Axis]:
     kernel, family = getattr(estimator, "kernel", "linear"), _family(estimator)
-    curved = kernel in list(KERNELS) and kernel != "linear"
+    pairing, curve = KERNELS[kernel if kernel in list(KERNELS) else "linear"]
+    curved = "gamma" in curve.parameters
     # For the linear kernel this is one over a typical squared norm, which is the unit of its C.
     gamma = default_gamma(kernel if curved else "rbf", X, weights)
     unit = gamma if kernel == "linear" else 1.0
@@ -162,8 +165,8 @@ def _kernel_axes(estimator: Any, X: Matrix, weights: np.ndarray, spread: float) 
     if curved:
         # In few dimensions the rows are dense enough to show detail far finer than their spread,
         # and a wide kernel gives no hint of it.
-        narrowest = 0 if kernel in ("poly", "sigmoid") else 4 if X.shape[1] <= 4 else 2
+        narrowest = 0 if pairing == Pairing.DOT else 4 if X.shape[1] <= 4 else 2
         axes["gamma"] = Axis(gamma, 4, tuple(range(-1, narrowest + 1)), -6, 8, True)
-    if kernel == "poly":
+    if "degree" in curve.parameters:
         axes["degree"] = Axis(0, None, (2, 3), 1, 8)
     return axes

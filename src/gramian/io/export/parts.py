@@ -13,7 +13,7 @@ from gramian.estimators.network_model import NetworkModel
 from gramian.features.tables import TableFeatures
 from gramian.io.dataset import listing
 from gramian.io.libsvm.steps import LibsvmRows
-from gramian.kernels.kernel import KERNELS
+from gramian.kernels.curves import KERNELS
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
 
