@@ -11,7 +11,7 @@ from gramian.solvers.effort import Effort
 from gramian.solvers.smo import Smo, step_cost
 
 _ROUND_COST = 1e-4  # Python's share of a round
-_LARGEST_BLOCK = 5000  # variables; beyond it, serial SMO steps cost more than they save
+_LARGEST_BLOCK = 8192  # variables; beyond it, serial SMO steps cost more than they save
 
 
 def small_size(gram: Gram) -> int:
@@ -40,7 +40,8 @@ def improve(gram: Gram, dual: Dual, now: Conditions, target: float, effort: Effo
     elif dual.size <= min(largest, max(small_size(gram), (2 if gram.row_source else 1.2) * n_free)):
         _optimise_block(gram, dual, now, target, effort)
     else:
-        chosen = _working_set(dual, now, n_free, largest, effort.steps, bool(gram.row_source))
+        cheap = gram.row_source is not None and n_free < 1000
+        chosen = _working_set(dual, now, n_free, largest, effort.steps, cheap)
         part = dual.subset(chosen)
         _optimise_block(gram, part, Conditions(part), max(target, gap / 10), effort, True)
         _write_back(gram, dual, chosen, part, effort)
@@ -81,8 +82,8 @@ def _working_set(
 ) -> np.ndarray:
     """The worst violators on each side, and the free variables: without them progress is slow.
 
-    The worst are often neighbours, and a few steps settle them all. So where a block's rows are
-    `cheap`, it takes more violators, and half of them from all over.
+    The worst are often neighbours, and a few steps settle them all. So where a block is `cheap`,
+    it takes more violators, and half of them from all over.
     """
     fresh = max(min(256, dual.size // 16), 64, n_free // 2, dual.size // 100)
     fresh = max(fresh, min(2000, dual.size // 20) * cheap)
