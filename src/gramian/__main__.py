@@ -1,6 +1,6 @@
 """``python -m gramian``."""
 
-from gramian.cli.app import main
+from gramian.cli.process import run
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(run())

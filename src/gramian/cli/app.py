@@ -16,6 +16,8 @@ import typer
 from gramian import __version__
 from gramian.cli.options import with_groups
 from gramian.cli.output import note, say
+from gramian.cli.process import INTERRUPTED
+from gramian.io.atomic import NO_ROOM
 
 # Each is a function in the module of the same name.
 _COMMANDS = (
@@ -33,7 +35,6 @@ _COMMANDS = (
     "playground",
 )
 _MISTAKE = 2
-_INTERRUPTED = 130
 
 # Plain help, because loading Rich to draw it would double the time that it takes.
 app = typer.Typer(
@@ -72,7 +73,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             line = shlex.join(["gramian", *words])
             return run(words, prog_name="gramian", standalone_mode=False, obj=line) or 0
         except KeyboardInterrupt:
-            return _INTERRUPTED
+            return INTERRUPTED
         except (typer.TyperException, OSError, ValueError, MemoryError) as error:
             note(_explain(error), kind="error")
             return _MISTAKE
@@ -83,6 +84,9 @@ def _explain(error: Exception) -> str:
         context = getattr(error, "ctx", None)
         program = context.command_path if context else "gramian"
         return f"{error.format_message()} See '{program} --help'."
+    if isinstance(error, OSError) and error.errno in NO_ROOM:
+        place = error.filename or "a temporary file"
+        return f"cannot write {place}: {error.strerror}; make room, or write somewhere else"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}; check the path"
     if isinstance(error, MemoryError):

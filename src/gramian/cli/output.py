@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gramian.io.atomic import naming_failure, replacing
 from gramian.studies.wording import format_interval, format_number, format_table
 
 if TYPE_CHECKING:
@@ -14,10 +15,13 @@ if TYPE_CHECKING:
     from gramian.io.model_file import Model
     from gramian.studies.summary import Summary
 
+_STANDARD_OUTPUT = "standard output"
+
 
 def say(text: str) -> None:
     # Flushed here so that a closed pipe is met while Typer can still end quietly.
-    print(text, flush=True)
+    with naming_failure(_STANDARD_OUTPUT):
+        print(text, flush=True)
 
 
 def note(text: str, kind: str = "note") -> None:
@@ -54,10 +58,10 @@ def say_table(rows: Iterable[Sequence[Any]]) -> None:
 
 def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[Any]]]) -> None:
     """Write blocks of named columns as one CSV table, by default to standard output."""
-    from gramian.io.atomic import replacing
     from gramian.io.predictions import write_csv
 
-    with nullcontext(sys.stdout.buffer) if destination is None else replacing(destination) as file:
+    opened = nullcontext(sys.stdout.buffer) if destination is None else replacing(destination)
+    with naming_failure(_STANDARD_OUTPUT), opened as file:
         for number, columns in enumerate(parts):
             write_csv(file, columns, header=number == 0)
         file.flush()

@@ -1,5 +1,7 @@
 """Writing a file so that a failure leaves the earlier version in place."""
 
+import atexit
+import errno
 import io
 import os
 import secrets
@@ -9,6 +11,8 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
+
+NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -37,13 +41,16 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
         # Buffered because a zip needs true file positions, which /dev/null does not give.
         buffer = io.BytesIO()
         yield buffer
-        path.write_bytes(buffer.getvalue())
+        with naming_failure(path):
+            path.write_bytes(buffer.getvalue())
         return
-    path = path.resolve()
+    given, path = path, path.resolve()
     temporary = path.with_name(_temporary_name(path, secrets.token_hex(6)))
     opener = partial(os.open, mode=0o600 if private else 0o666)
+    # For a process that ends before this block can.
+    remove = atexit.register(partial(temporary.unlink, missing_ok=True))
     try:
-        with open(temporary, "xb", opener=opener) as file:
+        with naming_failure(given), open(temporary, "xb", opener=opener) as file:
             if path.exists():
                 temporary.chmod(path.stat().st_mode)
             yield file
@@ -51,7 +58,19 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         temporary.replace(path)
     finally:
-        temporary.unlink(missing_ok=True)
+        remove()
+        atexit.unregister(remove)
+
+
+@contextmanager
+def naming_failure(output: Path | str) -> Iterator[None]:
+    """Say which output found no room, as a failed write does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno in NO_ROOM and not error.filename:
+            error.filename = str(output)
+        raise
 
 
 def remove_leftovers(path: Path) -> None:
