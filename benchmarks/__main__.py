@@ -8,6 +8,7 @@ from benchmarks import level_the_field
 
 TABLES = {
     "headline": "svm",
+    "headroom": "headroom",
     "other_jobs": "svm",
     "small_jobs": "svm",
     "memory": "svm",
