@@ -38,7 +38,7 @@ def _status(name: str) -> float:
 
 
 def _perform(steps: Steps, pipe: Any) -> None:
-    """Each step's best time of up to five, and the memory that it or its subprocess added."""
+    """Each step's best time of up to 20, and the memory that it or its subprocess added."""
     warnings.simplefilter("ignore")
     for name, step in steps.items():
         if name == "score":
@@ -47,7 +47,7 @@ def _perform(steps: Steps, pipe: Any) -> None:
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         before, times = _status("VmRSS:"), list[float]()
         children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-        while not times or (len(times) < 5 and sum(times) < (2 if len(times) < 2 else 0.5)):
+        while not times or (len(times) < 20 and sum(times) < (2 if len(times) < 2 else 0.3)):
             start = time.perf_counter()
             step()
             times.append(time.perf_counter() - start)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 
+from gramian.kernels import curves
 from gramian.kernels.build import build_gram
 from gramian.kernels.expansion import KernelExpansion
 from gramian.kernels.gram import StoredGram
@@ -95,3 +96,14 @@ def test_the_default_gamma_counts_rows_by_weight(form):
     X, counts = rows_of("mostly zero", 30), np.arange(30) % 4
     repeated = np.repeat(dense(X), counts, axis=0)
     assert default_gamma("rbf", form(X), 1.0 * counts) == pytest.approx(1 / 200 / repeated.var())
+
+
+@pytest.mark.parametrize("name", curves.KERNELS)
+@pytest.mark.parametrize("width", [3, 200])
+def test_each_curve_in_the_table_compiles_to_its_definition(name, width):
+    X, ids = np.random.default_rng(0).normal(size=(40, width)), np.arange(40)
+    kernel = Kernel(name, 0.5 / width, 2, 0.7)
+    with Workers(1) as workers:
+        gram = build_gram(kernel, X, workers, centre=False)
+        np.testing.assert_allclose(gram.block(ids, ids), kernel(X, X), atol=1e-11)
+    np.testing.assert_allclose(gram.diagonal, kernel(X, X).diagonal(), atol=1e-11)

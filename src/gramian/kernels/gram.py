@@ -247,7 +247,7 @@ class StoredGram(Gram):
         if gram.value_cost < 6e-9:  # as quick to compute as to copy across the diagonal
             gram.fill(everything, everything, K)
             return cls(K, gram.workers, gram)
-        bands = spans(len(gram), 512 if len(gram) > 4000 else 256)[::-1]
+        bands = spans(len(gram), 512 if len(gram) > 4000 else 256 if len(gram) > 400 else 64)[::-1]
 
         def compute(band: slice) -> None:
             values = gram.block(everything[band], everything[: band.stop])

@@ -60,7 +60,8 @@ def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
     centre = centre or kernel.pairing != Pairing.DOT
     unit = kernel.gamma if kernel.pairing == Pairing.ABSOLUTE else math.sqrt(kernel.gamma)
     scale = 1.0 if kernel.is_linear else 2.0 ** math.frexp(unit)[1]
-    picks = np.arange(0, n_rows, n_rows // _SAMPLE_ROWS + 1)
+    wanted = 15 if width > 2000 and n_rows <= 1000 else _SAMPLE_ROWS  # or it would rival the fit
+    picks = np.arange(0, n_rows, n_rows // wanted + 1)
     sample = X[picks]
     stored = np.count_nonzero(sample) if isinstance(sample, np.ndarray) else sample.nnz
     sparse_enough = 0.1 if kernel.pairing == Pairing.ABSOLUTE or width > 4096 else 0.02

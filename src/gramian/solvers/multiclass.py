@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from scipy import sparse
 
 from gramian.kernels.build import stored_if_cheaper
-from gramian.kernels.gram import Gram
+from gramian.kernels.gram import Gram, read_only
 from gramian.runtime.progress import Report
 from gramian.solvers.calibration import fit_sigmoids
 from gramian.solvers.decomposition import small_size
@@ -96,10 +97,11 @@ def expand(lines: np.ndarray, counts: np.ndarray) -> sparse.csr_array:
     return sparse.csr_array((lines[line, column], (pair, column)), shape)
 
 
+@lru_cache(2)
 def class_pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     classes = np.arange(n_classes)
     first, second = np.nonzero(classes[:, None] < classes)
-    return first, second
+    return read_only(first), read_only(second)
 
 
 def _batches(gram: Gram, sizes: np.ndarray, live: np.ndarray) -> list[np.ndarray]:
