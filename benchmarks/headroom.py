@@ -27,7 +27,7 @@ def _needed_values(model: SVC, y: np.ndarray) -> int:
 
 
 def _best_speed_up(job: Callable[[], Any]) -> float:
-    """Run the job's tasks one by one, and credit each `map` with the time that threads would save."""
+    """Run the job's tasks one by one, and credit each `map` with what threads would save."""
     saved = 0.0
 
     def timed_map(workers: Workers, function: Callable[[Any], Any], items: Sequence[Any]) -> list:

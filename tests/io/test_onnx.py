@@ -32,6 +32,7 @@ from gramian import (
     Tuned,
 )
 from gramian.io.export import graph
+from gramian.kernels.curves import KERNELS
 from gramian.solvers.multiclass import votes
 
 NAMES = np.array(["007", "NA", "b", "née", "x", "y"])
@@ -89,7 +90,7 @@ def tuned(estimator, **options):
 
 
 CLASSIFIERS = [
-    *(SVC(kernel=name, coef0=0.5) for name in ("rbf", "linear", "poly", "sigmoid", "laplacian")),
+    *(SVC(kernel=name, coef0=0.5) for name in KERNELS),
     SVC(probability=True),
     SVC(probability=True, multiclass="ovr"),
     SVC(break_ties=True),
