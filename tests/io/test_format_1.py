@@ -1,72 +1,46 @@
 """Files written in format 1 must open in every release, so those in format_1/ never change."""
 
-from pathlib import Path
+import io
+import json
+import re
+import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
-from scipy import sparse
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from tests.stored_models import FOLDER, NAMES, answers_of, recorded
 
 import gramian
-
-X = np.sin(np.arange(60.0) ** 2).reshape(30, 2)
-LABELS = np.array(["low", "middle", "high"])[np.digitize(X.sum(axis=1), [-0.5, 0.5])]
-PEOPLE = X[:, 0].argsort().argsort() // 3
-
-# How each stored model was fitted.
-RECIPES = {
-    "pipeline": lambda: make_pipeline(
-        StandardScaler(), gramian.SVC(probability=True, random_state=0)
-    ).fit(X, LABELS),
-    "sparse_linear_svr": lambda: gramian.SVR(kernel="linear").fit(sparse.csr_array(X), X[:, 0]),
-    "one_class": lambda: gramian.OneClassSVM().fit(X),
-    "lssvr": lambda: gramian.LSSVR().fit(X, X[:, 0]),
-    "logistic": lambda: gramian.LogisticClassifier().fit(X, LABELS),
-    "tuned": lambda: gramian.Tuned(gramian.LSSVC(), {"C": [10]}, cv=3).fit(X, LABELS),
-    "kernel_fisher": lambda: gramian.KernelFisher().fit(X, LABELS),
-    "rbf_network": lambda: gramian.RBFNetworkClassifier(max_iter=0).fit(X, LABELS),
-    "rbf_regressor": lambda: gramian.RBFNetworkRegressor(max_iter=0).fit(X, X[:, 0]),
-    "adaboost": lambda: gramian.AdaBoostReg(n_estimators=6, max_iter=0).fit(X, LABELS),
-    "adaboost_clones": lambda: gramian.AdaBoostReg(gramian.LSSVC(), n_estimators=2).fit(X, LABELS),
-    "low_rank": lambda: gramian.LSSVC(n_centers=10, landmarks="kmeans").fit(X, LABELS),
-    "photos": lambda: gramian.PhotoFeatures((6, 10)).fit(X.reshape(1, 60)),
-    "verifier": lambda: gramian.PairVerifier("plda", 0.3, shrinkage=0.1).fit(X, PEOPLE),
-    "gallery": lambda: gramian.Gallery(RECIPES["verifier"](), 0.3).enroll(X[::2], PEOPLE[::2]),
-    "images": lambda: gramian.ImageFeatures((6, 10)).fit(X.reshape(1, 60)),
-}
+from gramian.cli.app import main
+from gramian.io.values import CLASSES
 
 
-@pytest.mark.parametrize(
-    ("name", "method"),
-    [
-        ("pipeline", "predict_proba"),
-        ("sparse_linear_svr", "predict"),
-        ("one_class", "decision_function"),
-        ("lssvr", "predict"),
-        ("logistic", "predict_proba"),
-        ("tuned", "predict_proba"),
-        ("kernel_fisher", "predict_proba"),
-        ("rbf_network", "decision_function"),
-        ("rbf_regressor", "predict"),
-        ("adaboost", "decision_function"),
-        ("adaboost_clones", "decision_function"),
-        ("low_rank", "decision_function"),
-        ("photos", "transform"),
-        ("gallery", "distances"),
-        ("images", "transform"),
-    ],
-)
-def test_a_stored_model_answers_as_a_fresh_fit_does(name, method):
-    stored = gramian.load(Path(__file__).parent / "format_1" / f"{name}.gramian")
-    rows = X.reshape(-1, stored.n_features_in_)
-    expected = getattr(RECIPES[name](), method)(rows)
-    np.testing.assert_allclose(getattr(stored, method)(rows), expected, atol=0.05)
+@pytest.mark.parametrize("name", NAMES)
+def test_a_stored_model_answers_as_it_did_when_saved(name):
+    record = recorded(name)
+    answers = answers_of(gramian.load(FOLDER / f"{name}.gramian"), record["rows"])
+    assert record["answers"]
+    for method, expected in record["answers"].items():
+        if np.asarray(expected).dtype.kind == "f":
+            # Processors round float32 sums differently.
+            np.testing.assert_allclose(answers[method], expected, rtol=1e-6, atol=1e-5)
+        else:
+            assert answers[method] == expected
 
 
-def test_a_stored_gallery_keeps_its_thresholds():
-    stored = gramian.load(Path(__file__).parent / "format_1" / "gallery.gramian")
-    fresh = RECIPES["gallery"]()
-    assert stored.identify(X).tolist() == fresh.identify(X).tolist()
-    expected = fresh.verifier_.probability(X, X[::-1])
-    np.testing.assert_allclose(stored.verifier_.probability(X, X[::-1]), expected, atol=0.05)
+def test_every_storable_class_has_a_file():
+    stored = set()
+    for name in NAMES:
+        with zipfile.ZipFile(FOLDER / f"{name}.gramian") as archive:
+            manifest = json.dumps(json.loads(archive.read("manifest.json")))
+        stored.update(re.findall(r'"type": "estimator", "class": "(\w+)"', manifest))
+    assert stored == set(CLASSES), "save one in format_1/, and call stored_models.record"
+
+
+def test_the_command_line_reads_text_and_dates_for_a_stored_model(tmp_path, capsys):
+    record, table = recorded("command_line"), tmp_path / "rows.csv"
+    pd.DataFrame(record["rows"]).iloc[:, ::-1].to_csv(table, index=False)
+    assert main(["predict", str(FOLDER / "command_line.gramian"), str(table), "--proba"]) == 0
+    written = pd.read_csv(io.StringIO(capsys.readouterr().out))
+    assert written.pop("prediction").tolist() == record["answers"]["predict"]
+    np.testing.assert_allclose(written, record["answers"]["predict_proba"], atol=1e-5)
