@@ -282,3 +282,12 @@ def test_a_constant_kernel_gives_a_constant_model(machine, options):
     model = machine(**options)
     assert "early" not in warnings_of_fit(model, X, y)
     assert np.ptp(scores(model, X)) < (1e-6 if is_classifier(model) else 1e-9)
+
+
+def test_a_nu_far_below_the_error_rate_is_named():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1200, 2))
+    y = X[:, 0] + rng.normal(size=1200) > 0
+    with pytest.warns(ConvergenceWarning, match="Raise nu"):
+        assert NuSVC(nu=0.1).fit(X, y).fit_status_ == 1
+    assert NuSVC(nu=0.6).fit(X, y).fit_status_ == 0

@@ -159,6 +159,13 @@ class BaseSVM(KernelModel):
         require_bounded(machines)
         if status == Status.CONVERGED:
             return
+        if status == Status.NO_MARGIN:
+            message = (
+                "nu is below the share of rows that this kernel must get wrong, so the margin "
+                "vanishes and the model is close to a guess. Raise nu, or gamma."
+            )
+            warnings.warn(message, ConvergenceWarning, stacklevel=4)
+            return
         cause = {
             Status.STEP_LIMIT: f"Solver terminated early (max_iter={machines.steps.max()}).  "
             + _SCALING,

@@ -47,6 +47,11 @@ class Gram(ABC):
         sizes = np.abs(self.diagonal[:: len(self) // 255 + 1])
         return float(np.sort(sizes)[len(sizes) // 2] or np.abs(self.diagonal).max() or 1.0)
 
+    @cached_property
+    def is_bounded(self) -> bool:
+        """Whether every row has the value 1 with itself, as with a kernel of distances."""
+        return bool(np.allclose(self.diagonal, 1, atol=1e-3))
+
     @abstractmethod
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
         """Write K[rows, columns] into `out`, whose lines are padded to whole SIMD vectors."""

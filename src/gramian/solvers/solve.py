@@ -28,6 +28,7 @@ class Status(IntEnum):
     TIME_LIMIT = 2
     ROUNDING = 3  # the gap is down to what float64 can resolve, but that is more than `tol`
     UNBOUNDED = 4  # a hard margin does not exist
+    NO_MARGIN = 5  # nu is so small that the margin shrinks to nothing
 
 
 @dataclass

@@ -11,7 +11,7 @@ from gramian.kernels.gram import Gram
 from gramian.runtime.progress import Report
 from gramian.solvers.dual import Conditions, Dual
 from gramian.solvers.effort import Limits
-from gramian.solvers.solve import Outcome, solve
+from gramian.solvers.solve import Outcome, Status, solve
 
 # Coefficients beyond this, in units of the kernel's values, are lost in float64's rounding.
 _HARD_MARGIN = 1e11
@@ -168,11 +168,18 @@ def classify_nu(
     def rho(part: Dual, bias: np.ndarray) -> np.ndarray:
         return np.maximum((bias[1::2] - bias[::2]) / 2, _SMALLEST_RHO * _reach(gram, part))
 
+    def vanished(part: Dual, now: Conditions) -> np.ndarray:
+        # In raw units, a dot product's true margin can be as small.
+        most = (now.bias[1::2] - now.bias[::2]) / 2 + now.gap
+        return (most < _SMALLEST_RHO * _reach(gram, part)) & gram.is_bounded
+
     def scale(part: Dual, now: Conditions) -> np.ndarray:
         # Far from the optimum rho can be anything; the gap then stands in for it.
-        return np.minimum(np.maximum(rho(part, now.bias), now.gap), 10 * _reach(gram, part))
+        unit = np.minimum(np.maximum(rho(part, now.bias), now.gap), 10 * _reach(gram, part))
+        return np.where(vanished(part, now), 2 * unit / limits.tol, unit)
 
     outcome = solve(gram, dual, scale, limits, report)
+    outcome.status[vanished(dual, Conditions(dual))] = Status.NO_MARGIN
     bias, unit = (outcome.bias[::2] + outcome.bias[1::2]) / 2, rho(dual, outcome.bias)
     sizes = problems.sides.sum(axis=1)
     scores = (np.repeat(bias, sizes) - dual.residual) / np.repeat(unit, sizes)
