@@ -220,6 +220,7 @@ class KernelModel(BaseEstimator):
         self._derived = {}
         name, outputs, count = self._kernel[0], len(self.intercept_), len(self.support_)
         require(name in (*KERNELS, "precomputed"), "kernel and the known kernels")
+        require({"gamma_", "_single"} <= vars(self).keys(), "kernel and its settings")
         weights = self._weights()
         require(weights.shape == (outputs, count), "coefficients and support vectors")
         require(weights.dtype == self.intercept_.dtype == np.float64, "number types")
