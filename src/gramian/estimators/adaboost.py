@@ -208,7 +208,8 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         require(self._present.shape == (outputs,), "classes and outputs")
         require(self._present.sum() == shape[1], "votes and outputs")
         if hasattr(self, "estimators_"):
-            require([len(each) for each in self.estimators_] == shape[0] * [shape[1]], "learners")
+            held = [[learner is not None for learner in each] for each in self.estimators_]
+            require(held == (self.estimator_weights_ != 0).tolist(), "learners and votes")
             return
         super()._check_state()
         count = math.ceil(shape[0] / ROUNDS_A_LAYER) * (self._coef.shape[2] - 1)
