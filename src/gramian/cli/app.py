@@ -3,6 +3,7 @@
 Commands import the library inside their functions, so that help does not wait for NumPy.
 """
 
+import errno
 import io
 import shlex
 import sys
@@ -14,6 +15,7 @@ from typing import Annotated
 import typer
 
 from gramian import __version__
+from gramian.cli import memory_cap
 from gramian.cli.options import with_groups
 from gramian.cli.output import note, say
 from gramian.cli.process import INTERRUPTED
@@ -57,6 +59,8 @@ def _top_level(
         raise typer.Exit
     if context.invoked_subcommand is None:
         say(context.get_help())
+    else:
+        memory_cap.check_cap()
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -77,6 +81,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         except (typer.TyperException, OSError, ValueError, MemoryError) as error:
             note(_explain(error), kind="error")
             return _MISTAKE
+        except Exception as error:
+            if not memory_cap.is_used_up():
+                raise
+            note(memory_cap.explain(error), kind="error")
+            return _MISTAKE
 
 
 def _explain(error: Exception) -> str:
@@ -84,11 +93,11 @@ def _explain(error: Exception) -> str:
         context = getattr(error, "ctx", None)
         program = context.command_path if context else "gramian"
         return f"{error.format_message()} See '{program} --help'."
+    if isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM:
+        return memory_cap.explain(error)
     if isinstance(error, OSError) and error.errno in NO_ROOM:
-        place = error.filename or "a temporary file"
+        place = error.filename or "a file"
         return f"cannot write {place}: {error.strerror}; make room, or write somewhere else"
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}; check the path"
-    if isinstance(error, MemoryError):
-        return f"out of memory ({error}); use fewer rows or features"
     return str(error)

@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +25,8 @@ def say(text: str) -> None:
 
 
 def note(text: str, kind: str = "note") -> None:
-    print(f"{kind}: {' '.join(text.split())}", file=sys.stderr, flush=True)
+    with suppress(OSError):  # a note that nobody can read must not cost the work
+        print(f"{kind}: {' '.join(text.split())}", file=sys.stderr, flush=True)
 
 
 def keep_warnings() -> list[str]:

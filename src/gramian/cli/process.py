@@ -13,6 +13,8 @@ import threading
 import time
 from typing import NoReturn
 
+from gramian.cli import memory_cap
+
 INTERRUPTED = 130
 
 _SECONDS_TO_UNWIND = 0.5
@@ -64,6 +66,10 @@ def _discard(descriptor: int) -> None:
 
 def run() -> int:
     """The ``gramian`` program."""
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:  # the caller closed it
+            setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
+    memory_cap.reserve_little()
     ctrl_c = _CtrlC()
     try:
         # A shell has its background jobs ignore the signal.
@@ -75,9 +81,10 @@ def run() -> int:
     finally:
         if ctrl_c.pressed:
             ctrl_c.leave()
-    try:
-        if status and sys.stdout:
-            sys.stdout.flush()
-    except OSError:
-        _discard(1)  # or Python would report the failure a second time as it exits
+    # Python would try again to write what has failed, and report that as it exits.
+    for stream in (sys.stdout, sys.stderr) if status else (sys.stderr,):
+        try:
+            stream.flush()
+        except OSError:
+            _discard(stream.fileno())
     return status

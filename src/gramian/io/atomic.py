@@ -8,11 +8,15 @@ import secrets
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+_Renames = dict[Path, Path | None]  # a temporary file and, once it is whole, the name to give it
+_pending: ContextVar[_Renames | None] = ContextVar("renames", default=None)
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -34,30 +38,50 @@ def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
 def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     """Yield a new file that takes the name `path` once the block has succeeded.
 
+    Nested blocks write files that belong together: none takes its name until all are written.
     An earlier file's permissions stay. Without one, a `private` file is its owner's alone.
     """
     check_output(path)
-    if _is_stream(path):
-        # Buffered because a zip needs true file positions, which /dev/null does not give.
-        buffer = io.BytesIO()
-        yield buffer
-        with naming_failure(path):
+    with _renaming_together() as renames, naming_failure(path):
+        if _is_stream(path):
+            # Buffered because a zip needs true file positions, which /dev/null does not give.
+            buffer = io.BytesIO()
+            yield buffer
             path.write_bytes(buffer.getvalue())
-        return
-    given, path = path, path.resolve()
-    temporary = path.with_name(_temporary_name(path, secrets.token_hex(6)))
-    opener = partial(os.open, mode=0o600 if private else 0o666)
-    # For a process that ends before this block can.
-    remove = atexit.register(partial(temporary.unlink, missing_ok=True))
-    try:
-        with naming_failure(given), open(temporary, "xb", opener=opener) as file:
+            return
+        path = path.resolve()
+        temporary = path.with_name(_temporary_name(path, secrets.token_hex(6)))
+        opener = partial(os.open, mode=0o600 if private else 0o666)
+        renames[temporary] = None
+        with open(temporary, "xb", opener=opener) as file:
             if path.exists():
                 temporary.chmod(path.stat().st_mode)
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
+        renames[temporary] = path
+
+
+@contextmanager
+def _renaming_together() -> Iterator[_Renames]:
+    if (renames := _pending.get()) is not None:
+        yield renames
+        return
+    renames = {}
+
+    def remove() -> None:
+        for temporary in list(renames):
+            temporary.unlink(missing_ok=True)
+
+    atexit.register(remove)  # for a process that ends before this block can
+    token = _pending.set(renames)
+    try:
+        yield renames
+        for temporary, path in renames.items():
+            if path is not None:
+                temporary.replace(path)
     finally:
+        _pending.reset(token)
         remove()
         atexit.unregister(remove)
 

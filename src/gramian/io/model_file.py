@@ -21,6 +21,7 @@ from gramian.io.array_store import read_array, write_array
 from gramian.io.atomic import replacing
 from gramian.io.dataset import Layout
 from gramian.io.libsvm.machine import recognises
+from gramian.io.stored_state import check_record
 from gramian.io.values import StoreArray, UnknownNameError, decode, encode
 
 FORMAT_VERSION = 1
@@ -153,7 +154,9 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
         def known_fields(cls: type, group: str) -> dict[str, Any]:
             names = {item.name for item in fields(cls)} & manifest[group].keys()
-            return {name: decode(manifest[group][name], fetch) for name in names}
+            values = {name: decode(manifest[group][name], fetch) for name in names}
+            check_record(values, group)
+            return values
 
         estimator = decode(manifest["model"], fetch)
         if not isinstance(estimator, BaseEstimator):

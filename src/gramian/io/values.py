@@ -18,6 +18,7 @@ from sklearn.utils.validation import check_is_fitted
 import gramian
 from gramian.estimators.table import METHODS, home_of
 from gramian.io.array_store import STORABLE_KINDS
+from gramian.io.stored_state import check_kinds
 
 Node = dict[str, Any]
 StoreArray = Callable[[np.ndarray], Node]
@@ -177,6 +178,7 @@ def _decode_estimator(node: Node, fetch: FetchArray) -> Any:
     # What __getstate__ drops is derived from the rest, and so is trusted without a check.
     if planted := state.keys() - _fitted_state(model).keys():
         raise ValueError(f"{sorted(planted)} is not fitted state of {node['class']}")
+    check_kinds(model)
     _check_usable(model)
     if hasattr(model, "_check_state"):
         model._check_state()
