@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from tokenize import TokenError
 from typing import Any, Self
-from zipfile import BadZipFile, ZipFile, ZipInfo
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import numpy as np
 from sklearn.base import BaseEstimator
@@ -189,6 +189,8 @@ def _manifest(model: Model, store: StoreArray) -> dict[str, Any]:
 
 
 def _read_manifest(archive: ZipFile) -> dict[str, Any]:
+    if any(entry.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for entry in archive.infolist()):
+        raise ValueError("an entry is neither stored nor deflated")
     if archive.getinfo(_MANIFEST).file_size > _MAX_MANIFEST_BYTES:
         raise ValueError(f"{_MANIFEST} is larger than {_MAX_MANIFEST_BYTES} bytes")
     with archive.open(_MANIFEST) as entry:

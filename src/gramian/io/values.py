@@ -13,9 +13,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 import gramian
+from gramian.estimators.kernel_model import require
 from gramian.estimators.table import METHODS, home_of
 from gramian.io.array_store import STORABLE_KINDS
 from gramian.io.stored_state import check_kinds
@@ -180,6 +182,9 @@ def _decode_estimator(node: Node, fetch: FetchArray) -> Any:
         raise ValueError(f"{sorted(planted)} is not fitted state of {node['class']}")
     check_kinds(model)
     _check_usable(model)
+    if isinstance(model, StandardScaler):
+        for used, part in (model.with_mean, model.mean_), (model.with_std, model.scale_):
+            require(not used or np.shape(part) == (model.n_features_in_,), "scaling and features")
     if hasattr(model, "_check_state"):
         model._check_state()
     return model
