@@ -34,7 +34,7 @@ def _table(section: re.Match[str]) -> str:
 
 class LiveDocstrings(griffe.Extension):
     def on_class_members(self, *, cls: griffe.Class, **_: object) -> None:
-        if "__doc__" in cls.members or cls.decorators and cls.docstring:
+        if "__doc__" in cls.members or (cls.decorators and cls.docstring):
             text = inspect.getdoc(pkgutil.resolve_name(cls.path))
             cls.docstring = griffe.Docstring(text or "", parent=cls)
 
