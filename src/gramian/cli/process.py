@@ -20,7 +20,7 @@ INTERRUPTED = 130
 
 _SECONDS_TO_UNWIND = 0.5
 _SECONDS_TO_CLEAN_UP = 0.5
-_PARTIAL_COLLECTIONS = 100  # between two full ones; start-up takes about 70
+_PARTIAL_COLLECTIONS = 100  # between two full ones; start-up takes about 50
 _SHOW_CURSOR = b"\x1b[?25h\n"  # progress bars hide it
 
 
@@ -72,7 +72,7 @@ def run() -> int:
         if getattr(sys, name) is None:  # the caller closed it
             setattr(sys, name, os.fdopen(os.open(os.devnull, os.O_RDWR), mode))
     memory_cap.reserve_little()
-    # The libraries' imports make a million lasting objects. Searching those for garbage, again
+    # The libraries' imports make 200,000 lasting objects. Searching those for garbage, again
     # and again and then at exit, would take a third of a short command's time.
     gc.set_threshold(*gc.get_threshold()[:2], _PARTIAL_COLLECTIONS)
     atexit.register(gc.freeze)
