@@ -173,10 +173,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"grid must be lists of values by name. {error}") from None
 
     def _targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray | None]:
-        several = get_tags(self).target_tags.multi_output and y is not None and np.ndim(y) == 2
-        if several:
-            columns = [validation.check_column(self, column, n_rows) for column in np.asarray(y).T]
-            return validation.as_numbers(np.column_stack(columns)), None
+        if get_tags(self).target_tags.multi_output:
+            return validation.check_targets(self, y, n_rows), None
         y = validation.check_column(self, y, n_rows)
         if not is_classifier(self):
             return validation.as_numbers(y), None
@@ -205,7 +203,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             if self.grid is None:  # a grid may change what a fit needs
                 estimators = passes.able_to_fit(estimators, len(order), None, notes)
         else:
-            room = passes.room_beside(y, classes)
+            n_outputs = y[0].size if classes is None else len(classes)
+            passes.check_room_beside(len(y), n_outputs)
             sample = passes.Sample.leading(order[weights[order] > 0], X.shape[1])
             folds, notes = sample.folds(self.cv, y, groups, classes is not None)
             rows, order = sample.rows, sample.order
@@ -253,7 +252,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             X = self._scaled(X)
         else:
             X = passes.PreparedRows(blocks, self.table_, scaling)
-            X = X.as_needed_by(model, room, self.notes_)
+            X = X.as_needed_by(model, n_outputs, self.notes_)
         self.best_estimator_ = self._refit(model, X, y if classes is None else classes[y], weights)
         self.search_time_, self.refit_time_ = searched - start, working_time() - searched
 
@@ -345,5 +344,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             width = len(table._unitless)
         for part in self._scaling or ():
             require(part.shape == (width,), "scaling and features")
+        require((self._softmax is not None) == is_classifier(self), "calibration and task")
+        if self._target is not None:
+            require(len(self._target[0]) == len(self._target[1]) > 0, "target and its scaling")
         if self._softmax is not None:
             require(self._softmax.shape == (1 + len(self.classes_),), "calibration and classes")
