@@ -345,7 +345,12 @@ class PairVerifier(BaseEstimator):
         arrays = axes.mean, axes.factors, scorer.turn, scorer.weights
         require(all(array.dtype == np.float64 for array in arrays), "number types")
         require(scorer.form in FORMS and scorer.turn.ndim in (1, 2), "form and known forms")
-        width = scorer.width(len(axes.mean))
+        count = len(axes.mean)
+        basis = (count, count) if axes.basis is None else axes.basis.shape
+        require(len(axes.factors) == count == basis[0], "axes and features")
+        require(self.features_ is not None or count == self.n_features_in_, "axes and features")
+        require(len(scorer.turn) <= basis[1], "axes and their weights")
+        width = scorer.width(count)
         lengths = [(width,)] if scorer.form == "absolute" else [(0,), (width,)]
         require(width > 0 and scorer.weights.shape in lengths, "weights and features")
         require(self._thresholds.shape[1:] == (2,) == self._sigmoid.shape, "thresholds and rates")
