@@ -210,6 +210,9 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         if hasattr(self, "estimators_"):
             held = [[learner is not None for learner in each] for each in self.estimators_]
             require(held == (self.estimator_weights_ != 0).tolist(), "learners and votes")
+            learners = (each for row in self.estimators_ for each in row if each is not None)
+            signs = (np.asarray(getattr(each, "classes_", 1)) for each in learners)
+            require(all(each.dtype.kind in "if" for each in signs), "learners and their classes")
             return
         super()._check_state()
         count = math.ceil(shape[0] / ROUNDS_A_LAYER) * (self._coef.shape[2] - 1)
