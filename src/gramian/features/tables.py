@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.features.tables_encoding import Vocabulary, allot, telling_gaps
-from gramian.features.tables_identifiers import find_identifiers, is_identifier, names_a_key
+from gramian.features.tables_identifiers import is_identifier, names_a_key, suspects
 from gramian.features.tables_input import (
     as_numbers,
     as_table,
@@ -20,7 +20,7 @@ from gramian.features.tables_input import (
     report,
 )
 
-__all__ = ["TableFeatures", "counted_already", "find_identifiers", "one_warning"]
+__all__ = ["TableFeatures", "counted_already", "one_warning"]
 
 COLUMNS: validation.Rule = (
     lambda v: isinstance(v, list | tuple) and all(isinstance(c, str | Integral) for c in v),
@@ -143,7 +143,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         if (values := as_numbers(table)) is None:
             values = self._fit_columns(table, keep)
         elif values is not table:  # an array is taken to be features and nothing else
-            for at in set(range(values.shape[1])) - keep - drop:
+            for at in set(suspects(values)) - keep - drop:
                 if is_identifier(values[:, at], self._name(at), values.shape[1] - len(drop) == 1):
                     self.kinds_[at] = "identifier"
         self._fit_gaps(values, y)
@@ -300,6 +300,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         shape, texts = (self.n_features_in_,), np.flatnonzero(self.kinds_ == "text").tolist()
         for part in self.kinds_, self.fill_values_, self.n_missing_:
             require(part.shape == shape, "columns and their kinds")
+        require(not self._is_plain or (self.kinds_ == "number").all(), "columns and their kinds")
         require(np.isin(self.flagged_, self._measured).all(), "columns and their indicators")
         require([*self._dates] == np.flatnonzero(self.kinds_ == "date").tolist(), "date columns")
         require([*self.categories_] == [*self._pooled] == [*self._shares] == texts, "text columns")
