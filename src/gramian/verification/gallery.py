@@ -262,7 +262,7 @@ class Gallery(BaseEstimator):
         require(held.owners.shape == held.lots.shape == (count,), "samples and owners")
         require(np.array_equal(np.unique(held.owners), range(len(held.names))), "owners and names")
         require(held.rivals.shape == held.rival_sums.shape == (len(held.probes), 1), "probes")
-        require(((held.probes >= 0) & (held.probes < count)).all(), "probes and samples")
+        require((np.diff([-1, *held.probes, count]) > 0).all(), "probes and samples")
         require(((held.rivals >= -1) & (held.rivals < len(held.names))).all(), "rivals and names")
         require(len(set(held.names)) == len(held.names), "names")
         self._contents = tuple(held._replace(points=np.ascontiguousarray(held.points)))
