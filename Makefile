@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint wheel
 
 demo: $(VENV)/.installed
 	$(BIN)/gramian demo
@@ -15,6 +15,17 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Builds dist/*.whl, installs it in an empty environment outside the checkout, and runs the demo.
+wheel: | $(BIN)/python
+	rm -f dist/gramian-*.whl
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	set -eu; folder=$$(mktemp -d); trap 'rm -rf "$$folder"' EXIT; cd "$$folder"; \
+	"$(CURDIR)/$(BIN)/python" -m venv env; \
+	env/bin/python -m pip install --quiet --no-compile "$(CURDIR)"/dist/gramian-*.whl; \
+	test -f env/lib/*/site-packages/gramian/py.typed; \
+	env/bin/gramian demo --output report.html; \
+	test -s report.html
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)
