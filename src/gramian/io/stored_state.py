@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from gramian.estimators.validation import RULES
+from gramian.estimators.validation import NOT_NEGATIVE, POSITIVE, RULES
 
 Test = Callable[[Any], Any]
 
@@ -66,7 +66,13 @@ def _number(value: Any) -> bool:
 
 
 def _labels(value: Any) -> bool:
-    return _array("biufSUMmO", 1)(value) and (value.dtype != object or all(map(_LABEL, value)))
+    if _array("O", 1)(value):
+        return all(map(_LABEL, value)) and len(set(map(_TEXT, value))) < 2
+    return _array("biufSUMm", 1)(value)
+
+
+def _finite(value: Any) -> bool:
+    return _VECTOR(value) and np.isfinite(value).all()
 
 
 def _matrix(value: Any) -> bool:
@@ -78,7 +84,7 @@ def _matrix(value: Any) -> bool:
 _FLAG, _TEXT, _MODEL = _of(bool, np.bool_), _of(str), _of(BaseEstimator)
 _LABEL = _of(str, bytes, Real, np.generic)
 _VECTOR, _INDICES = _floats(1), _array("i", 1)
-_SCALING = _optional(_record(_VECTOR, _VECTOR))
+_SCALING = _optional(_record(_finite, _finite))
 _STEP = _optional(_any(_MODEL, lambda value: isinstance(value, str) and value == "passthrough"))
 
 # For each class or base class, the attributes that its answers rest on.
@@ -118,7 +124,7 @@ _REQUIRED: dict[str, dict[str, Test]] = {
         "categories_": _dict(_count, _labels),
         "_pooled": _dict(_count, _array("u", 1)),
         "_shares": _dict(_count, _VECTOR),
-        "_dates": _dict(_count, _record(_optional(_TEXT), _number)),
+        "_dates": _dict(_count, _record(_optional(_TEXT), POSITIVE[0])),
         "_is_plain": _FLAG,
     },
     "PairVerifier": {
@@ -150,7 +156,11 @@ _IF_PRESENT: dict[str, Test] = {
     "n_jobs": RULES["n_jobs"][0],
     "cells": _count,
     "n_centers_": _optional(_count),
-    "gamma_": _optional(_number),
+    "gamma_": _optional(NOT_NEGATIVE[0]),
+    "gamma": _any(_TEXT, _number),
+    "loo_bound_": _number,
+    "optimality_gap_": _optional(_any(_number, _array("f", 0, 1))),
+    "fixed": _of(list, tuple),
     "shape_fit_": _each(_count),
     "support_": _INDICES,
     "support_vectors_": _matrix,
@@ -173,7 +183,8 @@ _RECORDS: dict[str, Test] = {
     **dict.fromkeys((*_POSITIONS, "n_features", "n_bands", "window", "n_rows"), _count),
     **dict.fromkeys(("target_name", "decimal", "date_order", "method"), _TEXT),
     **dict.fromkeys(("feature_names", "types", "kept"), _each(_TEXT)),
-    **dict.fromkeys(("bands", "dropped_positions", "image_shape"), _each(_count)),
+    **dict.fromkeys(("bands", "dropped_positions"), _each(_count)),
+    "image_shape": _any(_record(_count, _count), _record(_count, _count, _count)),
     **dict.fromkeys(("training_error", "validation_error", "checksum"), _number),
     "classes": _each(_number),
     "class_names": _dict(_LABEL, _TEXT),
