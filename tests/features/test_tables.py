@@ -15,7 +15,8 @@ from sklearn.utils.estimator_checks import check_estimator
 import gramian
 from gramian import TableFeatures
 from gramian.features import tables_encoding
-from gramian.features.tables import find_identifiers, one_warning
+from gramian.features.tables import one_warning
+from gramian.features.tables_identifiers import find_identifiers
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 N = 120

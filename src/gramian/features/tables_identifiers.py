@@ -33,9 +33,17 @@ def find_identifiers(table: Any, names: Sequence[str] | None = None) -> list[str
     is_array = isinstance(table, np.ndarray)
     if names is None:
         names = list(map(str, range(table.shape[1]) if is_array else table.columns))
-    columns = table.T if is_array else (table.iloc[:, at] for at in range(len(names)))
-    alone = len(names) == 1
-    return [n for n, column in zip(names, columns, strict=True) if is_identifier(column, n, alone)]
+    cells, alone = getattr(table, "iloc", table), len(names) == 1
+    places = suspects(table) if is_array else range(len(names))
+    return [names[at] for at in places if is_identifier(cells[:, at], names[at], alone)]
+
+
+def suspects(values: np.ndarray) -> list[int]:
+    """An array's columns, without those whose first rows have fractions and so are no keys."""
+    if values.dtype.kind != "f":
+        return list(range(values.shape[1]))
+    head = values[:_FEWEST]
+    return np.flatnonzero(~(head > np.floor(head)).any(axis=0)).tolist()
 
 
 def is_identifier(column: Any, name: str, alone: bool = False) -> bool:

@@ -21,11 +21,12 @@ _FORMS = (
     rf"{_MONTH} {_DAY},? \d{{4}}",
 )
 _DATE = f"(?i)^(?:{'|'.join(_FORMS)}){_TIME}"
+_is_date = re.compile(_DATE).match
 _YEAR_LAST = r"^(?P<a>\d\d?)[-/.](?P<b>\d\d?)[-/.]"
 
 
 def looks_like_date(cell: str) -> bool:
-    return re.match(_DATE, cell) is not None
+    return _is_date(cell) is not None
 
 
 def fit(cells: pa.Array) -> pa.Array:

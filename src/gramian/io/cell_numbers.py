@@ -1,6 +1,7 @@
 """Numbers as people write them, and the marks of a missing value. Cells are Arrow strings."""
 
 import re
+from collections.abc import Callable
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +20,7 @@ MISSING_NUMBER = MISSING | {"none"}
 
 _ORNAMENT = r"\s*[$€£¥₽%]\s*"
 _SPACES = " '\u2019\u00a0\u202f\u2009"
+_FEW = 256  # cells that show what a long column is like
 _OTHER = {".": ",", ",": "."}
 
 
@@ -45,13 +47,28 @@ def fits_comma(cell: str) -> bool:
 
 def tidy(cells: pa.Array, missing: frozenset[str] = MISSING_NUMBER) -> pa.Array:
     """Stripped, with null for a missing value."""
-    cells = pc.utf8_trim_whitespace(cells)
-    return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(sorted(missing))), None, cells)
+
+    def tidied(cells: pa.Array) -> pa.Array:
+        cells = pc.utf8_trim_whitespace(cells)
+        return pc.if_else(pc.is_in(pc.utf8_lower(cells), pa.array(sorted(missing))), None, cells)
+
+    return of_each(tidied, cells)
+
+
+def of_each(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
+    """`function(cells)`, which acts cell by cell. Where cells recur it sees each just once."""
+    if len(cells) < 8 * _FEW or len(pc.unique(cells[: 8 * _FEW])) > 2 * _FEW:
+        return function(cells)
+    coded = pc.dictionary_encode(cells)
+    found = function(coded.dictionary)
+    return cells if found.equals(coded.dictionary) else found.take(coded.indices)
 
 
 def plain(cells: pa.Array) -> pa.Array | None:
     """The cells as floats if all are finite and need no tidying, which is the quick case."""
     try:
+        if len(cells) > _FEW:  # Arrow words an error for every cell that fails
+            pc.cast(cells[:_FEW], pa.float64())
         values = pc.cast(cells, pa.float64())
     except pa.ArrowInvalid:
         return None
@@ -60,7 +77,7 @@ def plain(cells: pa.Array) -> pa.Array | None:
 
 def fit(cells: pa.Array, mark: str) -> pa.Array:
     """Which tidy cells are numbers where `mark` is the decimal mark."""
-    return pc.match_substring_regex(cells, _PATTERNS[mark])
+    return of_each(lambda some: pc.match_substring_regex(some, _PATTERNS[mark]), cells)
 
 
 def parse(cells: pa.Array, mark: str | None) -> pa.Array:

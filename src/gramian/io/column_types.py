@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -56,6 +57,8 @@ def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
     values = tidy(cells).drop_null()
     if not len(values):
         return ColumnType(kind)
+    if kind is None and _are_words(values[:100]) and _are_words(pc.unique(values)):
+        return ColumnType(TEXT)
     point, comma = (cell_numbers.fit(values, mark) for mark in ".,")
     kind = kind or _written_kind(values, pc.or_(point, comma))
     if kind == DATE:
@@ -68,6 +71,14 @@ def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
         return ColumnType(NUMBER, "." if for_point >= for_comma else ",", None, has_commas)
     marked = values.filter(pc.and_(point, pc.match_substring_regex(values, "[.,]")))
     return ColumnType(NUMBER, None, marked[0].as_py() if len(marked) else None, has_commas)
+
+
+def _are_words(values: pa.Array) -> bool:
+    """Whether none of them could be a number, with or without a unit, or a date."""
+    if pc.match_substring_regex(values, _WITH_UNIT).true_count:
+        return False
+    kinds = cell_numbers.fit(values, "."), cell_numbers.fit(values, ","), cell_dates.fit(values)
+    return not any(fitting.true_count for fitting in kinds)
 
 
 def _declared_kind(declared: pa.DataType) -> str | None:
@@ -163,8 +174,8 @@ def convert(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
         values = pc.cast(cells, pa.float64())
     else:
         values = _parse(as_text(cells), kind, style)
-    if kind == NUMBER and pc.any(infinite := pc.is_inf(values)).as_py():
-        row = pc.index(infinite, True).as_py()
+    if kind == NUMBER and (infinite := np.isinf(values.to_numpy(zero_copy_only=False))).any():
+        row = int(infinite.argmax())
         raise CellError(row, f"{str(cells[row])!r} is not a finite number; correct or empty it")
     return values
 

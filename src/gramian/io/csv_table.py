@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from gramian.io.dataset import Request
-from gramian.io.tables import HEAD_ROWS, Block, Body, Table, block_of_rows, check_unpacked
+from gramian.io.tables import HEAD_ROWS, Block, Body, Table, block_of_lines, check_unpacked
 from gramian.io.text import is_number, utf8_pieces
 from gramian.io.unpacking import open_unpacked
 
@@ -69,8 +69,10 @@ def _find_separator(top: bytes, request: Request) -> str:
     samples: dict[str, list[list[str]]] = {}
     for separator in _SEPARATORS:
         samples[separator] = []
+        # Only the first row matters under a separator that never occurs. Tabs count as spaces.
+        occurs = separator.encode() in top or (separator == " " and b"\t" in top)
         with suppress(ValueError):
-            for _, cells in islice(_rows(top, separator, 1), _DIALECT_ROWS):
+            for _, cells in islice(_rows(top, separator, 1), _DIALECT_ROWS if occurs else 1):
                 samples[separator].append(cells)
     names = request.like and request.like.feature_names
     if names and samples["\t"][:1] == [names]:  # a lone column, whose commas separate nothing
@@ -144,7 +146,7 @@ def _open_quote(text: bytes, end: int, separators: str) -> int | None:
 
 def _rows(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of its first line. This is slow, and takes rows of any length."""
-    lines: Iterator[str] = io.StringIO(text.decode())
+    lines: Iterator[str] = map(bytes.decode, io.BytesIO(text))
     if separator == " ":
         lines = (line.replace("\t", " ").strip(" \n") + "\n" for line in lines)
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_BYTES))
@@ -216,7 +218,7 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
                 f"line {number} has {len(cells)} cells, but the table has {body.width} columns; "
                 "remove notes, and give every row the same columns"
             )
-    return block_of_rows(rows, body.width, "line")
+    return block_of_lines(rows, body.width)
 
 
 def _parse(text: bytes, separator: str, quoted: bool, body: Body, numbers: set[int]) -> list:

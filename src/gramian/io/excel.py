@@ -86,8 +86,10 @@ def _make_plain(rows: list[list[Any]]) -> None:
     """Booleans as a sheet shows them, durations as seconds and error cells as empty."""
     from python_calamine import CellError
 
-    errors = []
+    errors, special = [], {bool, timedelta, CellError}
     for number, row in enumerate(rows, 1):
+        if special.isdisjoint(map(type, row)):
+            continue
         for column, cell in enumerate(row):
             if type(cell) is bool:
                 row[column] = str(cell).upper()

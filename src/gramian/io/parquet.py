@@ -44,7 +44,8 @@ def read(path: Path, request: Request) -> Table:
 
     with _explaining():
         source = _Source(path, request)
-        names = list(source.plain(pa.RecordBatch.from_pylist([], source.schema)))
+        nothing = [pa.nulls(0, kind) for kind in source.schema.types]
+        names = list(source.plain(pa.RecordBatch.from_arrays(nothing, schema=source.schema)))
 
     def blocks() -> Iterator[pa.RecordBatch]:
         with _explaining():
@@ -99,7 +100,9 @@ class _Source:
         for part, keys in zip(self.parts, self.keys, strict=True):
             with pq.ParquetFile(part, pre_buffer=False, buffer_size=2**16) as file:
                 for batch in file.iter_batches(n_rows, columns=self.stored):
-                    table = batch.select(self.stored)
+                    table = (
+                        batch if batch.schema.names == self.stored else batch.select(self.stored)
+                    )
                     for name in self.schema.names[len(self.stored) :]:
                         key = pa.scalar(keys.get(name), pa.string())
                         table = table.append_column(name, pa.repeat(key, len(table)))

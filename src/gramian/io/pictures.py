@@ -138,7 +138,7 @@ def _pictures_in(folder: Path) -> list[Path]:
     def visit(place: Path, above: tuple[Path, ...]) -> None:
         if (real := place.resolve()) in above:  # a link back to a folder that holds it
             return
-        for entry in sorted(place.iterdir()):
+        for entry in sorted(place.iterdir(), key=lambda entry: entry.name):
             hidden = entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir")
             if not hidden and entry.is_dir():
                 visit(entry, (*above, real))
@@ -177,8 +177,7 @@ def _read(files: Sequence[Path], names: Sequence[Path], request: Request) -> Dat
     # Pillow warns of odd metadata and of large sizes, for which there is a limit here.
     with warnings.catch_warnings(action="ignore"), Workers() as workers:
         if like is None or like.image_shape is None:
-            sizes = Counter(shrunk(_upright_size(*job), WORKING_SIDE) for job in jobs)
-            shape = (*sizes.most_common(1)[0][0], 3)
+            shape = (*_commonest_size(jobs), 3)
         else:
             shape = like.image_shape
         if 2 * len(files) * math.prod(shape) > memory_limit():
@@ -217,6 +216,15 @@ def _opened(path: Path, name: Path) -> Iterator[Image.Image]:
                 f"{name} is damaged or is not a readable picture{cause}; save it again as PNG or "
                 "JPEG, or remove it"
             ) from error
+
+
+def _commonest_size(jobs: Sequence[tuple[Path, Path]]) -> tuple[int, ...]:
+    sizes: Counter[tuple[int, ...]] = Counter()
+    for job in jobs:
+        sizes[size := shrunk(_upright_size(*job), WORKING_SIDE)] += 1
+        if 2 * sizes[size] > len(jobs):  # the rest cannot outvote it
+            break
+    return sizes.most_common(1)[0][0]
 
 
 def _upright_size(path: Path, name: Path) -> tuple[int, int]:

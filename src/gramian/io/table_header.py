@@ -28,7 +28,7 @@ class Start:
 
 def find_start(head: Sequence[Row], request: Request) -> Start:
     """Read the top of a grid, given as its first rows with their line numbers."""
-    stripped = [(line, [cell.strip() for cell in cells]) for line, cells in head]
+    stripped = [(line, list(map(str.strip, cells))) for line, cells in head]
     rows = [row for row in stripped if any(row[1])]
     if not rows:
         raise ValueError("it has no rows; give a file with data")
@@ -47,7 +47,8 @@ def find_start(head: Sequence[Row], request: Request) -> Start:
     header = request.header
     if header is None:
         top = [first[at] for at in columns]
-        header = _has_header(top, [[cells[at] for cells in below] for at in columns], request)
+        under = list(zip(*below, strict=True)) or [()] * width
+        header = _has_header(top, [under[at] for at in columns], request)
     if not header:
         return Start(line, width, columns, None)
     names = [first[at] for at in used]
@@ -149,12 +150,12 @@ def _is_word(cell: str) -> bool:
     return cell.lower() not in MISSING_NUMBER and not _is_value(cell)
 
 
-def _holds_values(column: list[str]) -> bool:
+def _holds_values(column: Sequence[str]) -> bool:
     present = [cell for cell in column[:20] if cell.lower() not in MISSING_NUMBER]
     return 2 * sum(map(_is_value, present)) > len(present)
 
 
-def _has_header(first: list[str], below: list[list[str]], request: Request) -> bool:
+def _has_header(first: list[str], below: Sequence[Sequence[str]], request: Request) -> bool:
     """Tell names from data, and refuse to guess: a wrong guess would drop or invent a row."""
     like, folded = request.like, set(map(fold_name, first))
     wanted = set(map(fold_name, (like and like.feature_names) or []))
@@ -195,7 +196,7 @@ def _has_header(first: list[str], below: list[list[str]], request: Request) -> b
     )
 
 
-def _words_are_names(first: list[str], below: list[list[str]], request: Request) -> bool:
+def _words_are_names(first: list[str], below: Sequence[Sequence[str]], request: Request) -> bool:
     pairs = list(zip(first, below, strict=True))
     if any(_is_word(cell) and _holds_values(column) for cell, column in pairs):
         return True

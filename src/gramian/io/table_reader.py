@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gramian.features.tables_identifiers import find_identifiers
 from gramian.io import column_types, table_labels, tables
 from gramian.io.column_types import DATE, NUMBER, TEXT, CellError, ColumnType, as_text, is_text
 from gramian.io.dataset import Dataset, Layout, Request, listing
@@ -154,7 +155,9 @@ class TableReader:
 
     def _find_types(self, sample: Sequence[Block]) -> None:
         known = self._known_kinds()
-        cells = {at: pa.concat_arrays([b.columns[at] for b in sample]) for at in known}
+        cells: Any = sample[0].columns
+        if len(sample) > 1:
+            cells = {at: pa.concat_arrays([b.columns[at] for b in sample]) for at in known}
         found = {at: column_types.infer(cells[at], known[at]) for at in known}
         if self.target is not None and found[self.target].kind != NUMBER:
             found[self.target] = ColumnType(TEXT)
@@ -285,8 +288,6 @@ class TableReader:
     def _find_identifiers(self, X: Any) -> list[int]:
         if self.request.like is not None:
             return []
-        from gramian.features.tables import find_identifiers
-
         names = self._feature_names()
         found = {*find_identifiers(X, names), *filter(numbers_rows, names[:1])}
         pairs = zip(self.features, names, strict=True)

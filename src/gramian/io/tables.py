@@ -17,6 +17,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
+import numpy as np
+
 if TYPE_CHECKING:
     import pyarrow as pa
 
@@ -68,18 +70,19 @@ class Table:
         It may have a title, blank rows, empty columns and rows of unequal length, and a header or
         none. A cell is None, a str, bool, int or float, or a date, time or duration of `datetime`.
         """
-        grid = [(number, list(map(_written, row))) for number, row in enumerate(rows, 1)]
-        while grid and not any(grid[-1][1]):
+        grid = list(rows)
+        while grid and not any(map(_written, grid[-1])):
             grid.pop()
-        width = max((len(cells) for _, cells in grid), default=0)
-        for _, cells in grid:
-            cells.extend([""] * (width - len(cells)))
+        width = max(map(len, grid), default=0)
+        grid = [row if len(row) == width else [*row, *[None] * (width - len(row))] for row in grid]
 
         def blocks(body: Body) -> Iterator[Block]:
             for start in range(body.line - 1, len(grid), _BLOCK_ROWS):
-                yield block_of_rows(grid[start : start + _BLOCK_ROWS], width, "row")
+                columns = map(_written_column, zip(*grid[start : start + _BLOCK_ROWS], strict=True))
+                yield Block(list(columns), _numbering("row", range(start + 1, len(grid) + 1)))
 
-        return cls(blocks, head=grid[:HEAD_ROWS])
+        head = [list(map(_written, row)) for row in grid[:HEAD_ROWS]]
+        return cls(blocks, head=list(enumerate(head, 1)))
 
     @classmethod
     def from_columns(
@@ -120,11 +123,11 @@ class Table:
         return TableReader(self, request).chunks()
 
 
-def block_of_rows(rows: Sequence[tuple[int, list[str]]], width: int, unit: str) -> Block:
+def block_of_lines(rows: Sequence[tuple[int, list[str]]], width: int) -> Block:
     import pyarrow as pa
 
     columns = [pa.array([cells[at] for _, cells in rows], pa.string()) for at in range(width)]
-    return Block(columns, _numbering(unit, [number for number, _ in rows]))
+    return Block(columns, _numbering("line", [number for number, _ in rows]))
 
 
 def check_unpacked(n_bytes: int) -> None:
@@ -145,6 +148,21 @@ def _written(cell: Any) -> str:
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 2**53:
         return str(int(cell))
     return "" if cell is None else str(cell)
+
+
+def _written_column(cells: Sequence[Any]) -> pa.Array:
+    """`_written` of each cell. Arrow is quicker, and agrees where neither writes an exponent."""
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    if set(map(type, cells)) <= {float, type(None)}:
+        numbers = pa.array(cells, pa.float64())
+        values = numbers.to_numpy(zero_copy_only=False)
+        odd = (abs(values) >= 1e10) | ((abs(values) < 1e-4) & (np.signbit(values) | (values > 0)))
+        texts = numbers.cast(pa.string()).fill_null("")
+        own = pa.array([_written(cells[at]) for at in np.flatnonzero(odd)], pa.string())
+        return pc.replace_with_mask(texts, pa.array(odd), own)
+    return pa.array(list(map(_written, cells)), pa.string())
 
 
 def _simple(column: pa.Array | pa.ChunkedArray) -> pa.Array:

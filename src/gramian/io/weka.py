@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any
 
 from gramian.io.dataset import Request
 from gramian.io.tables import Table
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 _BLOCK_CELLS = 2**19
+_BLOCK_CHARACTERS = 2**22
 _OPENING = re.compile(rb"(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
 _QUOTED = r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
@@ -39,27 +41,41 @@ def read(path: Path, request: Request) -> Table:
     def blocks() -> Iterator[pa.Table]:
         import pyarrow as pa
 
-        with _decoding(path, request) as (columns, rows):
+        with _decoding(path, request) as (columns, quick, rows):
+            yield from quick
             while block := list(islice(rows, max(1, _BLOCK_CELLS // len(columns)))):
                 cells = zip(columns.values(), zip(*block, strict=True), strict=True)
                 yield pa.table([convert(values) for convert, values in cells], list(columns))
 
-    with _decoding(path, request) as (columns, _):
+    with _decoding(path, request) as (columns, _, _):
         return Table.from_columns(list(columns), blocks)
 
 
 @contextmanager
-def _decoding(path: Path, request: Request) -> Iterator[tuple[dict[str, Any], Iterator[Any]]]:
-    """Each attribute's name with what makes its values an Arrow array, and the rows."""
+def _decoding(
+    path: Path, request: Request
+) -> Iterator[tuple[dict[str, Any], Iterator[pa.Table], Iterator[Any]]]:
+    """Each attribute's name with what makes its values an Arrow array; the first rows, in blocks,
+    for as long as they are plain CSV; and then the other rows."""
     import arff
 
     columns: dict[str, Any] = {}
     number, line = 0, ""
+    unread: deque[str] = deque()
 
-    def lines(file: Iterable[str]) -> Iterator[str]:
+    def quick(file: IO[str], attributes: list[Any]) -> Iterator[pa.Table]:
+        nonlocal number
+        while block := file.readlines(_BLOCK_CHARACTERS):
+            if (table := _as_csv("".join(block), attributes)) is None:
+                unread.extend(block)
+                return
+            number += len(block)
+            yield table
+
+    def lines(file: IO[str]) -> Iterator[str]:
         nonlocal number, line
-        for number, line in enumerate(file, 1):  # noqa: B007
-            line = line.strip()
+        while line := unread.popleft() if unread else file.readline():
+            number, line = number + 1, line.strip()
             if "%" in line:
                 line = _BEFORE_COMMENT.match(line)[0].strip()  # type: ignore[index]
             yield _declaration(line, columns) if line.startswith("@") and in_header else line
@@ -67,9 +83,9 @@ def _decoding(path: Path, request: Request) -> Iterator[tuple[dict[str, Any], It
     with open_text(path, request.encoding) as file:
         try:
             in_header = True
-            rows = arff.load(lines(file), return_type=arff.DENSE_GEN)["data"]
+            found = arff.load(lines(file), return_type=arff.DENSE_GEN)
             in_header = False
-            yield columns, rows
+            yield columns, quick(file, found["attributes"]), found["data"]
         except arff.ArffException as error:
             remedies = {
                 arff.BadNominalValue: "has a value that its attribute does not list",
@@ -78,6 +94,33 @@ def _decoding(path: Path, request: Request) -> Iterator[tuple[dict[str, Any], It
             }
             fault = remedies.get(type(error), "is not laid out as @relation, @attribute and @data")
             raise ValueError(f"line {number} ({line[:60]!r}) {fault}; correct it") from error
+
+
+def _as_csv(text: str, attributes: list[Any]) -> pa.Table | None:
+    """Rows of numbers and listed values without quotes, which Arrow reads ten times as fast."""
+    import pyarrow as pa
+    from pyarrow import csv
+
+    listed = {name: set(kind) for name, kind in attributes if isinstance(kind, list)}
+    if any(kind == "STRING" for _, kind in attributes) or any(mark in text for mark in "'\"%{\\"):
+        return None
+    types = {name: pa.string() if name in listed else pa.float64() for name, _ in attributes}
+    try:
+        table = csv.read_csv(
+            pa.py_buffer(text.encode()),
+            csv.ReadOptions(column_names=list(types), block_size=max(2**19, 2**9 * len(types))),
+            convert_options=csv.ConvertOptions(
+                column_types=types, null_values=["?", ""], strings_can_be_null=True
+            ),
+        )
+    except pa.ArrowInvalid:
+        return None
+    columns = dict(zip(types, table.columns, strict=True))
+    for name, allowed in listed.items():
+        columns[name] = coded = columns[name].combine_chunks().dictionary_encode()
+        if not allowed.issuperset(coded.dictionary.to_pylist()):
+            return None
+    return pa.table(columns)
 
 
 def _declaration(line: str, columns: dict[str, Any]) -> str:

@@ -1,0 +1,56 @@
+"""The readers' shortcuts give what the plain ways do."""
+
+import arff
+import numpy as np
+import pyarrow as pa
+import pytest
+
+import gramian
+from gramian.io import cell_numbers, tables, weka
+
+
+@pytest.mark.parametrize("words", [["a", "b", "1,5"], [" a", "NA", "", "1,5", "2.5", None]])
+def test_recurring_cells_read_as_they_do_one_by_one(words):
+    rows = np.random.default_rng(0).integers(len(words), size=5000)
+    few = pa.array(words)
+    for function in cell_numbers.tidy, lambda cells: cell_numbers.fit(cells, ","):
+        assert function(few.take(rows)).equals(function(few).take(rows))
+
+
+def test_numbers_below_a_run_of_words_still_count(tmp_path):
+    cells = ["unknown"] * 150 + [str(number / 4) for number in range(2000)]
+    (path := tmp_path / "a.csv").write_text("x,y\n" + "".join(f"{cell},a\n" for cell in cells))
+    with pytest.raises(ValueError, match="line 2, column 'x': 'unknown' is not a number"):
+        gramian.read(path, header=True)
+
+
+def test_a_sheet_s_column_of_numbers_is_written_as_its_cells_are():
+    rng = np.random.default_rng(0)
+    values = rng.normal(size=2000) * 10.0 ** rng.integers(-9, 19, 2000)
+    edges = [None, 0.0, -0.0, 1e-4, 1e10, 9_999_999_999.0, 2.0**53, np.inf, np.nan]
+    cells = [*values.tolist(), *values.round().tolist(), *edges]
+    assert tables._written_column(cells).to_pylist() == list(map(tables._written, cells))
+
+
+def _arff(tmp_path, late_row):
+    rows = [f"{at / 7},{'?' if at % 9 == 0 else at % 4},{'ab'[at % 2]}" for at in range(200)]
+    rows[150] = late_row
+    header = "@relation r\n@attribute u real\n@attribute v real\n@attribute y {a,b}\n@data\n"
+    (path := tmp_path / "a.arff").write_text(header + "\n" + "\n".join(rows))
+    return path
+
+
+@pytest.mark.parametrize("late_row", ["1,2,a", "1, ?, a", "1,2,'b'", "% note", "{1 3, 2 b}"])
+def test_arff_may_stop_being_plain_at_any_row(tmp_path, monkeypatch, late_row):
+    monkeypatch.setattr(weka, "_BLOCK_CHARACTERS", 500)
+    path = _arff(tmp_path, late_row)
+    data, rows = gramian.read(path), arff.loads(path.read_text())["data"]
+    np.testing.assert_array_equal(data.X, np.array([row[:2] for row in rows], float))
+    assert data.y.tolist() == [row[2] for row in rows]
+
+
+@pytest.mark.parametrize("late_row", ["1,2,c", "1,NA,a", "1,a"])
+def test_a_fault_after_plain_arff_rows_has_its_line(tmp_path, monkeypatch, late_row):
+    monkeypatch.setattr(weka, "_BLOCK_CHARACTERS", 500)
+    with pytest.raises(ValueError, match=rf"line 157 \('{late_row}'\)"):
+        gramian.read(_arff(tmp_path, late_row))
