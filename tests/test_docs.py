@@ -33,11 +33,7 @@ PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("doc
 COMMANDS = typer.main.get_command(app).commands
 SCHEDULER = "tcp://HOST:8786"
 
-# The commands that start so are parsed, but not run.
-NOT_RUN = {
-    "gramian playground": "it opens a window, and waits",
-    "gramian compare indian_pines.npz": "it tunes five methods thirteen times each",
-}
+NOT_RUN = "gramian playground"  # the one exception: it opens a window, and waits
 
 
 def examples(page):
@@ -109,7 +105,7 @@ def write_pictures(folder, rng):
             (folder / f"{part}-{name}-ubyte.gz").write_bytes(packed)
 
 
-def write_cubes(folder):
+def write_cubes(folder, rng):
     cube, truth = scene(labels=(2, 3, 5))
     truth[1::2] = truth[:, 1::2] = 0
     upper = np.arange(len(truth))[:, None] < 16
@@ -118,7 +114,9 @@ def write_cubes(folder):
     write_envi(folder / "test.hdr", (truth * ~upper).astype(np.uint8))
     savemat(folder / "scene.mat", {"cube": cube})
     savemat(folder / "scene_gt.mat", {"gt": truth})
-    np.savez(folder / "indian_pines.npz", cube=cube, gt=truth)
+    crops = np.repeat([2, 3, 5, 6, 8, 10, 11, 12, 14], 4).reshape(9, 4)
+    spectra = crops[..., None] * [1, 2, 3] + rng.normal(0, 0.1, (9, 4, 3))
+    np.savez(folder / "indian_pines.npz", cube=spectra, gt=crops)
 
 
 @pytest.fixture(scope="module")
@@ -126,7 +124,7 @@ def stand_ins(tmp_path_factory):
     folder, rng = tmp_path_factory.mktemp("stand_ins"), np.random.default_rng(0)
     write_tables(folder, rng)
     write_pictures(folder, rng)
-    write_cubes(folder)
+    write_cubes(folder, rng)
     return folder
 
 
@@ -149,8 +147,8 @@ def run_page(stand_ins, tmp_path, monkeypatch, capsys):
                 exec(compile(text, page, "exec"), variables)
                 continue
             _, command, *arguments = shlex.split(text, comments=True)
-            if text.startswith(tuple(NOT_RUN)):
-                COMMANDS[command].make_context(command, arguments)
+            if text.startswith(NOT_RUN):
+                COMMANDS[command].make_context(command, arguments)  # parse it, at least
             else:
                 assert main([command, *arguments]) == 0, f"{text}\n{capsys.readouterr().err}"
         return variables
@@ -176,12 +174,6 @@ def loopback(folder):
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))])
 def test_the_examples_run(page, run_page):
     run_page(page)
-
-
-def test_every_exception_is_still_needed():
-    texts = [text for page in PAGES for _, text in examples(page)]
-    for start in NOT_RUN:
-        assert any(text.startswith(start) for text in texts), start
 
 
 def test_the_ls_svmlab_example_solves_the_toolboxs_system(run_page):
