@@ -8,11 +8,11 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from tests.stored_models import FOLDER, NAMES, answers_of, recorded
 
 import gramian
 from gramian.cli.app import main
 from gramian.io.values import CLASSES
+from tests.stored_models import FOLDER, NAMES, answers_of, recorded
 
 
 @pytest.mark.parametrize("name", NAMES)

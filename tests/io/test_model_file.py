@@ -1,4 +1,3 @@
-import io
 import json
 import zipfile
 
@@ -14,6 +13,7 @@ import gramian
 from gramian import SVC, load, save
 from gramian.io.dataset import Layout
 from gramian.io.model_file import Model, ModelFileError, load_model
+from tests.alterations import entries_of, npy, write
 
 X = np.random.default_rng(0).normal(size=(45, 3))
 Y = np.digitize(X[:, 0] + X[:, 1], [-0.5, 0.5])
@@ -26,20 +26,9 @@ def path(tmp_path):
 
 def rewrite(path, change):
     """Let `change(manifest, entries)` edit a model file."""
-    with zipfile.ZipFile(path) as archive:
-        entries = {name: archive.read(name) for name in archive.namelist()}
-    manifest = json.loads(entries["manifest.json"])
+    manifest, entries = entries_of(path)
     change(manifest, entries)
-    entries["manifest.json"] = json.dumps(manifest)
-    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in entries.items():
-            archive.writestr(name, content)
-
-
-def npy(array):
-    file = io.BytesIO()
-    np.save(file, array)
-    return file.getvalue()
+    write(path, manifest, entries, zipfile.ZIP_DEFLATED)
 
 
 @pytest.mark.parametrize("container", [np.asarray, sparse.csr_array])

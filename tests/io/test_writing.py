@@ -3,6 +3,7 @@
 import io
 import os
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -62,3 +63,19 @@ def test_long_output_keeps_every_row_in_order():
     file = io.BytesIO()
     write_csv(file, {"row": range(10_000)})
     assert file.getvalue().decode().split() == ["row", *map(str, range(10_000))]
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a full device")
+def test_no_file_of_a_group_is_replaced_unless_all_are_written(file_of, tmp_path):
+    path = file_of("old")
+
+    def write_both(other):
+        with replacing(other) as first, replacing(path) as second:
+            first.write(b"header")
+            second.write(b"new")
+
+    with pytest.raises(OSError, match="/dev/full"):
+        write_both(Path("/dev/full"))
+    assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
+    write_both(tmp_path / "header")
+    assert (path.read_text(), (tmp_path / "header").read_text()) == ("new", "header")
