@@ -1,6 +1,7 @@
 """``gramian demo``."""
 
 import os
+from collections.abc import Sequence
 from enum import StrEnum
 from itertools import count
 from pathlib import Path
@@ -93,6 +94,14 @@ def _digits(seed: int, path: Path, command: str) -> None:
     from gramian.studies.digits import report_digits, run_digits
 
     trials = run_digits(seed, progress=output.wants_progress())
+    try:
+        _say_digits(trials)
+    finally:  # a closed pipe must not cost the report
+        write_report(report_digits(trials, seed, command), path)
+        output.note(f"the report is in {path}")
+
+
+def _say_digits(trials: Sequence["Trial"]) -> None:
     output.say(
         f"Handwritten digits: tuned and trained on {trials[0].model.n_rows:,}, "
         f"scored on {trials[0].scores['rows']:,} held out\n"
@@ -105,8 +114,6 @@ def _digits(seed: int, path: Path, command: str) -> None:
         "\nA logistic cost is the training objective, at each conjugate-gradient step."
     )
     output.note("for your own data, run: gramian train data.csv -o model.gramian")
-    write_report(report_digits(trials, seed, command), path)
-    output.note(f"the report is in {path}")
 
 
 def _describe(trial: "Trial") -> dict[str, str]:
