@@ -2,7 +2,7 @@
 
 from gramian.estimators import low_rank
 from gramian.runtime import memory
-from gramian.tuning import passes, space
+from gramian.tuning import space
 
 
 def lower_row_limits(monkeypatch):
@@ -15,6 +15,6 @@ def lower_row_limits(monkeypatch):
 
 
 def limit_memory(monkeypatch, n_bytes):
-    monkeypatch.setattr(passes, "_LIBRARIES_AND_SEARCH", int(n_bytes) // 2)
+    monkeypatch.setattr(low_rank, "LIBRARIES", int(n_bytes) // 2)
     for module in memory, low_rank:
         monkeypatch.setattr(module, "memory_limit", lambda: int(n_bytes))

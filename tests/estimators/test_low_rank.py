@@ -186,7 +186,7 @@ def test_the_default_is_exact_until_rows_are_many_or_memory_is_short(model, monk
     assert clone(model).fit(X, y).n_centers_ == 100
     assert clone(model).fit(X[:, :1], y).n_centers_ < 40
     assert on_landmarks(model, None).fit(X, y).n_centers_ is None
-    with pytest.raises(ValueError, match=r"n_centers=500 needs .* Up to 134 centres"):
+    with pytest.raises(ValueError, match=r"n_centers=500 needs .* Up to 70 centres"):
         on_landmarks(model, 500).fit(X, y)
 
 

@@ -19,6 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from gramian import LSSVC, SVC, SVR, LogisticClassifier, NuSVC, NuSVR, Tuned
+from gramian.tuning import space
 
 GRID = {"C": [10, 0.3, 3], "gamma": [0.02, 0.2]}
 
@@ -173,6 +174,20 @@ def test_the_best_of_several_families_is_kept():
     tuned = Tuned([LogisticClassifier(), LSSVC()]).fit(X, X[:, 0] * X[:, 1] > 0)
     assert isinstance(tuned.best_estimator_, LSSVC)
     assert set(tuned.cv_results_["estimator"]) == {"LogisticClassifier", "LSSVC"}
+
+
+def test_a_slow_rival_finds_its_c_on_half_the_rows_and_competes_on_all(monkeypatch):
+    X, y = make_classification(400, 6, n_informative=4, flip_y=0.1, random_state=0)
+    plain = Tuned([SVC(C=1e-3), LSSVC()]).fit(X, y)
+    monkeypatch.setattr(space, "_CUBIC", space.Sizes(400, 1000, 100))
+    model = Tuned([SVC(C=1e-3), LSSVC()]).fit(X, y)
+    results = model.cv_results_
+    own = results["estimator"] == "LSSVC"
+    assert set(results["n_rows"][own]) == {200, 400}
+    assert len(set(results["param_C"][own & (results["n_rows"] == 400)])) == 1
+    assert isinstance(model.best_estimator_, LSSVC)
+    assert results["n_rows"][model.best_index_] == 400
+    assert model.best_score_ == pytest.approx(plain.best_score_, abs=0.02)
 
 
 def test_large_data_are_searched_on_growing_subsamples():

@@ -133,6 +133,9 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
     def _suits_primal(self, X: Any, targets: Targets, values_of_C: Sequence[float]) -> bool:
         return self.regularizer == "kernel" and super()._suits_primal(X, targets, values_of_C)
 
+    def _steps_to_try(self, X: Any, n_outputs: int) -> int:
+        return 0  # the temperature needs leverages, which only a factorisation gives
+
     def _entry_bytes(self) -> int:
         # The identity regulariser also holds K's columns and their products.
         return super()._entry_bytes() + (0 if self.regularizer == "kernel" else 16)

@@ -165,7 +165,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
                 problem = self._problem(rows, labels[kept], weights[kept], n_classes, workers)
                 return next(self._fits(problem, [self.C]))
 
-            if self._choose_centres(X, weights):
+            if self._choose_centres(X, weights, n_classes):
                 fit = self._fit_on_landmarks(X, labels, own, weights, workers)
             elif self.kernel == "linear":
                 fit = solve(X if len(kept) == len(y) else X[kept])

@@ -10,6 +10,7 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
+from gramian.estimators.path import Trial
 from gramian.estimators.validation import NONE, either, one_of, whole
 from gramian.kernels.build import build_gram
 from gramian.kernels.curves import KERNELS
@@ -24,10 +25,23 @@ from gramian.solvers.low_rank.landmarks import CHOICES, choose_landmarks
 
 MOST_EXACT_ROWS = 20_000
 USUAL_CENTRES = 4000
+LIBRARIES = 400_000_000  # bytes, with what a search leaves behind
+_FEWEST_CENTRES = 100
+_BYTES_WITH_SUMS = 50  # an entry of centres x centres, with the sums over blocks of rows
 LOW_RANK_RULES = {
     "n_centers": either(either(NONE, one_of("auto")), whole(1)),
     "landmarks": one_of(*CHOICES),
 }
+
+
+def bytes_a_row(n_outputs: int) -> int:
+    """Targets and weights stay in memory, wherever the features are."""
+    return 80 + 16 * n_outputs
+
+
+def room_for_landmarks(n_rows: int, n_outputs: int) -> int:
+    """The bytes that the libraries and the rows leave. Negative if they leave none."""
+    return memory_limit() - LIBRARIES - n_rows * bytes_a_row(n_outputs)
 
 
 class Landmarks(NamedTuple):
@@ -54,30 +68,35 @@ class LowRankModel(KernelModel):
             return "a kernel that is not positive definite"
         return "C=inf" if np.inf == self.C else None
 
-    def _centres_for(self, n_rows: int, *, in_passes: bool = False) -> int | None:
+    def _centres_for(
+        self, n_rows: int, n_outputs: int = 1, *, in_passes: bool = False
+    ) -> int | None:
         """How many landmarks a fit on so many rows takes. None is an exact fit."""
         obstacle, asked = self._needs_all_rows(), self.n_centers
         if obstacle and asked not in (None, "auto"):
             raise ValueError(f"n_centers={asked} does not go with {obstacle}. Leave it out.")
         if obstacle or asked is None or (self.kernel == "linear" and not in_passes):
             return None
+        half, room = memory_limit() / 2, max(0, room_for_landmarks(n_rows, n_outputs))
         if asked == "auto":
-            room = memory_limit() / 2
-            if n_rows <= min(MOST_EXACT_ROWS, math.sqrt(room / self._entry_bytes())):
+            if n_rows <= min(MOST_EXACT_ROWS, math.sqrt(half / self._entry_bytes())):
                 return None
-            return min(USUAL_CENTRES, n_rows // 2, int(math.sqrt(room / BYTES_AN_ENTRY)))
+            most = max(_FEWEST_CENTRES, math.isqrt(room // _BYTES_WITH_SUMS))
+            return min(USUAL_CENTRES, n_rows // 2, most, int(math.sqrt(half / BYTES_AN_ENTRY)))
         if int(asked) >= n_rows:
             return None
-        if (needed := BYTES_AN_ENTRY * int(asked) ** 2) > 0.9 * memory_limit():
-            fits = int(math.sqrt(0.9 * memory_limit() / BYTES_AN_ENTRY))
+        # Under a small limit the libraries' share is too rough a guess to refuse a small fit by.
+        room = max(room, memory_limit() // 4)
+        if (needed := BYTES_AN_ENTRY * int(asked) ** 2) > room:
             raise ValueError(
                 f"n_centers={asked} needs about {needed / 1e9:,.1f} GB of memory, and there are "
-                f"{memory_limit() / 1e9:,.1f} GB. Up to {fits:,} centres would fit."
+                f"{room / 1e9:,.1f} GB beside the rows and the libraries. "
+                f"Up to {math.isqrt(room // BYTES_AN_ENTRY):,} centres would fit."
             )
         return int(asked)
 
-    def _has_path(self, n_rows: int) -> bool:
-        return self._centres_for(n_rows) is None
+    def _has_path(self, trial: Trial) -> bool:
+        return self._centres_for(len(trial.y)) is None
 
     def _check_rows_or_blocks(self, X: Any) -> Any:
         """Rows in blocks stay so, if they are many enough for landmarks."""
@@ -96,10 +115,10 @@ class LowRankModel(KernelModel):
         self.n_features_in_ = X.shape[1]
         return X
 
-    def _choose_centres(self, X: Any, weights: np.ndarray) -> int | None:
+    def _choose_centres(self, X: Any, weights: np.ndarray, n_outputs: int) -> int | None:
         in_passes = isinstance(X, RowBlocks)
         n_rows = len(weights) if in_passes else int(np.count_nonzero(weights))
-        self.n_centers_ = self._centres_for(n_rows, in_passes=in_passes)
+        self.n_centers_ = self._centres_for(n_rows, n_outputs, in_passes=in_passes)
         return self.n_centers_
 
     def _place_landmarks(

@@ -109,7 +109,9 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
                 f"with multiclass={self.multiclass!r}. Is the target an identifier?"
             )
         code = codes.make_code(self.multiclass, n_classes)
-        return Task(Targets(code.T[:, labels], not code.all()), weights, labels, classes, code)
+        return Task(
+            Targets(code.T.take(labels, axis=1), not code.all()), weights, labels, classes, code
+        )
 
     def _held_out(self, task: Task, scores: np.ndarray, given: np.ndarray) -> list[HeldOut]:
         absent = self._absent_from(task, given)
@@ -227,7 +229,10 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
             gram: Gram = StoredGram(np.ascontiguousarray(values(training)[support]), workers)
             own = lambda rows: call_kernel(kernel, rows, rows).diagonal()  # noqa: E731
             return intervals.in_dual(gram, ridge, values, own)
-        if kernel == "linear" and vectors.shape[1] < len(ridge) and ridge.all():
+        primal = kernel == "linear" and vectors.shape[1] < len(ridge) and bool(ridge.all())
+        # A fit by steps may have done without a factorisation, which intervals cannot.
+        self._check_memory(vectors, Targets(ridge[None]), primal, workers)
+        if primal:
             return intervals.in_primal(vectors, ridge, workers)
         named = self._named_kernel()
         gram = build_gram(named, vectors, workers, centre=False, exact=True)

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -34,6 +35,7 @@ from gramian.solvers.lssvm import fit as fitting
 from gramian.solvers.lssvm.codes import CODES
 from gramian.solvers.lssvm.dual import DualSystem
 from gramian.solvers.lssvm.folds import Finish, Tests, held_out_scores
+from gramian.solvers.lssvm.iterative import MOST_STEPS, IterativeSystem, steps_worth_trying
 from gramian.solvers.lssvm.primal import PrimalSystem
 from gramian.solvers.lssvm.robust import MAX_ROUNDS, WEIGHT_FUNCTIONS
 from gramian.solvers.lssvm.system import TOLERANCE, MakeSystem, Targets
@@ -45,6 +47,7 @@ _RULES = {
     "n_vectors": either(NONE, whole(1)),
 }
 _REMEDY = "Lower C, or use feature scaling such as StandardScaler."
+_PATH_STEPS = 300  # where a factorisation costs more, refitting each fold by steps is quicker
 _LARGE_PATH = threading.Lock()  # paths that would not fit in memory side by side take turns
 
 
@@ -59,7 +62,7 @@ class Task(NamedTuple):
     code: Any = None
 
     def only(self, rows: np.ndarray) -> "Task":
-        targets = self.targets._replace(values=self.targets.values[:, rows])
+        targets = self.targets._replace(values=self.targets.values.take(rows, axis=1))
         labels = None if self.labels is None else self.labels[rows]
         return self._replace(targets=targets, weights=self.weights[rows], labels=labels)
 
@@ -113,18 +116,28 @@ class BaseLSSVM(LowRankModel):
             X = self._check_rows_or_blocks(X)
             task = self._read_task(y, sample_weight, n_rows_of(X))
             weights = task.weights * self._class_factors(task, task.weights)
-            if self._choose_centres(X, weights):
+            if self._choose_centres(X, weights, len(task.targets.values)):
                 landmarks = self._place_landmarks(X, task.weights, weights, workers)
                 self._complete(landmarks.data, self._solve_on(landmarks, task, weights), None)
                 return self
             kept = np.flatnonzero(weights)
-            used = task.only(kept)
+            used = task if len(kept) == len(weights) else task.only(kept)
             pruned = self.n_vectors is not None and self.n_vectors < len(kept)
             primal = not pruned and self._suits_primal(X, used.targets, [self.C])
-            self._check_memory(X, used.targets, primal, workers, pruned=pruned)
-            data = self._training_set(X, task.weights, kept, workers)
-            rows = X[kept] if primal and len(kept) < len(weights) else X
-            make = maker(rows, data.gram, primal)
+            steps = 0 if pruned else self._steps_to_try(X, len(used.targets.values))
+            rows = X[kept] if (primal or steps) and len(kept) < len(weights) else X
+            try:
+                self._check_memory(X, used.targets, primal, workers, pruned=pruned)
+                factorise = True
+            except ValueError:
+                if not steps:
+                    raise
+                factorise, steps = False, MOST_STEPS
+            # The primal form reads no kernel values, so its operator need not hold the rows.
+            data = self._training_set(X, task.weights, kept[:1] if primal else kept, workers)
+            data, make = replace(data, kept=kept), maker(rows, data.gram, primal)
+            if steps:
+                make = partial(IterativeSystem, rows, workers, steps, make if factorise else None)
 
             ridge = 1 / (float(self.C) * weights[kept])
             if self.robust:
@@ -176,13 +189,25 @@ class BaseLSSVM(LowRankModel):
                 stacklevel=3,
             )
         self.optimality_gap_ = fitted.gap
-        single = self._float32_suffices(data.gram, fitted)
+        single = fitted.planes is None and self._float32_suffices(data.gram, fitted)
         self._keep(data, fitted.support, fitted.coef, fitted.bias, single, fitted.planes)
 
     def _suits_primal(self, X: Any, targets: Targets, values_of_C: Sequence[float]) -> bool:
         if self.kernel != "linear" or max(values_of_C) == np.inf:
             return False
         return bool(X.shape[1] < _rows_a_part(targets).mean())
+
+    def _steps_to_try(self, X: Any, n_outputs: int) -> int:
+        """Of conjugate gradients, before any factorisation."""
+        in_pairs = getattr(self, "multiclass", None) == "ovo" and n_outputs > 1
+        if self.kernel != "linear" or np.inf == self.C or in_pairs:
+            return 0
+        return steps_worth_trying(X, n_outputs)
+
+    def _has_path(self, trial: Trial) -> bool:
+        n_classes = 0 if trial.classes is None else len(trial.classes)
+        n_outputs = n_classes if n_classes > 2 else trial.y[0].size
+        return super()._has_path(trial) and self._steps_to_try(trial.X, n_outputs) < _PATH_STEPS
 
     def _entry_bytes(self) -> int:
         """A fit's memory for each entry of K: half of K and a whole factor, in float64."""

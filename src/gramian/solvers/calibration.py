@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import optimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit, log_softmax
 
 from gramian.runtime.threads import spans
 
@@ -112,7 +112,10 @@ def fit_softmax(evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray) -
 
 
 def apply_softmax(evidence: np.ndarray, theta: np.ndarray) -> np.ndarray:
-    return softmax(theta[0] * evidence + theta[1:], axis=1)
+    # NumPy is slow along short lines, so the classes come first.
+    odds = np.multiply(evidence.T, theta[0], order="C", dtype=np.float64) + theta[1:, None]
+    np.exp(odds - odds.max(axis=0), out=odds)
+    return np.asarray(odds / odds.sum(axis=0)).T
 
 
 def agree_with(probabilities: np.ndarray, winners: np.ndarray) -> np.ndarray:

@@ -97,14 +97,15 @@ def fit_fisher(
     """
     labels = indicators.argmax(axis=0)
     order, count = _probes_last(labels)
-    Y, labels, ridge, own = 1.0 * indicators[:, order], labels[order], ridge[order], own[order]
+    Y = indicators.take(order, axis=1).astype(np.float64)
+    labels, ridge, own = labels[order], ridge[order], own[order]
     solution = make(order).solve(Y, ridge, count)
     found = discriminants(Y @ solution.coef.T, Y @ (1 / ridge))  # both times C, which cancels
 
     copies = _copies(own)
     held_out = _left_out(solution, Y, ridge, copies)
     temperature = _temperature(found, held_out, labels, 1 / ridge, copies, slice(-count, None))
-    coef = solution.coef[:, np.argsort(order)]
+    coef = solution.coef.take(np.argsort(order, kind="stable"), axis=1)
     fitted = Fitted(np.arange(len(order)), coef, solution.bias, solution.planes, solution.gap)
     return fitted, found, temperature
 
@@ -154,7 +155,8 @@ def _probes_last(labels: np.ndarray) -> tuple[np.ndarray, int]:
     """An order of the rows that ends in an even sample of each class, and that sample's size."""
     count = min(len(labels), int(np.clip(len(labels) // 2, *_PROBED)))
     probed = np.zeros(len(labels), bool)
-    probed[np.argsort(labels, kind="stable")[np.arange(count) * len(labels) // count]] = True
+    by_class = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
+    probed[by_class[np.arange(count) * len(labels) // count]] = True
     return np.argsort(probed, kind="stable"), count
 
 

@@ -125,16 +125,28 @@ def climb(stage: Stage, estimator: Any, scalings: list[str], fixed: Collection[s
 
 
 def challenge(
-    stage: Stage, estimator: Any, scalings: list[str], fixed: Collection[str], leader: Candidate
+    stage: Stage,
+    estimator: Any,
+    scalings: list[str],
+    fixed: Collection[str],
+    leader: Candidate,
+    fewer: Stage | None = None,
 ) -> Climb:
-    """Search another family briefly, from the leader's scaling and width."""
+    """Search another family briefly, from the leader's scaling and width.
+
+    C is chosen on the `fewer` rows, if those are given. For least squares it is the ratio of signal
+    to noise, which more rows do not change.
+    """
     scaling = leader.scaling if leader.scaling in scalings else scalings[-1]
     rival = Climb.over_usual_ranges(stage, estimator, scaling, fixed)
     width = (leader.position or {}).get("gamma")
     if "gamma" in rival.axes and width is None:
         return climb(stage, estimator, scalings, fixed)
-    rival.cover(gamma=[width or 0])
-    rival.ascend(1, rounds=2, only="C")
+    scout = rival if fewer is None or "C" not in rival.axes else rival.on(fewer)
+    scout.cover(gamma=[width or 0])
+    scout.ascend(1, rounds=2, only="C")
+    if scout is not rival and scout.tried:
+        rival.cover(**{name: [at] for name, at in (best_of(scout.tried).position or {}).items()})
     if not _trails(rival.merit, leader.merit):
         rival.ascend(0.5, rounds=3, only="gamma")
     return rival

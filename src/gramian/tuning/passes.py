@@ -1,6 +1,5 @@
 """Very many rows: a sample for the search, and blocks that are prepared as a fit reads them."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,6 +10,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
+from gramian.estimators import low_rank
 from gramian.estimators.path import Fold
 from gramian.features.tables import TableFeatures, counted_already
 from gramian.features.tables_identifiers import is_identifier
@@ -27,9 +27,6 @@ _BLOCK_CELLS = 1 << 22
 _FEWEST_ROWS = 4096  # of a block, since each costs a sum of matrices of centres x centres
 _HEAD_ROWS = 50_000
 _SHARE = 0.8  # of the memory, that rows may take
-_BYTES_A_ROW, _BYTES_AN_OUTPUT, _LIBRARIES_AND_SEARCH = 80, 16, 400_000_000
-_BYTES_AN_ENTRY = 50  # of centres x centres, with the sums over the blocks
-_FEWEST_CENTRES = 100
 
 
 def _bytes_to_hold(n_rows: int, width: int) -> int:
@@ -77,16 +74,13 @@ def _too_large(n_rows: int, width: int) -> str:
     return f"{n_rows:,} rows of {width:,} features {needs(_bytes_to_hold(n_rows, width) / _SHARE)}"
 
 
-def room_beside(y: np.ndarray, classes: np.ndarray | None) -> int:
-    """Bytes left for landmarks. Targets and weights stay in memory, wherever the features are."""
-    a_row = _BYTES_A_ROW + _BYTES_AN_OUTPUT * (y[0].size if classes is None else len(classes))
-    limit, fixed = memory.memory_limit(), _LIBRARIES_AND_SEARCH
-    if (needed := fixed + len(y) * a_row) > limit:
+def check_room_beside(n_rows: int, n_outputs: int) -> None:
+    if (room := low_rank.room_for_landmarks(n_rows, n_outputs)) < 0:
+        most = max(0, n_rows + room // low_rank.bytes_a_row(n_outputs))
         raise ValueError(
-            f"Even in passes, {len(y):,} rows {needs(needed)}. "
-            f"Train on at most {max(0, limit - fixed) // a_row:,} of them."
+            f"Even in passes, {n_rows:,} rows {needs(memory.memory_limit() - room)}. "
+            f"Train on at most {most:,} of them."
         )
-    return limit - needed
 
 
 def _obstacle(estimator: Any, n_rows: int, width: int | None) -> str | None:
@@ -220,17 +214,12 @@ class PreparedRows(RowBlocks):
         prepared = partial(_sum_prepared, self._prepare, self.shape[1], summand)
         return self._raw.total(prepared, by_row, workers)
 
-    def as_needed_by(self, model: Any, room: int, notes: list[str]) -> Any:
-        """These blocks for a fit on landmarks, and otherwise all the rows at once.
-
-        The model's default landmarks are lowered to fit in `room`.
-        """
-        n_rows = self.shape[0]
+    def as_needed_by(self, model: Any, n_outputs: int, notes: list[str]) -> Any:
+        """These blocks for a fit on landmarks, and otherwise all the rows at once."""
+        n_rows, in_passes = self.shape[0], not can_hold(*self.shape)
         able_to_fit([model], *self.shape, [])
-        if not (count := space.landmarks_for(model, n_rows, in_passes=not can_hold(*self.shape))):
+        if not (count := space.landmarks_for(model, n_rows, n_outputs, in_passes=in_passes)):
             return self.take(np.arange(n_rows))
-        most = max(_FEWEST_CENTRES, math.isqrt(room // _BYTES_AN_ENTRY))
-        if model.n_centers == "auto" and count > most:
-            model.set_params(n_centers=most)
-            notes.append(f"There was memory for only {most:,} landmarks in the final fit.")
+        if model.n_centers == "auto" and count < min(low_rank.USUAL_CENTRES, n_rows // 2):
+            notes.append(f"There was memory for only {count:,} landmarks in the final fit.")
         return self

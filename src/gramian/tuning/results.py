@@ -13,7 +13,7 @@ def _objects(values: list[Any]) -> np.ndarray:
 
 
 def table(tried: list[Candidate], winner: Candidate) -> dict[str, Any]:
-    """`cv_results_`: one entry a candidate, in the order tried."""
+    """`cv_results_`: one entry a candidate, stage by stage."""
     n_folds = max((len(candidate.scores) for candidate in tried), default=0)
     scores = np.full((len(tried), n_folds), np.nan)
     for row, candidate in zip(scores, tried, strict=True):

@@ -21,10 +21,11 @@ class Scaling(NamedTuple):
             scaled = np.subtract(X, self.shift, dtype=np.float64, order="C")
             scaled *= self.factor
             return scaled
-        ones = sparse.csr_array(np.ones((X.shape[0], 1)))
-        scaled = sparse.csr_array(X - ones @ sparse.csr_array(self.shift[None]))
-        scaled.data = scaled.data * self.factor[scaled.indices]
-        return scaled
+        if count := len(moved := np.flatnonzero(self.shift != 0)):
+            starts = np.arange(X.shape[0] + 1) * count
+            entries = np.tile(self.shift[moved], X.shape[0]), np.tile(moved, X.shape[0]), starts
+            X = X - sparse.csr_array(entries, X.shape)
+        return sparse.csr_array((X.data * self.factor[X.indices], X.indices, X.indptr), X.shape)
 
     def undo(self, y: np.ndarray) -> np.ndarray:
         return y / self.factor + self.shift

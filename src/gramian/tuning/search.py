@@ -1,5 +1,6 @@
 """A whole search: over estimators and scalings, on growing subsamples, to one winner."""
 
+import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -124,7 +125,8 @@ class Search:
         leader = climb(stage, first, self.scalings(stage, first, ()), self.fixed)
         for rival in rivals:
             scalings, best = self.scalings(stage, rival, ()), best_of(leader.tried)
-            other = challenge(stage, rival, scalings, self.fixed, best)
+            fewer = self._fewer_rows(stage, rival, pairwise)
+            other = challenge(stage, rival, scalings, self.fixed, best, fewer)
             leader = other if other.merit > leader.merit else leader
         winner = best_of(leader.tried)
 
@@ -143,6 +145,13 @@ class Search:
             if later.tried and best_of(later.tried).scores:
                 winner = best_of(later.tried)
         return winner
+
+    def _fewer_rows(self, stage: Stage, rival: Any, pairwise: bool) -> Stage | None:
+        """Half the rows, for a family that is slow on all those of the stage."""
+        if len(stage.truth) <= 1.2 * sizes_for(rival).first or time.monotonic() > self.deadline:
+            return None
+        fewer = self.stage(len(stage.truth) // 2, pairwise)
+        return fewer if fewer.raw.folds else None
 
     def _needs_landmark_stage(self, model: Any) -> bool:
         many = self.sample_of or self.n_rows > space.MANY_ROWS

@@ -68,12 +68,14 @@ def sizes_for(estimator: Any) -> Sizes:
     return _CUBIC if _family(estimator) != "other" and kernel != "linear" else _ORDINARY
 
 
-def landmarks_for(estimator: Any, n_rows: int, *, in_passes: bool = False) -> int | None:
+def landmarks_for(
+    estimator: Any, n_rows: int, n_outputs: int = 1, *, in_passes: bool = False
+) -> int | None:
     """How many landmarks a fit on so many rows would take, if any."""
     if not isinstance(estimator, LowRankModel):
         return None
     check_by_rules(estimator, LOW_RANK_RULES)
-    return estimator._centres_for(n_rows, in_passes=in_passes)
+    return estimator._centres_for(n_rows, n_outputs, in_passes=in_passes)
 
 
 def exact_bytes(estimator: Any, n_rows: int) -> int:

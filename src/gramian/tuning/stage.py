@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -50,6 +51,12 @@ class Candidate:
 
     def model(self) -> Any:
         return clone(self.estimator).set_params(**clone(self.settings, safe=False))
+
+    def preview(self) -> Any:
+        """A stand-in for `model`, far cheaper, whose own parameters may be read."""
+        preview = copy(self.estimator)
+        vars(preview).update(self.settings)
+        return preview
 
 
 def best_of(candidates: list[Candidate]) -> Candidate:
@@ -138,7 +145,7 @@ class Stage:
         """Those of a group share a path."""
         groups: dict[str, list[Candidate]] = {}
         for number, candidate in enumerate(candidates):
-            shared = self._path_parameters(candidate.model())
+            shared = self._path_parameters(candidate.preview())
             own = {k: v for k, v in candidate.settings.items() if k not in shared}
             key = repr((id(candidate.estimator), candidate.scaling, own)) if shared else str(number)
             groups.setdefault(key, []).append(candidate)
@@ -186,7 +193,7 @@ class Stage:
         if self._judge.needs_models:
             return ()
         try:
-            if isinstance(model, LowRankModel) and not model._has_path(len(self.truth)):
+            if isinstance(model, LowRankModel) and not model._has_path(self.raw):
                 return ()
         except (TypeError, ValueError):  # bad settings, which the fit itself will name
             return ()
@@ -206,7 +213,9 @@ class Stage:
             self._record(candidate, outputs, scores)
 
     def _record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
-        weights = self.raw.weights if self._judge.is_given else self.weights_for(candidate.model())
+        weights = (
+            self.raw.weights if self._judge.is_given else self.weights_for(candidate.preview())
+        )
         candidate.outputs = [o._replace(predictions=self._unscaled(o.predictions)) for o in outputs]
         candidate.scores = scores or self._judge.of_outputs(
             candidate.outputs, self.raw, self.truth, weights

@@ -284,9 +284,13 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _scaled(self, X: Any) -> Any:
         return X if self._scaling is None else Scaling(*self._scaling).apply(X)
 
+    def _check_fitted(self) -> None:
+        if "best_estimator_" not in vars(self):  # scikit-learn's check costs as much as a row
+            check_is_fitted(self)
+
     def _apply(self, X: Any, work: Callable[[Any], np.ndarray]) -> np.ndarray:
         """`work` on the scaled rows, in batches so that memory does not grow with them."""
-        check_is_fitted(self)
+        self._check_fitted()
         if is_dask(X):
             return by_partition(lambda part: self._apply(part, work), X)
         if isinstance(X, RowBlocks):
@@ -295,7 +299,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                 parts = (X.take(np.arange(run.start, run.stop)) for run in runs)
                 return np.concatenate([self._apply(part, work) for part in parts])
         X, entries = preparation.rows_to_predict(self, X)
-        size = int(np.clip((1 << 23) // entries, 256, 1 << 16))
+        size = min(max((1 << 23) // entries, 256), 1 << 16)
         return in_batches(lambda rows: work(self._scaled(preparation.expand(self, rows))), X, size)
 
     def _probabilities(self, X: Any) -> np.ndarray:
@@ -304,7 +308,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         """The most probable class of each row, or its predicted target."""
-        if is_classifier(self):
+        self._check_fitted()
+        if self._softmax is not None:
             return self._apply(X, lambda rows: self.classes_[self._probabilities(rows).argmax(1)])
         predictions = self._apply(X, lambda rows: self.best_estimator_.predict(rows))
         return predictions if self._target is None else Scaling(*self._target).undo(predictions)

@@ -21,6 +21,7 @@ from gramian.solvers.logistic.sparse_loops import Entries
 ROW_MULTIPLE = NARROW_BYTES // 4
 _SMALL = 50_000  # entries; so few stay dense and in float64
 _WORTH_THREADS = 3e-4  # seconds
+_FEW_OUTPUTS, _CACHE_BYTES = 8, 1 << 20
 
 
 def whole_vectors(count: int) -> int:
@@ -177,6 +178,7 @@ class SparseDesign(Design):
             values = values - self.shift[columns]
         self._entries = Entries(starts, read_only(columns), read_only(values))
         each = len(values) / self.n_rows
+        self._in_fours = outputs <= _FEW_OUTPUTS and self.width * NARROW_BYTES > _CACHE_BYTES
         self.quick_dtype = np.float32 if outputs > 1 and largest < 1e12 else np.float64
         self.row_cost = 2e-8 + outputs * 4e-9 + each * (1.5e-9 + outputs * 1e-10)
         self.square_cost = min(each * (4e-9 + each * 7e-10), dense_square_cost(self.width))
@@ -195,13 +197,14 @@ class SparseDesign(Design):
         return out
 
     def scorer(self, W: np.ndarray, dtype: type) -> Callable[[slice], np.ndarray]:
-        lanes = _in_lanes(W, dtype) if len(W) > 1 else W
+        lanes = self._in_lanes(W, dtype) if len(W) > 1 else W
+        many = sparse_loops.score_fours if self._in_fours else sparse_loops.score_many
 
         def score(part: slice) -> np.ndarray:
             entries, count = _rows_of(self._entries, part), whole_vectors(part.stop - part.start)
             out: np.ndarray = np.zeros((count, lanes.shape[1] if len(W) > 1 else 1), dtype)
             if len(W) > 1:
-                sparse_loops.score_many(entries, lanes, out)
+                many(entries, lanes, out)
             else:
                 sparse_loops.score_one(entries, W[0], out[:, 0])
             return np.ascontiguousarray(out[:, : len(W)].T)
@@ -214,9 +217,23 @@ class SparseDesign(Design):
             out = np.zeros((1, self.width))
             sparse_loops.pull_one(entries, R[0], out[0])
             return out
-        out = _zero_lanes(self.width, len(R), R.dtype)
-        sparse_loops.pull_many(entries, _in_lanes(R, R.dtype), out)
+        out = self._zero_lanes(self.width, len(R), R.dtype)
+        many = sparse_loops.pull_fours if self._in_fours else sparse_loops.pull_many
+        many(entries, self._in_lanes(R, R.dtype), out)
         return out[:, : len(R)].T
+
+    def _zero_lanes(self, count: int, outputs: int, dtype: Any) -> np.ndarray:
+        multiple = 4 if self._in_fours else NARROW_BYTES // np.dtype(dtype).itemsize
+        stride = outputs + -outputs % multiple
+        out = aligned_empty(count * stride, dtype).reshape(count, stride)
+        out[:] = 0
+        return out
+
+    def _in_lanes(self, A: np.ndarray, dtype: Any) -> np.ndarray:
+        """A transposed, with its lines padded to whole sets of lanes."""
+        out = self._zero_lanes(A.shape[1], len(A), dtype)
+        out[:, : len(A)] = A.T
+        return out
 
     def take(self, rows: np.ndarray, dtype: type) -> np.ndarray:
         out: np.ndarray = np.zeros((len(rows), self.width), dtype)
@@ -255,20 +272,6 @@ def check_size(largest: float) -> None:
 
 def _rows_of(entries: Entries, part: slice) -> Entries:
     return Entries(entries.starts[part.start : part.stop + 1], entries.columns, entries.values)
-
-
-def _zero_lanes(count: int, outputs: int, dtype: Any) -> np.ndarray:
-    stride = outputs + -outputs % (NARROW_BYTES // np.dtype(dtype).itemsize)
-    out = aligned_empty(count * stride, dtype).reshape(count, stride)
-    out[:] = 0
-    return out
-
-
-def _in_lanes(A: np.ndarray, dtype: Any) -> np.ndarray:
-    """A transposed, with its lines padded to whole SIMD vectors."""
-    out = _zero_lanes(A.shape[1], len(A), dtype)
-    out[:, : len(A)] = A.T
-    return out
 
 
 def _entries_of(X: Matrix, workers: Workers) -> Entries:

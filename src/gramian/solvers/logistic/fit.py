@@ -1,19 +1,24 @@
 """From rows and labels to one plane an output, for one value of C after another."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.kernels.kernel import Matrix
+from gramian.kernels.gram import StoredGram
+from gramian.kernels.kernel import Matrix, chunks
 from gramian.runtime.threads import Workers
 from gramian.solvers.logistic import neuron
-from gramian.solvers.logistic.descent import Descent, Search
+from gramian.solvers.logistic.descent import Descent, QuasiNewton, Search
 from gramian.solvers.logistic.design import check_size, design_for
+from gramian.solvers.logistic.kernel_features import kernel_features, row_products
 from gramian.solvers.logistic.objective import Objective
 
 _ABSENT = -1e6  # the score of a class without weight, whose best one is minus infinity
+_MOST_SPANNING_ROWS = 2000  # the products of more would cost as much as the steps that they save
+_FEWEST_SPANNED_ENTRIES = 50_000
+_LARGEST_SPANNED = 1e7  # of C w |x|^2; beyond it, the rounding of the rows' products would show
 
 
 class Fit(NamedTuple):
@@ -48,6 +53,31 @@ class Problem:
         self, search: type[Search], values_of_C: Sequence[float], tol: float, max_iter: int
     ) -> Iterator[Fit]:
         """The optimum for each C in turn, each started from the last."""
+        X, n_rows = self.X, self.X.shape[0]
+        wide = isinstance(X, np.ndarray) and X.size > _FEWEST_SPANNED_ENTRIES
+        wide = wide and n_rows <= min(_MOST_SPANNING_ROWS, X.shape[1] / 1.5)
+        if wide and search is QuasiNewton and np.count_nonzero(X[::8]) > X[::8].size / 4:
+            assert isinstance(X, np.ndarray)
+            K, origin = row_products(X, self.workers)
+            size = K.diagonal().max()
+            if size > 1e-100 and max(values_of_C) * self.weights.max() * size < _LARGEST_SPANNED:
+                return self._in_span(K, origin, values_of_C, tol, max_iter)
+        return self._descend(search, values_of_C, tol, max_iter)
+
+    def _in_span(self, K: np.ndarray, origin: np.ndarray, *settings: Any) -> Iterator[Fit]:
+        """The optimum is a sum of the rows, so it can be sought in as many dimensions as rows."""
+        features = kernel_features(StoredGram(K, self.workers))
+        for fit in replace(self, X=features.rows)._descend(QuasiNewton, *settings):
+            centres, coef = features.expansion(fit.planes)
+            planes, by_row = np.zeros((len(coef), len(origin))), np.zeros((len(coef), len(K)))
+            by_row[:, centres] = coef
+            for rows in chunks(self.X):
+                planes += by_row[:, rows] @ (self.X[rows] - origin)
+            yield fit._replace(planes=planes, intercepts=fit.intercepts - planes @ origin)
+
+    def _descend(
+        self, search: type[Search], values_of_C: Sequence[float], tol: float, max_iter: int
+    ) -> Iterator[Fit]:
         outputs, total = self._outputs if self._joint else 1, self.weights.sum()
         design, shares = (
             design_for(self.X, self.weights, outputs, self.workers),

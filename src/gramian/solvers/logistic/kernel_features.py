@@ -6,7 +6,9 @@ import numpy as np
 from scipy import linalg
 
 from gramian.kernels.gram import Gram
+from gramian.runtime.blocks import total_over
 from gramian.runtime.memory import memory_limit
+from gramian.runtime.threads import Workers, spans
 
 _NEGLIGIBLE = 1e-12  # of a typical diagonal entry
 
@@ -20,6 +22,18 @@ class KernelFeatures(NamedTuple):
         factor, order = self.rows[self.centres], np.argsort(self.centres)
         coefficients = linalg.solve_triangular(factor, planes.T, trans="T", lower=True).T
         return self.centres[order], np.ascontiguousarray(coefficients[:, order])
+
+
+def row_products(X: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarray]:
+    """Z Z' for Z = X - origin, and that origin. Z is never held whole."""
+    origin = X.mean(axis=0, dtype=np.float64)
+
+    def square(columns: slice) -> list[np.ndarray]:
+        with np.errstate(over="ignore", invalid="ignore"):
+            Z = X[:, columns] - origin[columns]
+            return [Z @ Z.T]
+
+    return total_over(square, spans(X.shape[1], max(1024, len(X))), workers)[0], origin
 
 
 def kernel_features(gram: Gram) -> KernelFeatures:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gramian.runtime.jit import as_written, compiled, raw
+from gramian.runtime.jit import as_written, compiled, inlined, raw
 from gramian.runtime.simd import load_narrow, narrow_lanes, store
 
 
@@ -110,6 +110,42 @@ def pull_many(entries: Entries, residuals: np.ndarray, out: np.ndarray) -> None:
             for at in range(starts[row], starts[row + 1]):
                 place = columns[at] * stride + lane
                 store(out, place, load_narrow(out, place) + residual * values[at])
+
+
+@compiled
+def score_fours(entries: Entries, W: np.ndarray, out: np.ndarray) -> None:
+    """`score_many` for lanes in fours, whose `W` may fit the cache where whole vectors do not."""
+    n_rows, (width, stride) = entries.starts.size - 1, W.shape
+    (starts, columns, values), W, out = raw((entries, W, out))
+    for row in range(n_rows):
+        for lane in range(0, stride, 4):
+            a = b = c = d = 0.0
+            for at in range(starts[row], starts[row + 1]):
+                place, value = columns[at] * stride + lane, values[at]
+                a, b = a + W[place] * value, b + W[place + 1] * value
+                c, d = c + W[place + 2] * value, d + W[place + 3] * value
+            for step, total in enumerate((a, b, c, d)):
+                out[row * stride + lane + step] = total + W[(width - 1) * stride + lane + step]
+
+
+@inlined
+def _add_four(out: np.ndarray, place: int, four: tuple[float, ...], factor: float) -> None:
+    for step in range(4):
+        out[place + step] += four[step] * factor
+
+
+@compiled
+def pull_fours(entries: Entries, residuals: np.ndarray, out: np.ndarray) -> None:
+    """`pull_many` for lanes in fours."""
+    n_rows, (width, stride) = entries.starts.size - 1, out.shape
+    (starts, columns, values), R, out = raw((entries, residuals, out))
+    for row in range(n_rows):
+        for lane in range(0, stride, 4):
+            first = row * stride + lane
+            four = R[first], R[first + 1], R[first + 2], R[first + 3]
+            _add_four(out, (width - 1) * stride + lane, four, 1.0)
+            for at in range(starts[row], starts[row + 1]):
+                _add_four(out, columns[at] * stride + lane, four, values[at])
 
 
 @compiled

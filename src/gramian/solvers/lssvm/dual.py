@@ -9,11 +9,12 @@ from scipy import linalg
 from gramian.kernels.gram import Gram
 from gramian.runtime.threads import spans
 from gramian.solvers.lssvm.factors import BLOCK, Cholesky, PivotedLU, solve_symmetric
-from gramian.solvers.lssvm.system import Factored, Solution, System, spread
+from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
 
 _SINGLE_ROWS = 1000  # with no more than these, float32 saves no time worth having
 _SETTLED = 1e-10  # the gap at which refinement stops
 _PROBES = 48
+_ROWS_AN_OUTPUT = 30
 
 
 class LowerHalf:
@@ -78,8 +79,7 @@ class DualFactored(Factored):
         return PivotedLU(filled(), gram.workers)
 
     def solve(self, targets: np.ndarray) -> Solution:
-        # The bias takes the targets' offset first, since an offset would cost digits.
-        u, middle = self._u, np.median(targets, axis=1)
+        u, middle = self._u, middle_of(targets)
         free = self._factor.solve(targets - middle[:, None])
         bias = free.sum(axis=1) / u.sum()
         return Solution(free - bias[:, None] * u, bias + middle)
@@ -142,8 +142,10 @@ class DualSystem(System):
 
     def solve(self, targets: np.ndarray, ridge: np.ndarray, probed: int = 0) -> Solution:
         self.values(np.float64)
-        middle = np.median(targets, axis=1)
-        for factored in self.factors(ridge):
+        middle = middle_of(targets)
+        # With many outputs, the rounds that refine float32 cost more than it saves.
+        many = len(targets) * _ROWS_AN_OUTPUT > len(ridge)
+        for factored in [DualFactored(self, ridge, np.float64)] if many else self.factors(ridge):
             solution = self._refined(factored, targets - middle[:, None], ridge)
             if solution.gap <= _SETTLED or not factored.single:
                 diagonal = factored.diagonal(len(ridge) - probed) if probed else None

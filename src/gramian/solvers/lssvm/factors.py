@@ -34,6 +34,16 @@ def _invert(W: np.ndarray, workers: Workers) -> None:
         workers.map(partial(combine, block, panel), _bands(block.stop, len(W))[::-1])
 
 
+def _divide(B: np.ndarray, L: np.ndarray) -> None:
+    """B = B @ inv(L.T), by halves, since BLAS multiplies several times as fast as it divides."""
+    if (half := len(L) // 2) < 32 or len(B) < 128:
+        blas.divide(B, L, transposed=True)
+        return
+    _divide(B[:, :half], L[:half, :half])
+    blas.subtract_product(B[:, half:], B[:, :half], L[half:, :half])
+    _divide(B[:, half:], L[half:, half:])
+
+
 class Cholesky:
     """H = L L'. It overwrites H, of which only the lower triangle is read."""
 
@@ -43,7 +53,7 @@ class Cholesky:
         def eliminate(block: slice, rows: slice) -> None:
             done = slice(block.start)
             blas.subtract_product(H[rows, block], H[rows, done], H[block, done])
-            blas.divide(H[rows, block], H[block, block], transposed=True)
+            _divide(H[rows, block], H[block, block])
 
         for block in spans(len(H), BLOCK):
             blas.subtract_square(H[block, block], H[block, : block.start])

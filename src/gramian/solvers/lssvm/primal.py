@@ -1,6 +1,7 @@
 """The primal form, for few features: ridge regression about the weighted mean."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
 from scipy import linalg
@@ -8,7 +9,10 @@ from scipy import linalg
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.lssvm.factors import Cholesky, solve_symmetric
-from gramian.solvers.lssvm.system import Factored, Solution, System, spread
+from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
+
+_SETTLED = 1e-9
+_NEAR = 30  # deviations; a centre this near the origin can be taken out of products afterwards
 
 
 class PrimalSystem(System):
@@ -34,11 +38,25 @@ class PrimalFactored(Factored):
     def __init__(self, system: PrimalSystem, ridge: np.ndarray) -> None:
         self._system, self._pull, width = system, 1 / ridge, system.X.shape[1]
         self._shares = self._pull / self._pull.sum()
-        self._height = max(256, (1 << 18) // width)
         self._everything = np.arange(len(ridge))
-        self._centre = dense_rows(system.X, system.rows[:1])[0].astype(np.float64)
-        self._centre += self._total(lambda Z, at: self._shares[at] @ Z, self._everything)
-        self._matrix = self._total(self._scatter, self._everything) + np.eye(width)
+        self._all_rows = np.array_equal(system.rows, np.arange(system.X.shape[0]))
+        self._centre, self._near = np.zeros(width), True
+        self._centre = self._total(lambda X, at: self._shares[at] @ X, self._everything, 1)
+
+        def moments(Z: np.ndarray, at: Any) -> np.ndarray:
+            with np.errstate(over="ignore", invalid="ignore"):  # each thread has its own
+                return np.vstack((self._shares[at] @ Z, self._scatter(Z, at)))
+
+        with np.errstate(over="ignore", invalid="ignore"):
+            sums = self._total(moments, self._everything)
+        if not np.abs(sums).max() < 1e290:
+            raise linalg.LinAlgError("the squares of X overflow")
+        missed, total = sums[0], self._pull.sum()  # by rounding, in the first centre
+        self._centre += missed
+        self._matrix = sums[1:] - np.outer(total * missed, missed)
+        deviations = np.sqrt(np.abs(self._matrix.diagonal()) / total)
+        self._near = bool(np.all(np.abs(self._centre) <= _NEAR * deviations))
+        self._matrix.ravel()[:: width + 1] += 1
         self._factor = self._factorise()
 
     def _factorise(self) -> Cholesky:
@@ -55,38 +73,70 @@ class PrimalFactored(Factored):
         Z *= np.sqrt(self._pull[at, None])
         return Z.T @ Z
 
-    def _each(self, function: Callable[..., np.ndarray], ids: np.ndarray) -> Iterator[np.ndarray]:
-        """`function(Z[at], at)` for runs `at` of the ids, so that Z is never held whole."""
-        system = self._system
+    def _each(
+        self, function: Callable[..., np.ndarray], ids: np.ndarray, n_outputs: int = 0
+    ) -> Iterator[np.ndarray]:
+        """`function(Z[at], at)` for runs `at` of the ids, so that Z is never held whole.
+
+        For products with `n_outputs`, rows that lie near the origin come as they are.
+        """
+        system, width = self._system, len(self._centre)
 
         def run(part: slice) -> np.ndarray:
-            return function(dense_rows(system.X, system.rows[ids[part]]) - self._centre, ids[part])
+            at = part if ids is self._everything else ids[part]
+            rows = at if self._all_rows else system.rows[at]
+            if n_outputs and self._near:
+                return function(system.X[rows], at)
+            return function(dense_rows(system.X, rows) - self._centre, at)
 
-        parts = spans(len(ids), self._height)
-        for wave in spans(len(parts), 2 * system.workers.count):
+        # Each run of the scatter adds a whole matrix.
+        height = max(256 if n_outputs else min(2 * width, 1024), (1 << 17) // (width + n_outputs))
+        parts = spans(len(ids), height)
+        for wave in spans(
+            len(parts), (16 if n_outputs or width < 256 else 2) * system.workers.count
+        ):
             yield from system.workers.map(run, parts[wave])
 
-    def _total(self, function: Callable[..., np.ndarray], ids: np.ndarray) -> np.ndarray:
-        return np.asarray(sum(self._each(function, ids)))
+    def _total(self, function: Callable[..., np.ndarray], *over: Any) -> np.ndarray:
+        return np.asarray(sum(self._each(function, *over)))
 
     def _project(self, planes: np.ndarray, ids: np.ndarray) -> np.ndarray:
         return np.hstack(list(self._each(lambda Z, _: planes @ Z.T, ids)))
 
+    def _take_from(self, rest: np.ndarray, step: np.ndarray, offset: np.ndarray) -> np.ndarray:
+        """Take a step's outputs from the residuals, in place, and give [Z 1]' P rest."""
+        unmoved = self._centre * self._near
+        offset, moves = (offset - step @ unmoved)[:, None], step.any()
+
+        def visit(Z: Matrix, at: slice) -> np.ndarray:
+            own = rest[:, at]
+            own -= step @ Z.T + offset if moves else offset
+            pulled = own * self._pull[at]
+            return np.column_stack((pulled @ Z, pulled.sum(axis=1)))
+
+        sums = self._total(visit, self._everything, len(rest))
+        sums[:, :-1] -= sums[:, -1:] * unmoved
+        return sums
+
     def solve(self, targets: np.ndarray) -> Solution:
-        everything, bias = self._everything, targets[:, 0].copy()
-        planes, rest = np.zeros((len(targets), len(self._centre))), targets - targets[:, :1]
+        bias, scale, total = middle_of(targets), spread(targets), self._pull.sum()
+        rest, offset = targets - bias[:, None], np.zeros(len(targets))
+        planes, step = np.zeros((2, len(targets), len(self._centre)))
         # The normal equations square the condition number. Further rounds win the digits back.
-        for _ in range(6):
-            offset = rest @ self._shares
-            bias, rest = bias + offset, rest - offset[:, None]
-            pulled = rest * self._pull
-            slope = self._total(lambda Z, at, pulled=pulled: pulled[:, at] @ Z, everything)
-            step = self._factor.solve(slope - planes)
-            moved = self._project(step, everything)
-            planes, rest = planes + step, rest - moved
-            if (gap := float((np.abs(moved).max(axis=1) / spread(targets)).max())) < 1e-9:
+        for _ in range(7):
+            planes, bias, sums = planes + step, bias + offset, self._take_from(rest, step, offset)
+            slope, offset = sums[:, :-1] - planes, sums[:, -1] / total
+            step = self._factor.solve(slope)
+            # The next step would move row i by no more than the root of its energy over P_ii.
+            moved = np.sqrt(np.abs(np.vecdot(step / scale[:, None], slope / scale[:, None])))
+            gap = float((moved / np.sqrt(self._pull.min()) + np.abs(offset) / scale).max())
+            if planes.any() and not gap < _SETTLED:
+                moves = self._project(step, self._everything) + offset[:, None]
+                gap = float((np.abs(moves).max(axis=1) / scale).max())
+            if gap < _SETTLED and (planes.any() or not gap):
                 break
-        return Solution(rest * self._pull, bias - planes @ self._centre, planes, gap)
+        rest *= self._pull
+        return Solution(rest, bias - planes @ self._centre, planes, gap)
 
     def _variance(self, Z: np.ndarray, _: object = None) -> np.ndarray:
         return np.einsum("ij,ij->i", self._factor.solve(Z), Z) + 1 / self._pull.sum()

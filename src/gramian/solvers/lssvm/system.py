@@ -70,7 +70,13 @@ class Targets(NamedTuple):
         return rows[self.values[part.start, rows] != 0] if self.partial else rows
 
     def of(self, part: slice, rows: np.ndarray) -> np.ndarray:
-        return self.values[part, rows].astype(np.float64)
+        return self.values[part].take(rows, axis=1).astype(np.float64, copy=False)
+
+
+def middle_of(targets: np.ndarray) -> np.ndarray:
+    """A value amid each output's targets. Taking it out first saves an offset's digits."""
+    sample = np.sort(targets[:, :: targets.shape[1] // 63 + 1], axis=1)
+    return sample[:, sample.shape[1] // 2]
 
 
 def spread(targets: np.ndarray) -> np.ndarray:
