@@ -100,6 +100,16 @@ def test_the_gradient_equals_finite_differences(form, stored, monkeypatch):
     assert (ahead[0] - behind[0]) / 2 == pytest.approx(expected, rel=1e-4)
 
 
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_wide_units_start_at_cluster_means(form, monkeypatch):
+    monkeypatch.setattr("gramian.estimators.network_model._SMALL_SPARSE", 0)
+    rng, groups = np.random.default_rng(0), np.arange(90) % 3
+    X = (np.arange(400) % 5 == groups[:, None]) * rng.normal(9, 0.1, (90, 400))
+    model = RBFNetworkRegressor(n_centers=3, max_iter=0).fit(form(X), groups)
+    means = [X[groups == group].mean(axis=0) for group in model.centers_[:, :3].argmax(axis=1)]
+    assert_allclose(model.centers_, means, atol=1e-4)
+
+
 def test_refinement_finds_a_bump_that_k_means_misses():
     X = np.random.default_rng(0).uniform(-3, 3, (600, 2))
     y = np.exp(-2 * ((X - [1, -0.5]) ** 2).sum(axis=1))

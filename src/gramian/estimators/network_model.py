@@ -102,6 +102,8 @@ class NetworkModel(BaseEstimator):
             units = Units(self.centers_ - self._origin, self.gammas_)
             self._derived["layer"] = Layer(units, self._origin)
         layer, size = self._derived["layer"], (1 << 18) // max(self.centers_.shape)
+        if sparse.issparse(X) and not self._origin.any():  # such rows stay sparse
+            size = (1 << 18) // max(self.n_centers_, X.size // X.shape[0])
         with Workers(self.n_jobs) as workers:
             return in_batches(lambda rows: combine(layer(rows)), X, max(64, size), workers.map)
 

@@ -90,10 +90,11 @@ class BaseRBFNetwork(NetworkModel):
         rows, count = self._prepare(X, 2 if classes is None else len(classes), workers)
         start = rows.starting_units(weights, count, self._starting_gamma(), self._generator())
         objective = Objective(rows, targets, weights, float(self.C))
-        return {
-            n_steps: _Network(units, rows.origin, *objective.output_weights(units), curve)
-            for n_steps, (units, curve) in refine(objective, start, steps).items()
-        }
+        networks = {}
+        for n_steps, (units, curve) in refine(objective, start, steps).items():
+            planes, bias, value = objective.output_weights(units)
+            networks[n_steps] = _Network(units, rows.origin, planes, bias, curve or [value])
+        return networks
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to `y`. A row's weight multiplies its squared error."""

@@ -43,8 +43,13 @@ def find_centres(
         rows = np.sort(ranked[:most])
         weights = np.maximum(weights[rows], priorities[ranked[most]])
     X = take(rows)
+    centres, used = np.zeros((count, X.shape[1]), X.dtype), np.arange(X.shape[1])
+    if not isinstance(X, np.ndarray) and X.nnz:  # centres are dense, and most columns may be empty
+        used = np.flatnonzero(np.bincount(X.indices))
+        X = X[:, used]
     seeds = dense_rows(X, _spread_seeds(X, weights, count, rng))
-    return move_centres(X, weights, seeds, _STEPS, workers)
+    centres[:, used] = move_centres(X, weights, seeds, _STEPS, workers)
+    return centres
 
 
 def move_centres(
@@ -52,14 +57,16 @@ def move_centres(
 ) -> np.ndarray:
     """Lloyd's steps, in place. A centre that no row is nearest to stays where it is."""
     count, n_rows = len(centres), len(weights)
+    typed, starts = weights.astype(X.dtype), np.arange(n_rows + 1)
+    last = None
     for _ in range(n_steps):
         owners = _nearest(X, centres, workers)
-        members = sparse.csr_array((weights, (owners, np.arange(n_rows))), (count, n_rows), X.dtype)
-        totals, last = np.bincount(owners, weights, count), centres.copy()
+        if last is not None and np.array_equal(owners, last):
+            break
+        members = sparse.csc_array((typed, owners, starts), (count, n_rows))
+        totals, last = np.bincount(owners, weights, count), owners
         used = totals > 0
         centres[used] = dense_rows(members @ X, used) / totals[used, None]
-        if np.array_equal(centres, last):
-            break
     return centres
 
 

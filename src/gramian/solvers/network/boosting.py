@@ -12,10 +12,13 @@ the share of the positive rows. A class that only its class weight makes light i
 meant to be given up, so p is then taken without class weights.
 """
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+
+from gramian.runtime.jit import compiled
 
 # Takes the round, the problems still going and their weights (problems x rows, each line summing
 # to 1). It fits a learner to each, and returns the learners' outputs, in [-1, 1], at the rows.
@@ -31,6 +34,42 @@ class Boosted(NamedTuple):
     influence: np.ndarray  # problems x rows
 
 
+@compiled
+def _best_vote(
+    shares: np.ndarray,
+    agreement: np.ndarray,
+    margins: np.ndarray,
+    burdens: np.ndarray,
+    emphasis: np.ndarray,
+    softness: float,
+    total: float,
+    terms: np.ndarray,
+) -> float:
+    """Newton's method on one problem's loss, kept within a bracket around a minimum."""
+    low, high, vote = 0.0, math.inf, 1e-9
+    for _ in range(60):
+        scale, lowest = 1 / (total + vote), math.inf
+        for i in range(shares.size):
+            burden = burdens[i] + vote * emphasis[i]
+            terms[i] = margins[i] + vote * agreement[i] + softness * scale * burden * burden
+            lowest = min(lowest, terms[i])
+        weight = gain = square = drift = 0.0
+        for i in range(shares.size):
+            share = shares[i] * math.exp(max((lowest - terms[i]) / 2, -200.0))
+            influence = (burdens[i] + vote * emphasis[i]) * scale
+            rate = agreement[i] + softness * influence * (2 * emphasis[i] - influence)  # -2 z'
+            weight, gain, square = weight + share, gain + share * rate, square + share * rate * rate
+            drift += share * (emphasis[i] - influence) * (emphasis[i] - influence)
+        gain /= weight
+        bend = (square / weight - gain * gain) / 2 - 2 * softness * scale * drift / weight
+        low, high = (vote, high) if gain > 0 else (low, vote)
+        last, ahead = vote, min(vote + gain / max(bend, 1e-12), _LARGEST_VOTE)
+        vote = ahead if low < ahead < high or ahead == vote else (low + high) / 2
+        if abs(vote - last) < 5e-4:
+            break
+    return vote
+
+
 class _State:
     """Of the problems still going, one a line."""
 
@@ -44,7 +83,7 @@ class _State:
         for name in "softness", "margins", "burdens", "emphasis", "totals":
             setattr(self, name, getattr(self, name)[lines])
 
-    def after(self, votes: np.ndarray, agreement: np.ndarray) -> tuple[np.ndarray, ...]:
+    def _after(self, votes: np.ndarray, agreement: np.ndarray) -> tuple[np.ndarray, ...]:
         """The loss, the next round's u, and mu, if learners with these y h got these votes."""
         influence = (self.burdens + votes * self.emphasis) / (self.totals + votes)
         z = self.margins + votes * agreement + self.softness * (self.totals + votes) * influence**2
@@ -54,27 +93,12 @@ class _State:
         return np.log(sums) - lowest / 2, terms / sums, influence
 
     def best_votes(self, agreement: np.ndarray) -> np.ndarray:
-        """Newton's method on each line, kept within a bracket around a minimum."""
-        low, high = np.zeros_like(self.totals), np.full_like(self.totals, np.inf)
-        votes = low + 1e-9
-        for _ in range(60):
-            _, emphasis, influence = self.after(votes, agreement)
-            rates = agreement + self.softness * influence * (2 * self.emphasis - influence)  # -2 z'
-            weighted = emphasis * rates
-            gain = (weighted @ self.shares)[:, None]
-            bend = ((weighted * rates) @ self.shares)[:, None] - gain**2
-            drift = (emphasis * (self.emphasis - influence) ** 2) @ self.shares
-            bend = bend / 2 - 2 * self.softness * drift[:, None] / (self.totals + votes)
-            low, high = np.where(gain > 0, votes, low), np.where(gain > 0, high, votes)
-            ahead = np.minimum(votes + gain / np.maximum(bend, 1e-12), _LARGEST_VOTE)
-            inside = ((low < ahead) & (ahead < high)) | (ahead == votes)
-            last, votes = votes, np.where(inside, ahead, (low + high) / 2)
-            if np.abs(votes - last).max() < 5e-4:
-                break
-        return votes
+        terms, lines = np.empty(len(self.shares)), (self.margins, self.burdens, self.emphasis)
+        by_line = zip(agreement, *lines, self.softness[:, 0], self.totals[:, 0], strict=True)
+        return np.array([[_best_vote(self.shares, *line, terms)] for line in by_line])
 
     def advance(self, votes: np.ndarray, agreement: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        loss, emphasis, influence = self.after(votes, agreement)
+        loss, emphasis, influence = self._after(votes, agreement)
         self.margins += votes * agreement
         self.burdens += votes * self.emphasis
         self.totals, self.emphasis = self.totals + votes, emphasis
@@ -105,6 +129,7 @@ def boost(
     all_votes, curve = [], []
     for number in range(n_rounds):
         agreement = signs[going] * learn(number, going, state.emphasis * state.shares)
+        agreement = np.ascontiguousarray(agreement)
         votes = state.best_votes(agreement)
         useless = votes[:, 0] < _SMALLEST_VOTE
         if number:  # the first learner is always kept, so that there is a model

@@ -26,11 +26,10 @@ class Refined(NamedTuple):
 
 def ridge_solution(scatter: np.ndarray, pull: np.ndarray, C: float) -> np.ndarray:
     """Solve (scatter + I / C) w = pull, in which the last line, the bias's, has no ridge."""
-    diagonal = np.arange(len(scatter) - 1)
     # Units that nearly coincide leave the matrix singular, unless the ridge outweighs rounding.
     for least in 1e-13, 1e-10, 1e-7:
         matrix = scatter.copy()
-        matrix[diagonal, diagonal] += max(1 / C, least * scatter[-1, -1])
+        matrix.ravel()[: -1 : len(matrix) + 1] += max(1 / C, least * scatter[-1, -1])
         _, solution, failed = linalg.lapack.dposv(matrix.T, pull, overwrite_a=True)
         if not failed:
             return np.asarray(solution)
@@ -46,24 +45,31 @@ class Objective:
         self._middle = np.average(targets, 0, weights)  # an offset would cost digits
         self._targets = (targets - self._middle) * self._roots
 
-    def _total(self, function: Callable[[slice], Any], n_units: int) -> list[Any]:
+    def _total(self, function: Callable[[slice], Any], n_units: int) -> Any:
         """The sums, over runs of rows, of each thing that `function` returns."""
-        return total_over(function, row_runs(len(self._roots), n_units), self.rows.workers)
+        runs, workers = row_runs(len(self._roots), n_units), self.rows.workers
+        workers.check()
+        return function(runs[0]) if len(runs) == 1 else total_over(function, runs, workers)
 
-    def _solve(self, design: Callable[[slice], np.ndarray], n_units: int) -> np.ndarray:
+    def _solve(
+        self, design: Callable[[slice], np.ndarray], n_units: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The best w with b last, and the right side of its equations."""
+
         def normal_equations(run: slice) -> tuple[np.ndarray, np.ndarray]:
             G = design(run)
             return G.T @ G, G.T @ self._targets[run]
 
         scatter, pull = self._total(normal_equations, n_units)
-        return ridge_solution(scatter, pull, self._C)
+        return ridge_solution(scatter, pull, self._C), pull
 
-    def output_weights(self, units: Units) -> tuple[np.ndarray, np.ndarray]:
-        """The best w, as outputs x units, and b, in float64 throughout."""
+    def output_weights(self, units: Units) -> tuple[np.ndarray, np.ndarray, float]:
+        """The best w, as outputs x units, b, and E over the total weight, all in float64."""
         X, origin, columns = self.rows.X, self.rows.origin, units.columns(np.float64)
         design = lambda run: responses(lift(X[run], origin), columns) * self._roots[run]  # noqa: E731
-        w = self._solve(design, len(units.gammas))
-        return w[:-1].T.copy(), w[-1] + self._middle
+        w, pull = self._solve(design, len(units.gammas))
+        value = max(0.0, float(np.vdot(self._targets, self._targets) - np.vdot(w, pull)) / 2)
+        return w[:-1].T.copy(), w[-1] + self._middle, value / self.total_weight
 
     def __call__(self, units: Units, lifted: Matrix) -> tuple[float, Units]:
         """E, and its slopes by the centres and by log(gamma)."""
@@ -78,7 +84,7 @@ class Objective:
                     kept[run.start] = G
             return G
 
-        w = self._solve(design, n_units)
+        w, _ = self._solve(design, n_units)
 
         def slopes(run: slice) -> tuple[float, np.ndarray]:
             G = design(run)
@@ -89,13 +95,15 @@ class Objective:
         squares, by_column = self._total(slopes, n_units)
         by_line = by_column.T[:-1].astype(np.float64)
         by_centre = 2 * units.gammas[:, None] * (by_line[:, :-2] - by_line[:, -1:] * units.centres)
-        by_width = np.einsum("ij,ij->i", by_line, units.lines())
+        by_width = np.vecdot(by_line, columns.T[:-1] if columns.itemsize == 8 else units.lines())
         value = (squares + np.vdot(w[:-1], w[:-1]) / self._C) / 2
         return float(value), Units(by_centre, by_width)
 
 
 def refine(objective: Objective, start: Units, steps: Collection[int]) -> dict[int, Refined]:
-    """The units after each number of `steps`, all from one descent."""
+    """The units after each number of `steps`, all from one descent. No steps have no curve."""
+    if not max(steps):
+        return {0: Refined(start, [])}
     lifted, count = objective.rows.lifted_for(start), len(start.gammas)
     reach = np.sqrt(0.5 / start.gammas)[:, None]  # a centre moves in units of its own deviation
     found: dict[int, Refined] = {}
@@ -105,15 +113,15 @@ def refine(objective: Objective, start: Units, steps: Collection[int]) -> dict[i
     def evaluate(point: np.ndarray) -> tuple[float, np.ndarray]:
         nonlocal latest
         moves = point.reshape(count, -1)
-        stretch = np.clip(moves[:, -1], -_MOST_STRETCH, _MOST_STRETCH)
+        stretch = np.minimum(np.maximum(moves[:, -1], -_MOST_STRETCH), _MOST_STRETCH)
         units = Units(start.centres + reach * moves[:, :-1], start.gammas * np.exp(stretch))
         value, slopes = objective(units, lifted)
         latest = units, value / objective.total_weight
         if not curve:
             accept()
-        gradient = np.column_stack(
-            (slopes.centres * reach, slopes.gammas * (stretch == moves[:, -1]))
-        )
+        gradient = np.empty_like(moves)
+        np.multiply(slopes.centres, reach, out=gradient[:, :-1])
+        gradient[:, -1] = slopes.gammas * (stretch == moves[:, -1])
         first = objective.total_weight * curve[0] + 1e-300
         return value / first, gradient.ravel() / first
 
@@ -123,9 +131,6 @@ def refine(objective: Objective, start: Units, steps: Collection[int]) -> dict[i
         found.update({n: Refined(latest[0], list(curve)) for n in steps if n >= len(curve) - 1})
 
     point = np.zeros(start.centres.size + count)
-    if max(steps):
-        options = {"maxiter": max(steps), "ftol": 1e-7, "gtol": 1e-9}
-        optimize.minimize(evaluate, point, (), "L-BFGS-B", True, callback=accept, options=options)
-    else:
-        evaluate(point)
+    options = {"maxiter": max(steps), "ftol": 1e-7, "gtol": 1e-9}
+    optimize.minimize(evaluate, point, (), "L-BFGS-B", True, callback=accept, options=options)
     return found

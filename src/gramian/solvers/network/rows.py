@@ -9,6 +9,7 @@ from gramian.solvers.kmeans import distinct_rows, find_centres
 from gramian.solvers.network.units import Units, lift
 
 _SINGLE_ENTRIES = 1 << 14  # with fewer, float32 saves no time worth having
+_WIDE = 256  # features; with so many, the k-means of the start is worth doing in float32
 _SINGLE_EXPONENT = 1e3  # float32 keeps four decimals of a difference of terms this large
 
 
@@ -16,10 +17,14 @@ class Rows:
     """Any number of networks can be fitted to these. Their units are measured from `origin`."""
 
     def __init__(self, X: Matrix, workers: Workers) -> None:
-        self.X, self.workers = X, workers
+        self.X, self.workers, self._wide = (
+            X,
+            workers,
+            X.shape[1] >= _WIDE and not sparse.issparse(X),
+        )
         self.distinct, self._places = distinct_rows(X)
         # Medians, so that one wild row costs the others no digits.
-        sample = X[self.distinct[:: len(self.distinct) // 256 + 1]]
+        sample = X[self.distinct[:: len(self.distinct) // (32 if self._wide else 256) + 1]]
         self.origin = np.zeros(X.shape[1])
         if not sparse.issparse(X):
             self.origin = np.median(sample.astype(np.float64), axis=0)
@@ -55,9 +60,12 @@ class Rows:
         """
 
         def take(ids: np.ndarray) -> Matrix:
-            return lift(self.X[self.distinct[ids]], self.origin)[:, :-2]
+            if self._single and self._wide:
+                return self._lifted_in(np.float32)[self.distinct[ids], :-2]
+            return lift(self.X[self.distinct[ids]], self.origin)[:, :-2].copy()
 
         centres = find_centres(take, np.bincount(self._places, weights), count, rng, self.workers)
+        centres = centres.astype(np.float64, copy=False)
         lengths = np.einsum("ij,ij->i", centres, centres)
         distances = lengths + lengths[:, None] - 2 * centres @ centres.T
         np.fill_diagonal(distances, np.inf if len(centres) > 1 else self.spread)

@@ -21,9 +21,11 @@ class Units(NamedTuple):
 
     def lines(self) -> np.ndarray:
         """Each unit's exponent, as a linear function of a lifted row."""
-        lengths = np.einsum("ij,ij->i", self.centres, self.centres)
-        lines = np.column_stack((2 * self.centres, -np.ones(len(lengths)), -lengths))
-        return lines * self.gammas[:, None]
+        lines = np.empty((len(self.gammas), self.centres.shape[1] + 2))
+        np.multiply(self.centres, 2 * self.gammas[:, None], out=lines[:, :-2])
+        lines[:, -2] = -self.gammas
+        lines[:, -1] = lines[:, -2] * np.vecdot(self.centres, self.centres)
+        return lines
 
     def columns(self, dtype: DTypeLike) -> np.ndarray:
         """`lines` as columns, and a last one of zeros: exp(0) is the bias's input."""
@@ -59,7 +61,7 @@ def responses(lifted: Matrix, columns: np.ndarray) -> np.ndarray:
 
 def row_runs(n_rows: int, n_units: int) -> list[slice]:
     """Tasks whose size ignores the number of threads, so that rounding does too."""
-    return spans(n_rows, int(np.clip((1 << 16) // n_units, 512, 4096)))
+    return spans(n_rows, min(max((1 << 16) // n_units, 512), 4096))
 
 
 class Layer:
