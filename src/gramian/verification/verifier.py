@@ -350,6 +350,7 @@ class PairVerifier(BaseEstimator):
         require(len(axes.factors) == count == basis[0], "axes and features")
         require(self.features_ is not None or count == self.n_features_in_, "axes and features")
         require(len(scorer.turn) <= basis[1], "axes and their weights")
+        require(not scorer.in_place or axes.basis is not None, "axes and their weights")
         width = scorer.width(count)
         lengths = [(width,)] if scorer.form == "absolute" else [(0,), (width,)]
         require(width > 0 and scorer.weights.shape in lengths, "weights and features")
