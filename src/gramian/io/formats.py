@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -13,19 +14,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from gramian.io import (
-    array_files,
-    csv_table,
-    envi,
-    excel,
-    geotiff,
-    parquet,
-    pictures,
-    pixels,
-    svmlight,
-    tables,
-    weka,
-)
+from gramian.io import array_files, envi, geotiff, parquet, pictures, pixels, tables
 from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.raster import Raster
 from gramian.io.unpacking import open_unpacked
@@ -50,6 +39,13 @@ class Format:
     read_map: Callable[[Path, Request], Raster] | None = None
 
 
+def _of_module(name: str, module: str, *options: str) -> Format:
+    """A format is a file in this folder, with `SUFFIXES`, `recognises(head)` and
+    `read(path, request)`, and a line in `FORMATS`. tables.py says what a table's `read` gives."""
+    found = import_module(f"{__package__}.{module}")
+    return Format(name, found.SUFFIXES, found.recognises, found.read, options)
+
+
 def _of_arrays(suffix: str, container: array_files.Container) -> Format:
     options = ("target", "groups", *_CUBE_OPTIONS)
     return Format(
@@ -63,8 +59,8 @@ _ENVI = Format(
 _GEOTIFF = Format(
     "GeoTIFF", pictures.TIFF_SUFFIXES, geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
 )
-_PICTURES = Format("picture", pictures.SUFFIXES, pictures.recognises, pictures.read)
-_PARQUET = Format("Parquet", parquet.SUFFIXES, parquet.recognises, parquet.read, tables.OPTIONS)
+_PICTURES = _of_module("picture", "pictures")
+_PARQUET = _of_module("Parquet", "parquet", *tables.OPTIONS)
 
 # A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
 # format that recognises its opening bytes.
@@ -77,22 +73,10 @@ FORMATS = (
     _GEOTIFF,
     _PICTURES,
     _PARQUET,
-    Format("Excel", excel.SUFFIXES, excel.recognises, excel.read, (*tables.OPTIONS, "sheet")),
-    Format("ARFF", (".arff",), weka.recognises, weka.read, (*tables.OPTIONS, "encoding")),
-    Format(
-        "svmlight",
-        (".svm", ".svmlight", ".libsvm"),
-        svmlight.recognises,
-        svmlight.read,
-        ("encoding", "first_index"),
-    ),
-    Format(
-        "CSV",
-        csv_table.SUFFIXES,
-        csv_table.recognises,
-        csv_table.read,
-        (*tables.OPTIONS, "encoding"),
-    ),
+    _of_module("Excel", "excel", *tables.OPTIONS, "sheet"),
+    _of_module("ARFF", "weka", *tables.OPTIONS, "encoding"),
+    _of_module("svmlight", "svmlight", "encoding", "first_index"),
+    _of_module("CSV", "csv_table", *tables.OPTIONS, "encoding"),
 )
 
 

@@ -17,6 +17,7 @@ from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.labels import integers_if_whole
 from gramian.io.unpacking import open_text
 
+SUFFIXES = (".svm", ".svmlight", ".libsvm")
 MAX_SPARSE_SIDE = 10**8
 
 _BLOCK_CHARACTERS = 2**23

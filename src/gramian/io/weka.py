@@ -18,6 +18,8 @@ from gramian.io.unpacking import open_text
 if TYPE_CHECKING:
     import pyarrow as pa
 
+SUFFIXES = (".arff",)
+
 _BLOCK_CELLS = 2**19
 _BLOCK_CHARACTERS = 2**22
 _OPENING = re.compile(rb"(\xef\xbb\xbf)?(\s|%[^\r\n]*+)*+@relation\s", re.IGNORECASE)
