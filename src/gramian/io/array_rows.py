@@ -38,7 +38,7 @@ class Rows:
         X = array.load()
         if array.mapped:
             require_room("its rows", X.nbytes)
-            X = np.array(X)
+            X = np.array(X, copy=self.column is None)  # taking a column out makes the copy
         if self.transposed:
             X = X.T if sparse.issparse(X) else np.moveaxis(X, -1, 0)
         return self._with_labels(self._features(X))

@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, BinaryIO
+
+import numpy as np
 
 from gramian.io.text import is_number
 
@@ -15,21 +17,28 @@ def write_csv(file: BinaryIO, columns: Mapping[str, Sequence[Any]], header: bool
     """Write named columns as UTF-8 CSV that a spreadsheet can open safely."""
     n_rows = max(map(len, columns.values()))
     if header:
-        _write_rows(file, [list(columns)])
+        _write_rows(file, [_cells(list(columns))])
     for start in range(0, n_rows, _ROWS_PER_WRITE):
         block = (column[start : start + _ROWS_PER_WRITE] for column in columns.values())
-        _write_rows(file, list(zip(*block, strict=True)))
+        _write_rows(file, zip(*map(_cells, block), strict=True))
 
 
-def _write_rows(file: BinaryIO, rows: Sequence[Sequence[Any]]) -> None:
+def _write_rows(file: BinaryIO, rows: Iterable[Sequence[Any]]) -> None:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_inert, row) for row in rows)
+    csv.writer(text, lineterminator="\n").writerows(rows)
     file.write(text.getvalue().encode())
 
 
-def _inert(value: Any) -> str:
+def _cells(values: Sequence[Any]) -> list[Any]:
+    if isinstance(values, np.ndarray) and values.dtype == np.float64 and -np.inf not in values:
+        return values.tolist()  # numbers are no formulas
+    texts = list(map(str, values))
+    inert = {text: _inert(text) for text in set(texts)}
+    return list(map(inert.__getitem__, texts))
+
+
+def _inert(text: str) -> str:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
-    text = str(value)
     # A lone sign, which is a common class label, is not a formula.
     if len(text) > 1 and text.startswith(_FORMULA_STARTS) and not is_number(text):
         return f"'{text}"

@@ -13,7 +13,7 @@ from gramian.features.tables import TableFeatures
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.studies.methods import Task, find_method, parse_methods
-from gramian.studies.summary import steps_of
+from gramian.studies.prediction import steps_of
 from gramian.studies.training import train
 from gramian.tuning.tuned import Tuned
 

@@ -14,9 +14,7 @@ from gramian.io.labels import as_numbers, is_numeric
 from gramian.io.model_file import Model
 from gramian.runtime.clock import working_time
 from gramian.studies import statistics, targets
-from gramian.studies.prediction import _in_steps, predict, spell
-from gramian.studies.summary import steps_of
-from gramian.tuning.tuned import Tuned
+from gramian.studies.prediction import _in_steps, predict, predicts_likeliest, spell
 
 # A novelty detector has no `classes_`; it answers -1 for outliers and 1 for the rest.
 _NOVELTY_CLASSES = np.array([-1, 1])
@@ -86,8 +84,8 @@ def ask(
         return wide
 
     start, probabilities = working_time(), None
-    if isinstance(steps_of(estimator)[-1], Tuned) and hasattr(estimator, "predict_proba"):
-        probabilities = chances("Predicting")  # it predicts their argmax, so one pass gives both
+    if predicts_likeliest(estimator):
+        probabilities = chances("Predicting")
         predicted = probabilities.argmax(axis=1)
     else:
         predicted = predict_checked(model, data.X, classes, progress=progress)

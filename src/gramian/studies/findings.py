@@ -13,8 +13,8 @@ from gramian.io.model_file import Model
 from gramian.report.records import Findings, Outcome
 from gramian.studies import columns, scenes
 from gramian.studies.evaluation import Answers, ask, score
-from gramian.studies.prediction import spell
-from gramian.studies.summary import solution_of, steps_of, summarise
+from gramian.studies.prediction import spell, steps_of
+from gramian.studies.summary import solution_of, summarise
 from gramian.studies.wording import counted, format_interval
 from gramian.tuning.tuned import Tuned
 

@@ -15,8 +15,8 @@ from gramian.runtime.cluster import ClusterError
 from gramian.studies import entrants, noise
 from gramian.studies.evaluation import Answers, ask, predict_checked
 from gramian.studies.findings import class_map_of, outcome_of
+from gramian.studies.prediction import steps_of
 from gramian.studies.splits import Split
-from gramian.studies.summary import steps_of
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
 from gramian.features.tables import counted_already, one_warning
 from gramian.io import pixels
@@ -35,16 +36,22 @@ def prediction_columns(
     model: Model, X: Any, *, proba: bool = False, progress: bool = False
 ) -> dict[str, Sequence[Any]]:
     """The columns of ``gramian predict``: the prediction and, if asked, each class's chance."""
+    estimator, chances = model.estimator, None
     if proba:
         require_probabilities(model)
-    predicted = predict(model, X, progress=progress)
+    if proba and predicts_likeliest(estimator):
+        chances = _in_steps(estimator.predict_proba, X, "Predicting", progress)
+        predicted = estimator.classes_[chances.argmax(axis=1)]
+    else:
+        predicted = predict(model, X, progress=progress)
     columns = {"prediction": _as_written(model, predicted)}
     if model.layout.class_names:
         columns["name"] = spell(model, predicted)
-    if proba:
+    if proba and chances is None:
         with counted_already():
-            chances = _in_steps(model.estimator.predict_proba, X, "Probabilities", progress)
-        labels = _as_written(model, model.estimator.classes_)
+            chances = _in_steps(estimator.predict_proba, X, "Probabilities", progress)
+    if chances is not None:
+        labels = _as_written(model, estimator.classes_)
         for label, column in zip(labels, chances.T, strict=True):
             columns[f"probability_{label}"] = column
     return columns
@@ -95,6 +102,20 @@ def classify_cube(model: Model, cube: Raster, *, progress: bool = False) -> np.n
     for positions, X in _strips(model, cube, progress):
         indices[tuple(positions.T)] = np.searchsorted(classes, predict(model, X))
     return indices
+
+
+def steps_of(estimator: Any) -> list[Any]:
+    """The steps of a pipeline, however nested, or else the estimator alone."""
+    if not isinstance(estimator, Pipeline):
+        return [estimator]
+    steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
+    return [inner for step in steps for inner in steps_of(step)] or [estimator]
+
+
+def predicts_likeliest(estimator: Any) -> bool:
+    """Whether `predict` is the argmax of `predict_proba`, so that one pass gives both."""
+    tuned = type(steps_of(estimator)[-1]).__name__ == "Tuned"  # by name, to spare its import
+    return tuned and hasattr(estimator, "predict_proba")
 
 
 def require_classes(model: Model) -> np.ndarray:

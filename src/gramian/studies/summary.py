@@ -5,13 +5,12 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import is_regressor
-from sklearn.pipeline import Pipeline
 
 from gramian.estimators.low_rank import LowRankModel
 from gramian.features.images import ImageFeatures
 from gramian.features.tables import TableFeatures
 from gramian.io.model_file import Model
-from gramian.studies.prediction import spell
+from gramian.studies.prediction import spell, steps_of
 from gramian.studies.wording import counted
 from gramian.tuning.tuned import Tuned
 
@@ -125,11 +124,3 @@ def _notes(tuned: Any) -> list[str]:
             f"--set scale=false applies it to {_UNITS['none']}"
         )
     return notes
-
-
-def steps_of(estimator: Any) -> list[Any]:
-    """The steps of a pipeline, however nested, or else the estimator alone."""
-    if not isinstance(estimator, Pipeline):
-        return [estimator]
-    steps = (step for _, step in estimator.steps if step not in (None, "passthrough"))
-    return [inner for step in steps for inner in steps_of(step)] or [estimator]
