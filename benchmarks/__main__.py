@@ -27,6 +27,7 @@ TABLES = {
     "face_galleries": "verification",
     "galleries": "verification",
     "reading": "reading",
+    "exported": "export",
     "nystrom": "low_rank",
     "millions": "low_rank",
     "two_workers": "cluster",

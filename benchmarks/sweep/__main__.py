@@ -6,7 +6,7 @@ from importlib import import_module
 
 from benchmarks import level_the_field
 
-GROUPS = ("svm",)
+GROUPS = ("svm", "learners", "functions", "commands")
 
 
 def main() -> None:
