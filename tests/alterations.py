@@ -21,7 +21,7 @@ _ARRAY_CHANGES = {
     "transposed": lambda a: a.T,
     "by columns": np.asfortranarray,
     "reversed": lambda a: a[::-1],
-    "negative": lambda a: -1 - a,
+    "negative": lambda a: -(a + 1),
     "zeros": np.zeros_like,
     "huge": lambda a: np.full(a.shape, 2**31 - 1).astype(a.dtype),
     "nan": lambda a: np.full_like(a, np.nan),

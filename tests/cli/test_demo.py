@@ -1,12 +1,14 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import gramian
+from gramian.cli import demo, output
 from gramian.studies import digits, iris, xor
 
 
@@ -33,6 +35,20 @@ def test_digits_prints_its_table_and_writes_a_report(run, monkeypatch):
     assert f"an accuracy of {max(accuracies):.1f}% on 50 rows" in page
     for text in "Logistic on pixels", "McNemar", "gramian demo --seed 2", "Misclassified images":
         assert text in page
+
+
+def test_a_closed_pipe_does_not_cost_the_report(monkeypatch):
+    def refuse(text):
+        raise BrokenPipeError
+
+    data = gramian.datasets.load_digits()
+    monkeypatch.setattr(
+        digits, "load_digits", lambda: replace(data, X=data.X[::50], y=data.y[::50])
+    )
+    monkeypatch.setattr(output, "say", refuse)
+    with pytest.raises(BrokenPipeError):
+        demo.demo(SimpleNamespace(obj="gramian demo"))
+    assert "McNemar" in Path("gramian-digits.html").read_text(encoding="utf-8")
 
 
 def test_xor_needs_the_lift_or_the_kernel_and_spares_an_existing_file(run):

@@ -54,6 +54,8 @@ def test_cut_files_are_refused_and_changed_bytes_change_no_answer(path, name):
         ("lssvr", ("model", "state", "support_vectors_"), "f2", "LSSVR.support_vectors_"),
         ("lssvr", ("model", "params", "n_jobs"), [], "LSSVR.n_jobs"),
         ("gallery", ("model", "state", "_contents", "items", 4), "huge", "probes and samples"),
+        ("kernel_fisher", ("model", "state", "classes_"), "reversed", "KernelFisher.classes_"),
+        ("gallery", ("layout", "n_features"), 10**9, "more features than its estimator"),
         ("command_line", ("layout", "feature_names"), 1, "layout.feature_names"),
         ("command_line", ("training", "spellings"), None, "training.spellings"),
     ],

@@ -162,6 +162,8 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         if not isinstance(estimator, BaseEstimator):
             raise ValueError("it holds no estimator")
         layout = Layout(**known_fields(Layout, "layout"))
+        if (layout.n_features or 0) > (getattr(estimator, "n_features_in_", None) or np.inf):
+            raise ValueError("its layout has more features than its estimator")
         if "image_shape" not in manifest["layout"]:
             layout = replace(layout, image_shape=_image_shape(estimator))
         return Model(estimator, layout, **known_fields(Model, "training"))

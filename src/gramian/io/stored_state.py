@@ -71,6 +71,10 @@ def _labels(value: Any) -> bool:
     return _array("biufSUMm", 1)(value)
 
 
+def _classes(value: Any) -> bool:
+    return _labels(value) and (value[:-1] < value[1:]).all()
+
+
 def _finite(value: Any) -> bool:
     return _VECTOR(value) and np.isfinite(value).all()
 
@@ -90,7 +94,7 @@ _STEP = _optional(_any(_MODEL, lambda value: isinstance(value, str) and value ==
 # For each class or base class, the attributes that its answers rest on.
 _REQUIRED: dict[str, dict[str, Test]] = {
     **{name: {"n_features_in_": _count} for name in ("NetworkModel", "ImageFeatures")},
-    "ClassifierMixin": {"classes_": _labels},
+    "ClassifierMixin": {"classes_": _classes},
     "Pipeline": {"steps": _each(_record(_TEXT, _STEP))},
     "StandardScaler": dict.fromkeys(("mean_", "scale_"), _optional(_array("f", 1))),
     "KernelModel": {
@@ -152,7 +156,7 @@ _REQUIRED: dict[str, dict[str, Test]] = {
 _IF_PRESENT: dict[str, Test] = {
     "n_features_in_": _count,
     "feature_names_in_": lambda value: _labels(value) and all(map(_TEXT, value)),
-    "classes_": _labels,
+    "classes_": _classes,
     "n_jobs": RULES["n_jobs"][0],
     "cells": _count,
     "n_centers_": _optional(_count),
@@ -213,4 +217,4 @@ def check_record(values: Mapping[str, Any], group: str) -> None:
 def _check(values: Mapping[str, Any], tests: Mapping[str, Test], owner: str) -> None:
     for name, value in values.items():
         if name in tests and not tests[name](value):
-            raise ValueError(f"{owner}.{name} is of the wrong type or shape")
+            raise ValueError(f"{owner}.{name} has a wrong type, shape or value")
