@@ -160,7 +160,7 @@ def _written_column(cells: Sequence[Any]) -> pa.Array:
         values = numbers.to_numpy(zero_copy_only=False)
         odd = (abs(values) >= 1e10) | ((abs(values) < 1e-4) & (np.signbit(values) | (values > 0)))
         texts = numbers.cast(pa.string()).fill_null("")
-        own = pa.array([_written(cells[at]) for at in np.flatnonzero(odd)], pa.string())
+        own = pa.array([_written(cells[at]) for at in np.flatnonzero(odd).tolist()], pa.string())
         return pc.replace_with_mask(texts, pa.array(odd), own)
     return pa.array(list(map(_written, cells)), pa.string())
 
