@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -61,6 +62,9 @@ def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[
     """Write blocks of named columns as one CSV table, by default to standard output."""
     from gramian.io.predictions import write_csv
 
+    # The first block may compile, and a full disk there is no fault of this output.
+    later = iter(parts)
+    parts = chain(list(islice(later, 1)), later)
     opened = nullcontext(sys.stdout.buffer) if destination is None else replacing(destination)
     with naming_failure(_STANDARD_OUTPUT), opened as file:
         for number, columns in enumerate(parts):

@@ -162,7 +162,7 @@ def load_model(path: str | os.PathLike[str]) -> Model:
         if not isinstance(estimator, BaseEstimator):
             raise ValueError("it holds no estimator")
         layout = Layout(**known_fields(Layout, "layout"))
-        if (layout.n_features or 0) > (getattr(estimator, "n_features_in_", None) or np.inf):
+        if (layout.n_features or 0) > getattr(estimator, "n_features_in_", 0):
             raise ValueError("its layout has more features than its estimator")
         if "image_shape" not in manifest["layout"]:
             layout = replace(layout, image_shape=_image_shape(estimator))

@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
-from gramian.estimators.validation import NOT_NEGATIVE, POSITIVE, RULES
+from gramian.estimators.validation import NOT_NEGATIVE, POSITIVE, RULES, one_of
 
 Test = Callable[[Any], Any]
 
@@ -62,7 +62,7 @@ def _count(value: Any) -> bool:
 
 
 def _number(value: Any) -> bool:
-    return isinstance(value, Real) and (isinstance(value, float) or abs(value) < 2**63)
+    return isinstance(value, Real) and not (isinstance(value, int) and abs(value) >= 2**63)
 
 
 def _labels(value: Any) -> bool:
@@ -112,7 +112,7 @@ _REQUIRED: dict[str, dict[str, Test]] = {
         "best_params_": _of(dict),
         "best_score_": _number,
         "cv_results_": _of(dict),
-        "scaling_": _optional(_TEXT),
+        "scaling_": one_of("none", "shared", "columns")[0],
         "validation_error_": _optional(_number),
         "notes_": _each(_TEXT),
         "_scaling": _SCALING,
