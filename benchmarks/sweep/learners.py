@@ -57,16 +57,16 @@ def _discriminants(model: Any, _: Problem) -> dict[str, Any]:
 def _logistics(model: Any, problem: Problem) -> dict[str, Any]:
     """At this tolerance their objectives end no nearer the minimum than ours."""
     settings = {"C": model.C, "tol": 1e-5, "max_iter": 2000}
-    peers = {s: LogisticRegression(solver=s, **settings) for s in ("lbfgs", "newton-cg")}
+    peers = {"newton-cg": LogisticRegression(solver="newton-cg", **settings)}
     if model.kernel != "linear":
         count = len(problem.labels) // 2 if model.n_centers == "auto" else model.n_centers
         features = Nystroem(gamma=scale_gamma(problem.X), n_components=count, random_state=0)
         return {"Nystroem, newton-cg": make_pipeline(features, peers["newton-cg"])}
     if problem.X.shape[1] > 500 and isinstance(problem.X, np.ndarray):
-        return {"newton-cg": peers["newton-cg"]}  # L-BFGS, intelex's too, takes longer on these
+        return peers  # L-BFGS, intelex's too, takes longer on these
     if problem.X.shape[1] * (problem.labels.max() + 1) < 200:
         peers["newton-cholesky"] = LogisticRegression(solver="newton-cholesky", **settings)
-    return peers | ({"intelex": Intelex(**settings)} if Intelex else {})
+    return peers | {"intelex" if Intelex else "lbfgs": (Intelex or LogisticRegression)(**settings)}
 
 
 def _networks(model: Any, _: Problem) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from gramian.runtime.threads import Workers, spans
 
 _ROWS_A_CENTRE = 30  # more would move the centres little
 _STEPS = 10
+_FEW_CENTRES = 32  # so few sum their rows sooner by a dense product than by a sparse one
 
 
 def distinct_rows(X: Matrix) -> tuple[np.ndarray, np.ndarray]:
@@ -63,7 +64,10 @@ def move_centres(
         owners = _nearest(X, centres, workers)
         if last is not None and np.array_equal(owners, last):
             break
-        members = sparse.csc_array((typed, owners, starts), (count, n_rows))
+        if isinstance(X, np.ndarray) and count <= _FEW_CENTRES:
+            members = (owners == np.arange(count)[:, None]) * typed
+        else:
+            members = sparse.csc_array((typed, owners, starts), (count, n_rows))
         totals, last = np.bincount(owners, weights, count), owners
         used = totals > 0
         centres[used] = dense_rows(members @ X, used) / totals[used, None]

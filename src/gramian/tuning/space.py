@@ -61,6 +61,13 @@ def _family(estimator: Any) -> str:
     return "logistic" if any(name.startswith("Logistic") for name in names) else "other"
 
 
+def suits_one_thread(estimators: list[Any], shape: tuple[int, ...]) -> bool:
+    """Small networks spend their time in Python, where threads only hinder one another."""
+    small = len(shape) == 2 and shape[0] <= 1500 and shape[0] * shape[1] <= 50_000
+    own = (_family(e) == "network" and getattr(e, "estimator", None) is None for e in estimators)
+    return small and all(own)
+
+
 def sizes_for(estimator: Any) -> Sizes:
     if _family(estimator) == "network":
         return _ITERATED

@@ -30,7 +30,7 @@ from gramian.tuning.folds import dealing_order, make_folds
 from gramian.tuning.scaling import Moments, Scaling, target_scaling
 from gramian.tuning.scoring import Judge, calibrate, evidence_of, fit_with_weights, uncalibrated
 from gramian.tuning.search import Search
-from gramian.tuning.space import open_parameters
+from gramian.tuning.space import open_parameters, suits_one_thread
 from gramian.tuning.stage import Candidate
 
 _RULES = {
@@ -151,7 +151,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         """Search and refit. Rows that share a value of `groups` are held out together."""
         self._check_settings()
         deadline = time.monotonic() + (self.max_time or math.inf)
-        with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
+        alone = not is_dask(X) and suits_one_thread(self._estimators(), getattr(X, "shape", ()))
+        with validation.replacing_fit(self), Workers(1 if alone else self.n_jobs) as workers:
             X, y, groups = as_row_blocks(X), gathered(y), gathered(groups)
             self._fit(X, y, sample_weight, groups, workers, deadline)
         return self

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from gramian.runtime.threads import serially
 from gramian.solvers.network.refine import Objective, refine, ridge_solution
 from gramian.solvers.network.rows import Rows
 from gramian.solvers.network.units import Layer, Units, row_runs
 
 ROUNDS_A_LAYER = 5
+_WORTH_THREADS = 2e6  # products in one problem's normal equations
 
 
 class Committee:
@@ -53,7 +55,8 @@ class Committee:
             return ridge_solution(scatter, pulls[line], self._C)
 
         coef = np.zeros((len(self._signs), G.shape[1]))
-        coef[going] = self._rows.workers.map(solve, range(len(going)))
+        spread = self._rows.workers.map if G.size * G.shape[1] > _WORTH_THREADS else serially
+        coef[going] = spread(solve, range(len(going)))
         self.coef.append(coef)
         return np.clip(coef[going] @ G.T, -1, 1)
 
