@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint wheel
+.PHONY: demo test lint docs wheel
 
 demo: $(VENV)/.installed
 	$(BIN)/gramian demo
@@ -15,6 +15,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/.installed-dev
+	$(BIN)/mkdocs build --strict
 
 # Builds dist/*.whl, installs it in an empty environment outside the checkout, and runs the demo.
 wheel: | $(BIN)/python

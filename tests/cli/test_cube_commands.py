@@ -146,4 +146,4 @@ def test_envi_needs_no_rasterio_and_geotiff_asks_for_it_first(run, monkeypatch):
     run("predict model cube.hdr -o map.hdr")
     run("evaluate model cube.hdr --labels map.hdr")
     (line,) = run("predict model cube.hdr -o map.tif", status=2).err.splitlines()
-    assert "gramian[geo]" in line
+    assert "pip install rasterio" in line

@@ -47,4 +47,4 @@ def test_mistakes(pets, run, monkeypatch):
     assert "cannot tell the format" in run("export model -o pets.bin", 2).err
     assert "also an input" in run("export model -o model --format libsvm", 2).err
     monkeypatch.setitem(sys.modules, "onnx", None)
-    assert "gramian[onnx]" in run("export model -o pets.onnx", 2).err
+    assert "pip install onnx" in run("export model -o pets.onnx", 2).err

@@ -124,3 +124,15 @@ def test_an_install_with_nowhere_to_write_compiles_afresh(tmp_path):
     assert is_copy == "True"
     assert float(accuracy) > 0.9
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+@posix_only
+def test_a_disk_too_full_for_the_compiled_code_stops_nothing(tmp_path):
+    script = """
+    import resource
+    resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
+    print(gramian.SVC().fit(X, y).score(X, y))
+    """
+    env = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path), "PYTHONDONTWRITEBYTECODE": "1"}
+    assert float(output_of(script, env=env)[0]) > 0.9
+    assert not list(tmp_path.rglob("*.nbc"))

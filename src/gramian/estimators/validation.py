@@ -132,7 +132,8 @@ def check_finite(values: Matrix, name: str) -> None:
 
 def check_rows(estimator: Any, X: Any, *, reset: bool) -> Matrix:
     """X as a numeric array in its own dtype or as canonical float64 CSR. It is never changed."""
-    plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
+    usual = type(X) in (np.ndarray, sparse.csr_array, sparse.csr_matrix)
+    plain = usual and X.ndim == 2 and 0 not in X.shape and X.dtype.kind in "fiub"
     if not plain:
         X = gathered(X)
         X = validate_data(estimator, X, reset=reset, accept_sparse="csr", ensure_all_finite=False)

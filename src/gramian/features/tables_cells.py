@@ -130,7 +130,7 @@ def _parse_days(keys: np.ndarray, date_format: str) -> np.ndarray:
 
 
 def _since_1970(times: pd.Series) -> np.ndarray:
-    stamps = times.to_numpy("datetime64[us]", na_value=np.datetime64("NaT"))
+    stamps = times.to_numpy("datetime64[us]", na_value=np.datetime64("NaT", "us"))
     return (stamps - np.datetime64(0, "us")) / np.timedelta64(1, "D")
 
 

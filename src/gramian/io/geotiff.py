@@ -23,7 +23,7 @@ def require_rasterio() -> Any:
     try:
         import rasterio
     except ImportError:
-        raise ValueError("GeoTIFF needs rasterio; run: pip install 'gramian[geo]'") from None
+        raise ValueError("GeoTIFF needs rasterio; run: pip install rasterio") from None
     return rasterio
 
 

@@ -140,12 +140,9 @@ def _encode_estimator(model: Any, store: StoreArray) -> Node:
     def fields(values: dict[str, Any]) -> Node:
         return {name: field(name, value) for name, value in values.items()}
 
-    return {
-        "type": "estimator",
-        "class": class_name,
-        "params": fields(model.get_params(deep=False)),
-        "state": fields(state),
-    }
+    node = {"params": fields(model.get_params(deep=False)), "state": fields(state)}
+    check_kinds(model)  # what would not load must not replace an earlier file
+    return {"type": "estimator", "class": class_name, **node}
 
 
 def _encode_if_plain(value: Any, store: StoreArray) -> Any:

@@ -33,6 +33,9 @@ class Expansion(ABC):
     def _map(self, workers: Workers) -> Callable[..., Any]:
         return workers.map
 
+    def _batch_size(self, X: Any) -> int:
+        return self._batch_rows
+
     def scores(self, X: Any, workers: Workers) -> np.ndarray:
         """Outputs x rows, for one batch."""
         scores = self._sums(X, workers)
@@ -47,7 +50,7 @@ class Expansion(ABC):
         """`decide(scores)`, a batch of rows at a time. It turns outputs x rows into rows first."""
         self.prepare(workers)
         work = lambda batch: decide(self.scores(batch, workers))  # noqa: E731
-        return in_batches(work, X, self._batch_rows, self._map(workers))
+        return in_batches(work, X, self._batch_size(X), self._map(workers))
 
 
 def in_batches(
@@ -149,6 +152,13 @@ class LinearExpansion(Expansion):
         small = w.shape[0] * w.shape[1] <= 1 << 24
         self._w = np.ascontiguousarray(dense_rows(w, slice(None)).T) if small else w.T
         super().__init__(bias, w.shape[1] if isinstance(w, np.ndarray) else 0)
+
+    def _batch_size(self, X: Matrix) -> int:
+        """A batch is worth a thread only from a few million products, and float64 needs no copy."""
+        if X.dtype != np.float64:
+            return self._batch_rows
+        entries = X.shape[1] if isinstance(X, np.ndarray) else 1 + X.nnz // X.shape[0]
+        return max(128, min((1 << 22) // entries, (1 << 20) // len(self.bias)))
 
     def _sums(self, X: Matrix, workers: Workers) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):

@@ -34,7 +34,7 @@ def connected(address: str) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise ValueError("a scheduler needs Dask: pip install 'gramian[dask]'") from None
+        raise ValueError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
     try:
         if not address:  # Dask would start a cluster of its own
             raise ValueError("the address is empty")
@@ -281,6 +281,6 @@ def _require_version(found: dict[str, str | None]) -> None:
         if version != own:
             has = "lacks Gramian" if version is None else f"has Gramian {version}"
             raise ValueError(
-                f"in the Dask cluster, {name} {has}; install gramian[dask]=={own} on "
+                f"in the Dask cluster, {name} {has}; install Gramian {own} on "
                 "every machine, and restart the cluster"
             )

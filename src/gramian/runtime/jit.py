@@ -1,6 +1,8 @@
 """The one way that Gramian compiles a loop: serial, free of the GIL and cached on disk."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from numba import njit, types
@@ -18,9 +20,18 @@ _OPTIONS: dict[str, Any] = {
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
     try:
-        return njit(cache=True, **_OPTIONS)(function)
+        dispatcher = njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:  # no folder can hold the cache
         return njit(**_OPTIONS)(function)
+    if cache := getattr(dispatcher, "_cache", None):
+        cache.save_overload = partial(_if_there_is_room, cache.save_overload)
+    return dispatcher
+
+
+def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:
+    """Numba would fail the call whose compiled code meets a full disk."""
+    with suppress(OSError):
+        save(*arguments)
 
 
 def subroutine(function: Callable[..., Any]) -> Any:

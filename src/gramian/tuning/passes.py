@@ -76,10 +76,10 @@ def _too_large(n_rows: int, width: int) -> str:
 
 def check_room_beside(n_rows: int, n_outputs: int) -> None:
     if (room := low_rank.room_for_landmarks(n_rows, n_outputs)) < 0:
-        most = max(0, n_rows + room // low_rank.bytes_a_row(n_outputs))
+        most = n_rows + room // low_rank.bytes_a_row(n_outputs)
+        remedy = f"Train on at most {most:,} of them." if most > 0 else "Allow more memory."
         raise ValueError(
-            f"Even in passes, {n_rows:,} rows {needs(memory.memory_limit() - room)}. "
-            f"Train on at most {most:,} of them."
+            f"Even in passes, {n_rows:,} rows {needs(memory.memory_limit() - room)}. {remedy}"
         )
 
 

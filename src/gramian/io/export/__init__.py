@@ -48,7 +48,7 @@ def export(
     if double and format != "onnx":
         raise ValueError("double applies only to ONNX; leave it out")
     if format == "onnx" and find_spec("onnx") is None:
-        raise ValueError("writing ONNX needs the onnx package; pip install 'gramian[onnx]'")
+        raise ValueError("writing ONNX needs the onnx package; pip install onnx")
     if isinstance(model, str | os.PathLike):
         source = Path(model)
         inputs = [source, *(files_beside(source) if recognises(source) else ())]
