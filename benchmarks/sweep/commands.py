@@ -11,6 +11,8 @@ import pandas as pd
 from benchmarks.sweep import files
 from benchmarks.sweep.cases import Case, Steps
 
+_ROWS = 1000
+_ALL_START_UP = ("--help", "predict one row", "inspect", "export", "verify")  # timed at one size
 _READ = "import joblib, pandas as pd; X = pd.read_csv('{}.csv'); y = X.pop('label')\n"
 _LOAD = _READ + "model = joblib.load('model.joblib')\n"
 _WRITE = "pd.DataFrame({{'prediction': {}}}).to_csv('out.csv', index=False)"
@@ -49,8 +51,9 @@ def _enroll() -> None:
     _python("-m", "gramian", "enroll", "train.csv", "-o", "people.gallery")
 
 
-def _entrants(jobs: dict[str, tuple[str, str | None]]) -> dict[str, Steps]:
+def _entrants(jobs: dict[str, tuple[str, str | None]], size: int = _ROWS) -> dict[str, Steps]:
     """From each step's command, and its script if there is one."""
+    jobs = {step: job for step, job in jobs.items() if size == _ROWS or step not in _ALL_START_UP}
     ours = {step: partial(_python, "-m", "gramian", *job[0].split()) for step, job in jobs.items()}
     theirs = {step: partial(_python, "-c", job[1]) for step, job in jobs.items() if job[1]}
     return {"gramian": ours, "script": theirs}
@@ -62,7 +65,7 @@ def _write(train: pd.DataFrame, test: pd.DataFrame) -> None:
 
 
 def _applying(size: int) -> dict[str, Steps]:
-    table = files.numbers(6 * size)
+    table = files.numbers(3 * size)
     _write(table[:size], table[size:])
     predict = _WRITE.format("model.predict(X)")
     return _entrants(
@@ -73,7 +76,7 @@ def _applying(size: int) -> dict[str, Steps]:
                 _READ.format("train") + _SCALED + _FIT.format("model"),
             ),
             "predict one row": ("predict model.gramian one.csv", _LOAD.format("one") + predict),
-            "predict 5 times as many": (
+            "predict twice as many": (
                 "predict model.gramian test.csv -o out.csv",
                 _LOAD.format("test") + predict,
             ),
@@ -87,7 +90,8 @@ def _applying(size: int) -> dict[str, Steps]:
                 "import joblib; print(joblib.load('model.joblib'))",
             ),
             "export": ("export model.gramian -o model.onnx", None),
-        }
+        },
+        size,
     )
 
 
@@ -119,13 +123,14 @@ def _recognising(size: int) -> dict[str, Steps]:
                 "verify people.gallery one.csv one.csv",
                 _LOAD.format("one") + "Z = model[:-1].transform(X); print(Z @ Z.T)",
             ),
-        }
+        },
+        size,
     )
     return {**entrants, "gramian": {**entrants["gramian"], "enroll": _enroll}}
 
 
 CASES = [
-    Case("A given SVM", 1000, _applying),
-    Case("A search", 250, _searching),
-    Case("A gallery", 1000, _recognising),
+    Case("A given SVM", _ROWS, _applying),
+    Case("A search", 150, _searching),
+    Case("A gallery", _ROWS, _recognising),
 ]

@@ -158,12 +158,12 @@ def _image_features(kind: str, side: int, size: int) -> Entrants:
     }
 
 
-def _verifier(method: str, size: int) -> Entrants:
+def _verifier(size: int) -> Entrants:
     """The peer learns one distance and no threshold. Scores are equal-error rates."""
     X, names = files.people(size + 2000)
     first, second = np.arange(size, size + 1996), np.arange(size + 2, size + 1998)
     A, B, same = X[first], X[second], names[first] == names[second]
-    ours, theirs = gramian.PairVerifier(method), LinearDiscriminantAnalysis(solver="eigen")
+    ours, theirs = gramian.PairVerifier(), LinearDiscriminantAnalysis(solver="eigen")
 
     def cosine(A: np.ndarray, B: np.ndarray) -> np.ndarray:
         return -np.sum(normalize(theirs.transform(A)) * normalize(theirs.transform(B)), axis=1)
@@ -267,18 +267,18 @@ CASES = [
     _table_case("Excel", ".xlsx", 1000),
     _table_case("ARFF", ".arff", 5000),
     *(_table_case(suffix, suffix, 50_000) for suffix in (".npy", ".npz", ".mat")),
-    Case("`read`, svmlight", 2000, partial(_reading, files.svmlight_file)),
+    Case("`read`, svmlight", 1000, partial(_reading, files.svmlight_file)),
     Case("`read`, pictures", 200, partial(_reading, files.picture_folder)),
     *(Case(f"Model file, {count} classes", 1000, partial(_saving, count)) for count in (3, 100)),
     Case("`export`", 500, _export),
     Case("`predict` beside its export", 500, _exported),
-    Case("`TableFeatures`, text", 10_000, partial(_table_features, files.mixed)),
+    Case("`TableFeatures`, text", 5000, partial(_table_features, files.mixed)),
     Case("`TableFeatures`, wide", 1000, partial(_table_features, _wide)),
-    Case("`ImageFeatures`", 500, partial(_image_features, "ImageFeatures", 28)),
-    Case("`PhotoFeatures`", 50, partial(_image_features, "PhotoFeatures", 100)),
-    *(Case(f"`PairVerifier({m!r})`", 1000, partial(_verifier, m)) for m in ("cosine", "auto")),
+    Case("`ImageFeatures`", 200, partial(_image_features, "ImageFeatures", 28)),
+    Case("`PhotoFeatures`", 20, partial(_image_features, "PhotoFeatures", 100)),
+    Case("`PairVerifier`", 1000, _verifier),
     Case("`Gallery`", 10_000, _gallery),
-    Case("`metrics`", 200_000, _rates),
+    Case("`metrics`", 100_000, _rates),
     Case("`plot`", 20_000, _plots),
     Case("The report", 20_000, _report),
 ]
