@@ -34,6 +34,7 @@ _SIGNS_OF_DAMAGE = (EOFError, OSError, SyntaxError, ValueError)
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _GEOGRAPHIC_TAGS = {33550, 33922, 34264, 34735, 42112, 42113, 50844}
 _NEARLY_WHITE = 224
+_THREADED_BYTES = 2**13  # on smaller files, threads mostly wait for the GIL
 
 
 def recognises(head: bytes) -> bool:
@@ -174,8 +175,10 @@ def _read(files: Sequence[Path], names: Sequence[Path], request: Request) -> Dat
             "the model was not trained on pictures; give rows like its training data, or train "
             "it again on a folder of pictures or with --image HxW"
         )
+    sample = files[:: len(files) // 16 + 1]
+    small = sum(file.stat().st_size for file in sample) < _THREADED_BYTES * len(sample)
     # Pillow warns of odd metadata and of large sizes, for which there is a limit here.
-    with warnings.catch_warnings(action="ignore"), Workers() as workers:
+    with warnings.catch_warnings(action="ignore"), Workers(1 if small else None) as workers:
         if like is None or like.image_shape is None:
             shape = (*_commonest_size(jobs), 3)
         else:
