@@ -1,7 +1,6 @@
 """What a case of the sweep is, and how it is measured. It needs Linux, for fork and /proc."""
 
 import multiprocessing
-import resource
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -25,6 +24,10 @@ class Case:
     entrants: Callable[[int], Mapping[str, Steps]]
 
 
+class Megabytes(float):
+    """What a step returns if it ran in another process: that one's peak memory."""
+
+
 @dataclass
 class _Measured:
     times: dict[str, float] = field(default_factory=dict)
@@ -38,7 +41,7 @@ def _status(name: str) -> float:
 
 
 def _perform(steps: Steps, pipe: Any) -> None:
-    """Each step's best time of up to 20, and the memory that it or its subprocess added."""
+    """Each step's best time of up to 20, and the memory that it added."""
     warnings.simplefilter("ignore")
     for name, step in steps.items():
         if name == "score":
@@ -46,13 +49,12 @@ def _perform(steps: Steps, pipe: Any) -> None:
             continue
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak
         before, times = _status("VmRSS:"), list[float]()
-        children = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
         while not times or (len(times) < 20 and sum(times) < (2 if len(times) < 2 else 0.3)):
             start = time.perf_counter()
-            step()
+            result = step()
             times.append(time.perf_counter() - start)
-        child = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-        peak = max(_status("VmHWM:") - before, child * 1024 / 1e6 * (child > children))
+            result = result if isinstance(result, Megabytes) else None  # frees it
+        peak = result or _status("VmHWM:") - before
         pipe.send((name, (min(times), peak)))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.sweep import files
-from benchmarks.sweep.cases import Case, Steps
+from benchmarks.sweep.cases import Case, Megabytes, Steps
 
 _ROWS = 1000
 _ALL_START_UP = ("--help", "predict one row", "inspect", "export", "verify")  # timed at one size
@@ -39,16 +39,25 @@ model = make_pipeline(LinearDiscriminantAnalysis(), Normalizer(), KNeighborsClas
 """
 
 
-def _python(*words: str) -> None:
+# A child starts from its parent's peak memory, so a small process stands between.
+_LAUNCH = """import os, sys
+_, status, usage = os.wait4(os.posix_spawn(sys.executable, sys.argv[1:], os.environ), 0)
+print("", usage.ru_maxrss, file=sys.stderr)
+sys.exit(status != 0)
+"""
+
+
+def _python(*words: str) -> Megabytes:
     # An installed package has its bytecode, as the script's libraries do.
     environment = {**os.environ, "PYTHONDONTWRITEBYTECODE": ""}
-    command, folder = [sys.executable, *words], files.scratch("")
-    subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+    command, folder = [sys.executable, "-Sc", _LAUNCH, sys.executable, *words], files.scratch("")
+    done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, check=True)
+    return Megabytes(int(done.stderr.split()[-1]) * 1024 / 1e6)
 
 
-def _enroll() -> None:
+def _enroll() -> Megabytes:
     files.scratch("people.gallery").unlink(missing_ok=True)  # or it would be added to
-    _python("-m", "gramian", "enroll", "train.csv", "-o", "people.gallery")
+    return _python("-m", "gramian", "enroll", "train.csv", "-o", "people.gallery")
 
 
 def _entrants(jobs: dict[str, tuple[str, str | None]], size: int = _ROWS) -> dict[str, Steps]:

@@ -102,7 +102,7 @@ def test_geotiff_no_data_and_masks():
 def test_geotiff_without_rasterio_names_the_extra(monkeypatch):
     write_tiff("cube.tif", CUBE)
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    with pytest.raises(ValueError, match=r"gramian\[geo\]"):
+    with pytest.raises(ValueError, match=r"pip install rasterio"):
         read("cube.tif", labels="gt.npy")
 
 
