@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.timing import heading, row, seconds
+from benchmarks.timing import geometric_mean, heading, row, seconds
 
 # Named steps, in order, such as "fit" and "predict". One named "score" is shown and not timed.
 Steps = Mapping[str, Callable[[], Any]]
@@ -98,6 +98,7 @@ def _cells(step: str, ours: _Measured, peers: dict[str, _Measured]) -> list[str]
 def tabulate(title: str, cases: Iterable[Case], *, peers: bool = True) -> None:
     columns = "Seconds", "MB", "Fastest peer", "Its seconds", "Its MB", "Ratio", "Scores"
     heading(title, "Case", "Step", "Size", *columns)
+    ratios = []
     for case in cases:
         for size in case.size, 10 * case.size:
             entrants = dict(case.entrants(size))
@@ -109,7 +110,15 @@ def tabulate(title: str, cases: Iterable[Case], *, peers: bool = True) -> None:
             ours = _measure(steps, 20 * PATIENCE)
             others = {name: _measure(own, PATIENCE) for name, own in entrants.items() if peers}
             scores = " / ".join(m.score for m in (ours, *others.values()) if m.score)
+            ratios += [
+                min(theirs) / own
+                for step, own in ours.times.items()
+                if (theirs := [peer.times[step] for peer in others.values() if step in peer.times])
+            ]
             for number, step in enumerate(name for name in steps if name != "score"):
                 row(
                     case.name, step, f"{size:,}", *_cells(step, ours, others), scores * (not number)
                 )
+    if ratios:
+        mean, slower = geometric_mean(ratios), sum(ratio < 0.95 for ratio in ratios)
+        print(f"\n{len(ratios)} steps with a peer: geometric mean {mean:.1f}, {slower} slower.")

@@ -154,7 +154,7 @@ def product(
 
     def by_tiles(task: slice) -> None:
         mine = weights._replace(cursors=np.empty_like(weights.cursors))
-        height, breadth = (64, 4096) if left.frame.layout == Layout.INVERTED else (1024, 512)
+        height, breadth = (64, 4096) if left.frame.layout == Layout.INVERTED else (1024, step)
         for part in spans(task.stop - task.start, breadth):
             packed = Columns(right, columns[task][part])
             room = empty_block(min(height, len(rows)), packed.count, dtype)
@@ -166,8 +166,11 @@ def product(
                 _combine(mine, lines.start, lines.stop, tile, out, at)
 
     seconds_each = product_cost(left, len(rows), len(weights.values))
+    # BLAS rounds differently in other shapes, so they depend on the job and not on the threads.
+    halves = len(columns) < 2048 and len(columns) * seconds_each > 2e-3
+    step = padded(-(-len(columns) // (2 + 2 * (len(columns) > 1024))), dtype) if halves else 512
     if uses_panels(left):
         workers.map(by_panels, tasks(len(columns), seconds_each, width, workers))
     else:
-        workers.map(by_tiles, tasks(len(columns), seconds_each, 512, workers))
+        workers.map(by_tiles, tasks(len(columns), seconds_each, step, workers))
     return out[:, : len(columns)]
