@@ -116,7 +116,8 @@ def test_many_classes_on_any_number_of_threads():
 def test_one_against_the_rest():
     X, y = load_iris(return_X_y=True)
     model = LogisticClassifier(multiclass="ovr").fit(X, y)
-    peer = OneVsRestClassifier(LogisticRegression(solver="newton-cholesky", tol=1e-10)).fit(X, y)
+    one = LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-10)
+    peer = OneVsRestClassifier(one).fit(X, y)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=5e-4)
     total = sum(objective(each, X, 1 * (y == c)) for c, each in enumerate(peer.estimators_))
     assert model.loss_curve_[-1] == pytest.approx(total)
