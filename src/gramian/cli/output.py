@@ -62,7 +62,7 @@ def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[
     """Write blocks of named columns as one CSV table, by default to standard output."""
     from gramian.io.predictions import write_csv
 
-    # The first block may compile, and a full disk there is no fault of this output.
+    # The first block may copy a stream, and a full disk there is no fault of this output.
     later = iter(parts)
     parts = chain(list(islice(later, 1)), later)
     opened = nullcontext(sys.stdout.buffer) if destination is None else replacing(destination)

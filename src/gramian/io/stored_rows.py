@@ -11,7 +11,7 @@ import numpy as np
 from gramian.io.array_store import _narrowed
 from gramian.io.dataset import Request
 from gramian.runtime import memory
-from gramian.runtime.blocks import RowBlocks, Summand, added
+from gramian.runtime.blocks import RowBlocks, Summand, added, cut
 from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers
 
@@ -101,7 +101,7 @@ class StoredRows(RowBlocks):
         for number in np.flatnonzero(np.diff(ends)).tolist() or [0]:
             block = self._spool.block(number)
             own = rows[ends[number] : ends[number + 1]] - starts[number]
-            blocks.append(getattr(block, "iloc", block)[own])
+            blocks.append(cut(block, own))
         taken = self._spool.joined(blocks)
         return taken if isinstance(taken, np.ndarray) else taken.set_axis(rows)  # for messages
 
@@ -128,8 +128,7 @@ class StoredRows(RowBlocks):
         if (np.diff(numbers) > 0).all():
             return self.take(numbers)
         rising, places = np.unique(numbers, return_inverse=True)
-        taken = self.take(rising)
-        return getattr(taken, "iloc", taken)[places]
+        return cut(self.take(rising), places)
 
     def gathered(self) -> Any:
         """All the rows, for what cannot work in passes."""

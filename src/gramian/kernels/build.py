@@ -43,9 +43,8 @@ def stored_if_cheaper(gram: Gram, sizes: np.ndarray, support_share: float = 0.1)
     assert isinstance(gram, ComputedGram)
     if isinstance(gram, LinearGram) and sizes.max() > max(1000, 10 * gram.points.entries):
         return gram
-    # Each round on wide dense rows reads them all afresh.
     rounds = 0.015 if gram.frame.layout == Layout.INVERTED else 0.004
-    if gram.frame.layout == Layout.MATRIX:
+    if gram.frame.layout == Layout.MATRIX:  # each round reads all the rows afresh
         rounds = rounds + sizes * gram.points.entries * 4e-9
     rows_used = np.minimum(sizes, 200 + sizes * support_share)
     on_demand = np.sum(sizes * rows_used * gram.value_cost + rounds)

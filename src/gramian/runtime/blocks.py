@@ -13,6 +13,11 @@ from gramian.runtime.threads import Workers, spans
 Summand = Callable[..., Sequence[Any]]
 
 
+def cut(X: Any, rows: Any) -> Any:
+    """Rows by position, of a matrix or a data frame."""
+    return getattr(X, "iloc", X)[rows]
+
+
 class RowBlocks(ABC):
     """A table of numbers that need not fit in memory. Labels and weights are held apart from it."""
 
@@ -28,13 +33,13 @@ class RowBlocks(ABC):
 
 
 class HeldRows(RowBlocks):
-    """An array, a memory map or a CSR matrix."""
+    """An array, a memory map, a CSR matrix or a data frame."""
 
     def __init__(self, X: Any) -> None:
         self.X, self.shape = X, X.shape
 
     def take(self, rows: np.ndarray) -> Any:
-        return self.X[rows]
+        return cut(self.X, rows)
 
     def total(self, summand: Summand, by_row: Sequence[np.ndarray], workers: Workers) -> list[Any]:
         return list(summand(self.X, *by_row, workers=workers))

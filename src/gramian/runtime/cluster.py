@@ -13,11 +13,11 @@ import warnings
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from functools import cache, cached_property
+from functools import cached_property
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from threadpoolctl import ThreadpoolController
+from gramian.runtime.threads import thread_pools
 
 _PATIENCE = 4  # seconds to wait for a scheduler, or for a first worker
 _PATIENCE_IN_A_JOB = 60  # for a worker, after all have died
@@ -110,19 +110,12 @@ def pickled(value: Any) -> bytes:
         ) from error
 
 
-@cache
-def _thread_pools() -> ThreadpoolController:
-    import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
-
-    return ThreadpoolController()
-
-
 @contextmanager
 def whole_worker() -> Iterator[None]:
     """Within a task: have the worker alone, with its count of threads as the limit of `Workers`."""
     from distributed import get_worker
 
-    with _turn, _thread_pools().limit(limits=get_worker().state.nthreads):
+    with _turn, thread_pools().limit(limits=get_worker().state.nthreads):
         yield
 
 

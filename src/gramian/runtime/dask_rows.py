@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gramian.runtime.blocks import RowBlocks, Summand, added
+from gramian.runtime.blocks import RowBlocks, Summand, added, cut
 from gramian.runtime.cluster import Shared, active_cluster, perform
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
@@ -138,7 +138,7 @@ class DaskRows(RowBlocks):
     def take(self, rows: np.ndarray) -> Any:
         wanted = np.split(rows, np.searchsorted(rows, [run.start for run in self._runs[1:]]))
         calls: list[Any] = [
-            (partial(_pick, own - run.start), part)
+            (partial(cut, rows=own - run.start), part)
             for own, run, part in zip(wanted, self._runs, self._parts, strict=True)
             if len(own) or (run.start == 0 and not len(rows))
         ]
@@ -202,7 +202,3 @@ def _survey(numbers: bool, block: Any) -> tuple[tuple[int, int], tuple[str, int,
     first = int(np.argmin(np.isfinite(values)))
     what = "NaN" if np.isnan(values[first]) else "infinity"
     return block.shape, (what, int(rows[first]), int(columns[first]))
-
-
-def _pick(rows: np.ndarray, block: Any) -> Any:
-    return getattr(block, "iloc", block)[rows]

@@ -21,10 +21,15 @@ class _AbandonedError(Exception):
 
 
 @cache
-def _blas() -> list[Any]:
+def thread_pools() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
 
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController()
+
+
+@cache
+def _blas() -> list[Any]:
+    return thread_pools().select(user_api="blas").lib_controllers
 
 
 _cores = cache(cpu_count)

@@ -16,7 +16,7 @@ from gramian.features.tables import TableFeatures, counted_already
 from gramian.features.tables_identifiers import is_identifier
 from gramian.features.tables_input import as_numbers, as_table
 from gramian.runtime import memory
-from gramian.runtime.blocks import RowBlocks, Summand, added
+from gramian.runtime.blocks import HeldRows, RowBlocks, Summand, added, cut
 from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers, spans
 from gramian.tuning import preparation, space
@@ -38,23 +38,6 @@ def can_hold(n_rows: int, width: int) -> bool:
     return _bytes_to_hold(n_rows, width) <= _SHARE * memory.memory_limit()
 
 
-def _cut(X: Any, rows: Any) -> Any:
-    return getattr(X, "iloc", X)[rows]
-
-
-class HeldTable(RowBlocks):
-    """An array, a memory map or a data frame."""
-
-    def __init__(self, X: Any) -> None:
-        self.X, self.shape = X, X.shape
-
-    def take(self, rows: np.ndarray) -> Any:
-        return _cut(self.X, rows)
-
-    def total(self, summand: Summand, by_row: Sequence[np.ndarray], workers: Workers) -> list[Any]:
-        return list(summand(self.X, *by_row, workers=workers))
-
-
 def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
     """X as `RowBlocks` if it is to be sampled. Its size decides, and not where it is kept."""
     if sparse.issparse(X) or len(getattr(X, "shape", ())) != 2:
@@ -64,7 +47,7 @@ def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
     # A grid is scored on all the rows wherever it can be.
     few = fits and (shape[0] <= space.MANY_ROWS or tuned.grid is not None)
     if not isinstance(X, RowBlocks):
-        return X if few or whole else HeldTable(as_table(tuned, X, reset=True))
+        return X if few or whole else HeldRows(as_table(tuned, X, reset=True))
     if whole and not fits:
         raise ValueError(f"{_too_large(*shape)}, and {whole} cannot be read in passes.")
     return X.take(np.arange(shape[0])) if few or whole else X
@@ -168,7 +151,7 @@ def prepare_sample(
 
 def _parts(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
     for run in spans(X.shape[0], max(_FEWEST_ROWS, _BLOCK_CELLS // width)):
-        yield run, _cut(X, run)
+        yield run, cut(X, run)
 
 
 def _count_gaps(table: TableFeatures, X: Any, numbers: np.ndarray, *, workers: Workers) -> Any:
