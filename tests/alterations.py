@@ -70,7 +70,7 @@ def altered(manifest, entries, keys, change):
         try:
             with np.errstate(all="ignore"):
                 array = _ARRAY_CHANGES[change](np.load(io.BytesIO(entries[node["file"]])))
-        except (IndexError, TypeError, ValueError):
+        except IndexError, TypeError, ValueError:
             return None
         node.update(dtype=array.dtype.str, shape=list(array.shape))
         entries = {**entries, node["file"]: npy(array)}

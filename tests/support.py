@@ -1,6 +1,7 @@
 """Data, plain kernels and optimality conditions, written without Gramian's own numerics."""
 
 import _thread
+import sys
 import time
 from itertools import combinations
 
@@ -17,6 +18,16 @@ KERNELS = ["linear", "poly", "rbf", "sigmoid", "laplacian"]
 every_machine = pytest.mark.parametrize("machine", MACHINES)
 every_classifier = pytest.mark.parametrize("machine", [SVC, NuSVC])
 every_regressor = pytest.mark.parametrize("machine", [SVR, NuSVR])
+
+
+def onnx_runtime():
+    """It has no build for Python 3.15. Anywhere else, its absence is a failure."""
+    if sys.version_info >= (3, 15):
+        return pytest.importorskip("onnxruntime")
+    import onnxruntime
+
+    return onnxruntime
+
 
 # Columns, share of nonzeros and whether stored sparse: at least one shape for each layout.
 SHAPES = {

@@ -27,6 +27,7 @@ import gramian
 from gramian.cli.app import app, main
 from tests.cubes import scene, write_envi
 from tests.people import people
+from tests.support import onnx_runtime
 
 ROOT = Path(__file__).parent.parent
 PAGES = {path.name: path for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
@@ -173,6 +174,8 @@ def loopback(folder):
 
 @pytest.mark.parametrize("page", [page for page in PAGES if any(examples(page))])
 def test_the_examples_run(page, run_page):
+    if any("onnxruntime" in text for _, text in examples(page)):
+        onnx_runtime()
     run_page(page)
 
 

@@ -4,13 +4,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from onnxruntime import InferenceSession
 from sklearn.datasets import dump_svmlight_file
+
+from tests.support import onnx_runtime
 
 
 def test_onnx_has_the_files_labels_and_names(pets, run):
     assert run("export model -o pets.onnx").lines == ["Wrote pets.onnx"]
-    session = InferenceSession("pets.onnx")
+    session = onnx_runtime().InferenceSession("pets.onnx")
     assert session.run(["label"], {"X": pets.X.astype(np.float32)})[0].tolist() == pets.labels
     names = session.get_modelmeta().custom_metadata_map["feature_names"]
     assert json.loads(names) == ["width", "height"]

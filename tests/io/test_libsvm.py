@@ -5,7 +5,6 @@ import json
 import numpy as np
 import pytest
 from libsvm import svmutil
-from onnxruntime import InferenceSession
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.pipeline import make_pipeline
@@ -25,6 +24,7 @@ from gramian import (
     OneClassSVM,
     Tuned,
 )
+from tests.support import onnx_runtime
 
 pytestmark = pytest.mark.filterwarnings("ignore:LIBSVM", "ignore:the ONNX input")
 
@@ -197,7 +197,7 @@ def test_libsvms_models_answer_alike_in_every_format(path, options, n_classes):
     copies = [path.with_name(name) for name in ("y.gramian", "y.model", "y.onnx")]
     for source, copy in zip([path, copies[0], path], copies, strict=True):
         gramian.export(source, copy)
-    session = InferenceSession(copies[2])
+    session = onnx_runtime().InferenceSession(copies[2])
     kind = np.float32 if session.get_inputs()[0].type == "tensor(float)" else np.float64
     for found in (
         gramian.load(path).predict(sparse.csr_array(new)),

@@ -5,7 +5,6 @@ import warnings
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from scipy import sparse
@@ -34,6 +33,7 @@ from gramian import (
 from gramian.io.export import graph
 from gramian.kernels.curves import KERNELS
 from gramian.solvers.multiclass import votes
+from tests.support import onnx_runtime
 
 NAMES = np.array(["007", "NA", "b", "née", "x", "y"])
 
@@ -53,6 +53,7 @@ def exported(tmp_path):
             warnings.filterwarnings("ignore", "the ONNX input is float64")
             (path,) = gramian.export(model, tmp_path / "model.onnx", **options)
         onnx.checker.check_model(path, full_check=True)
+        onnxruntime = onnx_runtime()
         settings = onnxruntime.SessionOptions()
         settings.intra_op_num_threads, settings.log_severity_level = 1, 4
         return onnxruntime.InferenceSession(path, settings)

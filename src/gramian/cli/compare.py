@@ -129,7 +129,7 @@ def _has_test_part(path: Path) -> bool:
     return has_parts(path) if path.is_dir() else has_test_part(path)
 
 
-def _read_test(path: Path, data: "Dataset", given: dict[str, Any], groups: str | None) -> "Dataset":
+def _read_test(path: Path, data: Dataset, given: dict[str, Any], groups: str | None) -> Dataset:
     from gramian.io.formats import read
 
     if groups is not None:

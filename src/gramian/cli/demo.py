@@ -101,7 +101,7 @@ def _digits(seed: int, path: Path, command: str) -> None:
         output.note(f"the report is in {path}")
 
 
-def _say_digits(trials: Sequence["Trial"]) -> None:
+def _say_digits(trials: Sequence[Trial]) -> None:
     output.say(
         f"Handwritten digits: tuned and trained on {trials[0].model.n_rows:,}, "
         f"scored on {trials[0].scores['rows']:,} held out\n"
@@ -116,7 +116,7 @@ def _say_digits(trials: Sequence["Trial"]) -> None:
     output.note("for your own data, run: gramian train data.csv -o model.gramian")
 
 
-def _describe(trial: "Trial") -> dict[str, str]:
+def _describe(trial: Trial) -> dict[str, str]:
     """One column of the table, by the titles of its rows."""
     from gramian.studies.digits import NAMES
 

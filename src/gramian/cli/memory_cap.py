@@ -48,7 +48,7 @@ def is_used_up() -> bool:
         return False
     try:
         mmap.mmap(-1, _THREAD_BYTES).close()
-    except (OSError, MemoryError):
+    except OSError, MemoryError:
         return True
     return False
 

@@ -197,7 +197,7 @@ def connect(context: typer.Context, scheduler: str | None) -> None:
         context.with_resource(connected(scheduler))
 
 
-def check_labelled(data: "Dataset", path: Path) -> None:
+def check_labelled(data: Dataset, path: Path) -> None:
     if data.files is not None and data.y is None:
         raise ValueError(f"{path} has no labels; put each class's pictures in a subfolder")
 

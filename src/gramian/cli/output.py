@@ -117,7 +117,7 @@ def format_settings(settings: Mapping[str, Any]) -> str:
     return ", ".join(f"{name}={format_setting(value)}" for name, value in settings.items())
 
 
-def describe_search(summary: "Summary") -> dict[str, str | None]:
+def describe_search(summary: Summary) -> dict[str, str | None]:
     """What tuning chose and how it scored, as fields to print."""
     search = summary.search
     if search is None:
@@ -133,7 +133,7 @@ def describe_search(summary: "Summary") -> dict[str, str | None]:
     }
 
 
-def describe_gallery(model: "Model") -> dict[str, str | None]:
+def describe_gallery(model: Model) -> dict[str, str | None]:
     """A gallery or a verifier, as fields to print."""
     from gramian.io.dataset import listing
     from gramian.studies.galleries import verifier_of
@@ -163,7 +163,7 @@ def format_error(error: float | None, regression: bool) -> str:
     return f"RMSE {error:.6g}" if regression else f"{error:.2%}"
 
 
-def describe_target(layout: "Layout") -> str | None:
+def describe_target(layout: Layout) -> str | None:
     """A table's target column, in words."""
     if layout.target_position is None:
         return None
@@ -171,18 +171,18 @@ def describe_target(layout: "Layout") -> str | None:
     return f"column {layout.target_position}{name}"
 
 
-def describe_pictures(layout: "Layout") -> str | None:
+def describe_pictures(layout: Layout) -> str | None:
     if (shape := layout.image_shape) is None:
         return None
     return f"{shape[0]} x {shape[1]} pixels in {'colour' if len(shape) == 3 else 'grey'}"
 
 
-def note_target(layout: "Layout") -> None:
+def note_target(layout: Layout) -> None:
     if target := describe_target(layout):
         note(f"the target is {target}; --target chooses another")
 
 
-def note_task(data: "Dataset") -> None:
+def note_task(data: Dataset) -> None:
     from gramian.studies import targets
     from gramian.studies.methods import Task
 

@@ -91,5 +91,5 @@ def _parse_setting(assignment: str) -> tuple[str, Any]:
         return name, _WORDS[text.lower()]
     try:
         return name, ast.literal_eval(text)
-    except (SyntaxError, TypeError, ValueError):
+    except SyntaxError, TypeError, ValueError:
         return name, text

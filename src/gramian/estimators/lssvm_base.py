@@ -61,7 +61,7 @@ class Task(NamedTuple):
     classes: Any = None
     code: Any = None
 
-    def only(self, rows: np.ndarray) -> "Task":
+    def only(self, rows: np.ndarray) -> Task:
         targets = self.targets._replace(values=self.targets.values.take(rows, axis=1))
         labels = None if self.labels is None else self.labels[rows]
         return self._replace(targets=targets, weights=self.weights[rows], labels=labels)

@@ -69,9 +69,8 @@ support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, 
 def documented(cls: type) -> Any:
     """Fill in the parts of a docstring that all five machines share."""
     if cls.__doc__:
-        indent = "\n    " if "\n    Parameters" in cls.__doc__ else "\n"
         for mark, text in ("<shared>", SHARED_PARAMETERS), ("<fitted>", SHARED_ATTRIBUTES):
-            cls.__doc__ = cls.__doc__.replace(mark, text.replace("\n    ", indent))
+            cls.__doc__ = cls.__doc__.replace(mark, text.replace("\n    ", "\n"))
     return cls
 
 

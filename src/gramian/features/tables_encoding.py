@@ -25,7 +25,7 @@ class Vocabulary(NamedTuple):
     shares: np.ndarray
 
     @classmethod
-    def of(cls, keys: np.ndarray, counts: np.ndarray, n_own: int) -> "Vocabulary":
+    def of(cls, keys: np.ndarray, counts: np.ndarray, n_own: int) -> Vocabulary:
         """The `n_own` commonest, by name where they tie, so that the rows' order is no matter."""
         by_name = np.argsort(keys)
         own = np.zeros(len(keys), bool)

@@ -1,7 +1,5 @@
 """Text tables: their separator, and their cells a block at a time."""
 
-from __future__ import annotations
-
 import csv
 import io
 import re

@@ -52,7 +52,7 @@ def locked(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def edit_gallery(path: str | os.PathLike[str]) -> Iterator["Gallery"]:
+def edit_gallery(path: str | os.PathLike[str]) -> Iterator[Gallery]:
     """Yield the gallery in a file, and save it if the block succeeds. Other writers wait.
 
     >>> with edit_gallery("staff.gramian") as gallery:

@@ -1,7 +1,5 @@
 """Apache Parquet: one file, or a folder of parts as Spark, Dask and pandas write it."""
 
-from __future__ import annotations
-
 import re
 import warnings
 from collections.abc import Iterator

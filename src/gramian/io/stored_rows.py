@@ -63,7 +63,7 @@ class Spool:
         self.starts.append(self.starts[-1] + len(X))
         self._width = X.shape[1]
 
-    def rows(self) -> "StoredRows":
+    def rows(self) -> StoredRows:
         return StoredRows(self, (self.starts[-1], self._width))
 
     def block(self, number: int) -> Any:

@@ -11,8 +11,6 @@ A format raises ValueError for a damaged file, also from within `blocks`; the ca
 One that unpacks a whole file calls `check_unpacked` first.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self

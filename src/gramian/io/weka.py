@@ -1,7 +1,5 @@
 """ARFF, the format of Weka and OpenML."""
 
-from __future__ import annotations
-
 import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -171,7 +169,7 @@ def _date_reader(name: str, declared: str) -> Callable[[Iterable[str | None]], p
     def parse(text: str) -> datetime:
         try:
             return datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
-        except (ValueError, re.error):
+        except ValueError, re.error:
             raise ValueError(
                 f"{text!r} in {name!r} is not a date of the form {declared or 'ISO 8601'}; "
                 "correct the value or the declaration"

@@ -61,7 +61,7 @@ class Gram(ABC):
         """weights @ K[rows, columns], summed in float64."""
 
     @abstractmethod
-    def exact(self) -> "Gram":
+    def exact(self) -> Gram:
         """The same matrix in float64."""
 
     def exact_product(
@@ -245,7 +245,7 @@ class StoredGram(Gram):
             self.roughness, self.is_definite = origin.roughness, origin.is_definite
 
     @classmethod
-    def of(cls, gram: Gram) -> "StoredGram":
+    def of(cls, gram: Gram) -> StoredGram:
         """Compute all of `gram` once."""
         everything = np.arange(len(gram))
         K = tiles.empty_block(len(gram), len(gram), gram.dtype)

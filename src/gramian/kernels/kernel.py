@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -13,7 +12,7 @@ from gramian.kernels.curves.base import Curve, Pairing
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers, spans
 
-Matrix: TypeAlias = np.ndarray | sparse.csr_array | sparse.csr_matrix
+type Matrix = np.ndarray | sparse.csr_array | sparse.csr_matrix
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ class Kernel:
         return self.name == "linear"
 
     @property
-    def heeded(self) -> "Kernel":
+    def heeded(self) -> Kernel:
         """The same kernel, with the parameters that its curve ignores at their neutral values."""
         own = {name: getattr(self, name) for name in self.curve.parameters}
         return Kernel(self.name, **{"degree": 1, **own})

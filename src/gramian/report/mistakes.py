@@ -198,11 +198,12 @@ def _cloud(x: np.ndarray, y: np.ndarray, ax: Axes | None) -> Axes:
     else:
         (columns, across), (rows, up) = _cells(x), _cells(y)
         counts = np.bincount(rows * _N_CELLS + columns, minlength=_N_CELLS**2)
+        most = int(counts.max())
         ax.use_sticky_edges = False
         ax.imshow(
             np.ma.masked_equal(counts.reshape(_N_CELLS, -1), 0),
             cmap="Blues",
-            norm=LogNorm(counts.max() ** -0.5 / 2, counts.max()),  # one row is still visible
+            norm=LogNorm(most**-0.5 / 2, most),  # one row is still visible
             extent=(*across, *up),
             origin="lower",
             aspect="auto",

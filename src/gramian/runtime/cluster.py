@@ -49,7 +49,7 @@ def connected(address: str) -> Iterator[None]:
         yield
 
 
-def active_cluster() -> "Cluster | None":
+def active_cluster() -> Cluster | None:
     """That of the active client. None inside a task, which must never wait for other tasks."""
     if (distributed := sys.modules.get("distributed")) is None or _turn.locked():
         return None
@@ -83,7 +83,7 @@ class Shared:
     It is a task's argument, which the scheduler keeps; scattered data would die with their worker.
     """
 
-    def __init__(self, cluster: "Cluster", value: Any) -> None:
+    def __init__(self, cluster: Cluster, value: Any) -> None:
         self._cluster, self._copies = cluster, dict[str | None, Any]()
         self._pickled = cluster.submit(None, bytes, pickled(value))
 

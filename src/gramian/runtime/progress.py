@@ -13,7 +13,7 @@ Report = Callable[[float], None]
 _SILENT: AbstractContextManager[Report] = nullcontext(lambda fraction_done: None)
 
 # Two live displays on one terminal would overwrite each other, so all open bars share one.
-_display: "Progress | None" = None
+_display: Progress | None = None
 _open_bars = 0
 _display_lock = threading.Lock()
 
@@ -41,7 +41,7 @@ def _drawn_bar(description: str) -> Iterator[Report]:
 
 
 @contextmanager
-def _shared_display() -> Iterator["Progress"]:
+def _shared_display() -> Iterator[Progress]:
     global _display, _open_bars
     with _display_lock:
         if _display is None:
@@ -58,7 +58,7 @@ def _shared_display() -> Iterator["Progress"]:
                 display.stop()
 
 
-def _start_display() -> "Progress":
+def _start_display() -> Progress:
     from rich import progress
     from rich.console import Console
 

@@ -7,13 +7,10 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from joblib import cpu_count
 from threadpoolctl import ThreadpoolController
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 class _AbandonedError(Exception):
@@ -165,7 +162,9 @@ class Workers:
         if any(getattr(self._calls, "failures", ())):
             raise _AbandonedError
 
-    def map(self, function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    def map[Item, Result](
+        self, function: Callable[[Item], Result], items: Sequence[Item]
+    ) -> list[Result]:
         """`[function(item) for item in items]`, helped by idle threads. Calls may nest."""
         results: list[Any] = [None] * len(items)
         queue, around = deque(range(len(items))), getattr(self._calls, "failures", ())
@@ -208,7 +207,9 @@ class Workers:
             _process.release(lent)
 
 
-def serially(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def serially[Item, Result](
+    function: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """`Workers.map`, on the calling thread alone."""
     return [function(item) for item in items]
 

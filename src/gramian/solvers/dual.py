@@ -42,7 +42,7 @@ class Dual:
         return self.edges[:: self.groups]
 
     @property
-    def variables(self) -> "Variables":
+    def variables(self) -> Variables:
         return Variables(*vars(self).values())
 
     def _with(self, index: slice | np.ndarray, edges: np.ndarray) -> Self:

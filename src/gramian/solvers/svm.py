@@ -31,7 +31,7 @@ class Machines:
     single: np.ndarray  # whether float32 kernel values are good enough
 
     @classmethod
-    def join(cls, parts: "list[Machines]") -> "Machines":
+    def join(cls, parts: list[Machines]) -> Machines:
         if len(parts) == 1:
             return parts[0]
         coef = sparse.vstack([part.coef for part in parts], format="csr")

@@ -42,7 +42,7 @@ def names_of(data: Dataset) -> np.ndarray:
     return np.array(names, dtype=object)
 
 
-def as_enrolled(gallery: "Gallery", names: Sequence[str] | np.ndarray) -> np.ndarray:
+def as_enrolled(gallery: Gallery, names: Sequence[str] | np.ndarray) -> np.ndarray:
     """Names in text as the gallery holds them, which may be numbers if Python enrolled them."""
     held = np.asarray(gallery.names_, dtype=object).tolist()
     whole = {f"{name:.0f}": name for name in held if isinstance(name, float) and name.is_integer()}
@@ -55,7 +55,7 @@ def as_enrolled(gallery: "Gallery", names: Sequence[str] | np.ndarray) -> np.nda
     return np.array([known[name] if name in known else new(name) for name in names], dtype=object)
 
 
-def verifier_of(model: Model) -> "PairVerifier":
+def verifier_of(model: Model) -> PairVerifier:
     """The verifier that a model is, or that its gallery uses."""
     if not (model.is_gallery or model.is_verifier):
         raise ValueError(
@@ -66,7 +66,7 @@ def verifier_of(model: Model) -> "PairVerifier":
 
 
 def identification_columns(
-    gallery: "Gallery", data: Dataset, top: int | None = None
+    gallery: Gallery, data: Dataset, top: int | None = None
 ) -> dict[str, Sequence[Any]]:
     """The columns of ``gramian identify``. A stranger's prediction is empty.
 

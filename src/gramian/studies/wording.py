@@ -16,7 +16,8 @@ def format_table(rows: Iterable[Sequence[Any]]) -> str:
     """Rows of cells as columns that line up."""
     texts = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
-    return "\n".join("   ".join(map(str.ljust, row, widths)).rstrip() for row in texts)
+    lines = ("   ".join(map(str.ljust, row, widths, strict=True)) for row in texts)
+    return "\n".join(line.rstrip() for line in lines)
 
 
 def in_words(names: Sequence[str]) -> str:

@@ -26,7 +26,7 @@ class Climb:
     @classmethod
     def over_usual_ranges(
         cls, stage: Stage, estimator: Any, scaling: str, fixed: Collection[str]
-    ) -> "Climb":
+    ) -> Climb:
         trial = stage.trial(scaling)
         spread = 1.0
         if trial.classes is None:
@@ -34,7 +34,7 @@ class Climb:
         axes = axes_for(estimator, fixed, trial, spread)
         return cls(stage, estimator, scaling, axes)
 
-    def on(self, stage: Stage) -> "Climb":
+    def on(self, stage: Stage) -> Climb:
         """The same lattice, afresh on other rows."""
         return Climb(stage, self._estimator, self.scaling, self.axes)
 

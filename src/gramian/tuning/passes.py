@@ -102,7 +102,7 @@ class Sample:
     order: np.ndarray
 
     @classmethod
-    def leading(cls, order: np.ndarray, width: int) -> "Sample":
+    def leading(cls, order: np.ndarray, width: int) -> Sample:
         room = memory.memory_limit() // (10 * _bytes_to_hold(1, width))
         first = order[: min(space.LANDMARK_ROWS, max(room, 1000))]
         return cls(rows := np.sort(first), np.searchsorted(rows, first))

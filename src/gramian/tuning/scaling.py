@@ -44,7 +44,7 @@ class Moments(NamedTuple):
     unitless: np.ndarray
 
     @classmethod
-    def of(cls, X: Matrix, weights: np.ndarray, unitless: np.ndarray | None = None) -> "Moments":
+    def of(cls, X: Matrix, weights: np.ndarray, unitless: np.ndarray | None = None) -> Moments:
         share, width = weights / weights.sum(), X.shape[1]
         if isinstance(X, np.ndarray):
             parts = chunks(X)

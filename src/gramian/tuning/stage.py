@@ -195,7 +195,7 @@ class Stage:
         try:
             if isinstance(model, LowRankModel) and not model._has_path(self.raw):
                 return ()
-        except (TypeError, ValueError):  # bad settings, which the fit itself will name
+        except TypeError, ValueError:  # bad settings, which the fit itself will name
             return ()
         return getattr(model, "_path_parameters", ())
 

@@ -43,7 +43,7 @@ _RULES = {
 }
 
 
-def _classifies(model: "Tuned") -> bool:
+def _classifies(model: Tuned) -> bool:
     return bool(is_classifier(model))
 
 

@@ -56,7 +56,7 @@ class Evidence:
         self.Z, self.pairs, self._owners, self.workers = Z, pairs, owners, workers
         self._kept: dict[Any, Any] = {}
 
-    def only(self, chosen: np.ndarray) -> "Evidence":
+    def only(self, chosen: np.ndarray) -> Evidence:
         return Evidence(self.Z, self.pairs.only(chosen), None, self.workers)
 
     def once(self, key: Any, compute: Callable[[], Any]) -> Any:

@@ -151,7 +151,7 @@ def _fit_on_gaps(lesson: Lesson, classifier: Any, most_pairs: int) -> tuple[Any,
     evidence, rng = lesson.evidence, np.random.default_rng(lesson.seed)
     most_pairs = min(most_pairs, max(1000, (1 << 23) // lesson.width))
     # As many of each kind, where there are many.
-    most_pairs = min(most_pairs, max(1000, 2 * np.bincount(evidence.pairs.same).min()))
+    most_pairs = min(most_pairs, max(1000, 2 * int(np.bincount(evidence.pairs.same).min())))
     first, second, same = evidence.pairs.only(evidence.pairs.at_most(most_pairs, rng))
     gaps = np.abs(evidence.Z[first, : lesson.width] - evidence.Z[second, : lesson.width])
     unit = np.sqrt(gaps[:, lesson.columns].var(axis=0).mean()) or 1.0

@@ -20,10 +20,10 @@ class Nearest(NamedTuple):
     owners: np.ndarray
 
     @classmethod
-    def nobody(cls, n_probes: int, k: int) -> "Nearest":
+    def nobody(cls, n_probes: int, k: int) -> Nearest:
         return cls(np.full((n_probes, k), np.inf), np.full((n_probes, k), -1))
 
-    def of(self, rows: slice | np.ndarray) -> "Nearest":
+    def of(self, rows: slice | np.ndarray) -> Nearest:
         return Nearest(self.sums[rows], self.owners[rows])
 
 

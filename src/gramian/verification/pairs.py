@@ -18,7 +18,7 @@ class Pairs(NamedTuple):
     second: np.ndarray
     same: np.ndarray
 
-    def only(self, chosen: np.ndarray) -> "Pairs":
+    def only(self, chosen: np.ndarray) -> Pairs:
         return Pairs(self.first[chosen], self.second[chosen], self.same[chosen])
 
     @property

@@ -23,67 +23,67 @@ class Value:
 
     __array_ufunc__ = None  # so that NumPy never treats it as an element
 
-    def __init__(self, graph: "Graph", name: str, dtype: Any) -> None:
+    def __init__(self, graph: Graph, name: str, dtype: Any) -> None:
         self.graph, self.name, self.dtype = graph, name, np.dtype(dtype)
 
-    def then(self, operator: str, *others: Any, dtype: Any = None, **attributes: Any) -> "Value":
+    def then(self, operator: str, *others: Any, dtype: Any = None, **attributes: Any) -> Value:
         inputs = [self, *(self.graph.constant(other, self.dtype) for other in others)]
         return self.graph.add(operator, inputs, [dtype or self.dtype], **attributes)[0]
 
-    def by(self, operator: str, *integers: Any, **attributes: Any) -> "Value":
+    def by(self, operator: str, *integers: Any, **attributes: Any) -> Value:
         """An operator whose other inputs are axes, shapes or indices."""
         others = (self.graph.constant(each, np.int64) for each in integers)
         return self.then(operator, *others, **attributes)
 
-    def __add__(self, other: Any) -> "Value":
+    def __add__(self, other: Any) -> Value:
         return self.then("Add", other)
 
-    def __sub__(self, other: Any) -> "Value":
+    def __sub__(self, other: Any) -> Value:
         return self.then("Sub", other)
 
-    def __mul__(self, other: Any) -> "Value":
+    def __mul__(self, other: Any) -> Value:
         return self.then("Mul", other)
 
-    def __truediv__(self, other: Any) -> "Value":
+    def __truediv__(self, other: Any) -> Value:
         return self.then("Div", other)
 
-    def __matmul__(self, other: Any) -> "Value":
+    def __matmul__(self, other: Any) -> Value:
         return self.then("MatMul", other)
 
-    def __neg__(self) -> "Value":
+    def __neg__(self) -> Value:
         return self.then("Neg")
 
-    def __gt__(self, other: Any) -> "Value":
+    def __gt__(self, other: Any) -> Value:
         return self.then("Greater", other, dtype=bool)
 
-    def __ge__(self, other: Any) -> "Value":
+    def __ge__(self, other: Any) -> Value:
         return self.then("GreaterOrEqual", other, dtype=bool)
 
-    def cast(self, dtype: Any = np.float64) -> "Value":
+    def cast(self, dtype: Any = np.float64) -> Value:
         return (
             self if self.dtype == dtype else self.then("Cast", dtype=dtype, to=tensor_type(dtype))
         )
 
-    def take(self, indices: Any, axis: int = 1) -> "Value":
+    def take(self, indices: Any, axis: int = 1) -> Value:
         return self.by("Gather", indices, axis=axis)
 
-    def columns(self, start: Any, stop: Any) -> "Value":
+    def columns(self, start: Any, stop: Any) -> Value:
         return self.by("Slice", [start], [stop], [1])
 
-    def join(self, *others: Any, axis: int = 1) -> "Value":
+    def join(self, *others: Any, axis: int = 1) -> Value:
         return self.then("Concat", *others, axis=axis) if others else self
 
-    def sum(self, axis: int = 1, keep: bool = True) -> "Value":
+    def sum(self, axis: int = 1, keep: bool = True) -> Value:
         return self.by("ReduceSum", [axis], keepdims=int(keep))
 
-    def reduce(self, kind: str, axis: int = 1, keep: bool = True) -> "Value":
+    def reduce(self, kind: str, axis: int = 1, keep: bool = True) -> Value:
         return self.then(f"Reduce{kind}", axes=[axis], keepdims=int(keep))
 
-    def argmax(self) -> "Value":
+    def argmax(self) -> Value:
         """The first of each row's largest."""
         return self.then("ArgMax", dtype=np.int64, axis=1, keepdims=0)
 
-    def where(self, condition: Any, other: Any) -> "Value":
+    def where(self, condition: Any, other: Any) -> Value:
         """This where `condition` holds, and `other` elsewhere."""
         graph = self.graph
         inputs = [graph.constant(condition, bool), self, graph.constant(other, self.dtype)]

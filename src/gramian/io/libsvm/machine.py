@@ -108,7 +108,7 @@ def lines_of(machine: Machine) -> Iterator[str]:
     if machine.labels is not None:
         yield line_of("label", machine.labels)
         if machine.sigmoids is not None:
-            yield from map(line_of, ("probA", "probB"), machine.sigmoids.T)
+            yield from map(line_of, ("probA", "probB"), machine.sigmoids.T, strict=True)
         yield line_of("nr_sv", machine.counts)
     yield "SV\n"
     for row, coef in enumerate(machine.coef.T.tolist()):
@@ -180,7 +180,7 @@ def parse(lines: list[str]) -> Machine:
 def numbers(words: list[str], count: int, where: str, dtype: type = np.float64) -> np.ndarray:
     try:
         values: np.ndarray = np.array(words, dtype)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         values = np.array([np.nan])
     if len(values) != count or not np.isfinite(values).all():
         what = "finite" if dtype is np.float64 else "whole"

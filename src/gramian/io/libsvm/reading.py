@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,8 +17,6 @@ from gramian.io.libsvm.machine import Machine, parse
 from gramian.io.libsvm.steps import LibsvmRows, LibsvmSVC
 from gramian.io.text import read_lines
 from gramian.tuning.scaling import Scaling
-
-T = TypeVar("T")
 
 
 def read_pipeline(path: Path) -> Pipeline:
@@ -42,7 +40,7 @@ def read_pipeline(path: Path) -> Pipeline:
     return Pipeline([("rows", rows), ("machine", _estimator(machine))])
 
 
-def _parsed(path: Path, what: str, parser: Callable[[list[str]], T]) -> T:
+def _parsed[T](path: Path, what: str, parser: Callable[[list[str]], T]) -> T:
     try:
         return parser(read_lines(path))
     except (ValueError, RecursionError) as error:

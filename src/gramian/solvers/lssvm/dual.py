@@ -52,7 +52,7 @@ class LowerHalf:
 class DualFactored(Factored):
     """With H = K + diag(ridge) and u = inv(H) 1, Q is inv(H) - u u' / sum(u)."""
 
-    def __init__(self, system: "DualSystem", ridge: np.ndarray, dtype: type) -> None:
+    def __init__(self, system: DualSystem, ridge: np.ndarray, dtype: type) -> None:
         self._system, self._ridge, self.single = system, ridge, dtype == np.float32
         self._factor = self._factorise(dtype)
         self._u = self._factor.solve(np.ones((1, len(ridge))))[0]

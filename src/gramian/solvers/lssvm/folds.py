@@ -31,7 +31,7 @@ class Tests(NamedTuple):
     rows: np.ndarray
     folds: np.ndarray  # each entry's fold, rising; -1 for a fold that leaves nothing out
 
-    def only(self, chosen: np.ndarray) -> "Tests":
+    def only(self, chosen: np.ndarray) -> Tests:
         return Tests(self.rows[chosen], self.folds[chosen])
 
     def runs(self) -> list[slice]:

@@ -19,7 +19,7 @@ class PrimalSystem(System):
     def __init__(self, X: Matrix, workers: Workers, rows: np.ndarray) -> None:
         self.X, self.workers, self.rows = X, workers, rows
 
-    def factors(self, ridge: np.ndarray) -> Iterator["PrimalFactored"]:
+    def factors(self, ridge: np.ndarray) -> Iterator[PrimalFactored]:
         yield PrimalFactored(self, ridge)
 
     def solve(self, targets: np.ndarray, ridge: np.ndarray, probed: int = 0) -> Solution:
