@@ -2,11 +2,12 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
 from typing import Any
 
-from numba import njit, types
+from numba import config, njit, types
 from numba.extending import intrinsic
+
+from gramian.runtime.compile_cache import CompileCache
 
 # Compiled code allocates nothing, so reference counting is left out: it compiles far sooner.
 _OPTIONS: dict[str, Any] = {
@@ -19,19 +20,16 @@ _OPTIONS: dict[str, Any] = {
 
 def compiled(function: Callable[..., Any]) -> Any:
     """Compile a function that Python calls."""
-    try:
-        dispatcher = njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # no folder can hold the cache
-        return njit(**_OPTIONS)(function)
-    if cache := getattr(dispatcher, "_cache", None):
-        cache.save_overload = partial(_if_there_is_room, cache.save_overload)
+    if config.DISABLE_JIT:
+        return _refuse
+    dispatcher = njit(**_OPTIONS)(function)
+    with suppress(RuntimeError):  # no folder can hold the cache
+        dispatcher._cache = CompileCache(function)
     return dispatcher
 
 
-def _if_there_is_room(save: Callable[..., None], *arguments: Any) -> None:
-    """Numba would fail the call whose compiled code meets a full disk."""
-    with suppress(OSError):
-        save(*arguments)
+def _refuse(*arguments: Any) -> None:
+    raise RuntimeError("Gramian's loops cannot run uncompiled. Unset NUMBA_DISABLE_JIT.")
 
 
 def subroutine(function: Callable[..., Any]) -> Any:
