@@ -36,6 +36,8 @@ CLASSES = {
     "Pipeline": "sklearn.pipeline",
     "StandardScaler": "sklearn.preprocessing",
 }
+# What scikit-learn hangs on an estimator to steer later fits. No prediction reads it.
+FOR_FITTING = ("_metadata_request", "_skl_callbacks")
 _CSR_CLASSES = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 _CSR_PARTS = ("data", "indices", "indptr")
 
@@ -123,7 +125,7 @@ def _is_listed(cls: type) -> bool:
 
 
 def _fitted_state(model: Any) -> dict[str, Any]:
-    left_out = {*model.get_params(deep=False), "_sklearn_version"}
+    left_out = {*model.get_params(deep=False), "_sklearn_version", *FOR_FITTING}
     return {name: value for name, value in model.__getstate__().items() if name not in left_out}
 
 

@@ -13,6 +13,7 @@ from gramian.estimators.network_model import NetworkModel
 from gramian.features.tables import TableFeatures
 from gramian.io.dataset import listing
 from gramian.io.libsvm.steps import LibsvmRows
+from gramian.io.values import FOR_FITTING
 from gramian.kernels.curves import KERNELS
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
@@ -159,6 +160,6 @@ def _is_a_step(name: str, value: Any) -> bool:
 
 
 def _refuse_unknown(step: Any, names: set[str]) -> None:
-    names = names - step.get_params(deep=False).keys() - {"_sklearn_output_config"}
+    names = names - step.get_params(deep=False).keys() - {"_sklearn_output_config", *FOR_FITTING}
     if unknown := sorted(name for name in names if vars(step)[name] is not None):
         raise refusal(f"a {type(step).__name__} that has fitted {listing(unknown)}")
