@@ -6,11 +6,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cache
+from contextvars import copy_context
+from functools import cache, partial
 from typing import Any, Self
 
 from joblib import cpu_count
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 
 class _AbandonedError(Exception):
@@ -29,7 +30,29 @@ def _blas() -> list[Any]:
     return thread_pools().select(user_api="blas").lib_controllers
 
 
-_cores = cache(cpu_count)
+@cache
+def _blas_of_each_thread() -> list[Any]:
+    """The libraries whose limit holds only for the thread that sets it."""
+    return [
+        library
+        for library in _blas()
+        if library.internal_api == "mkl" or getattr(library, "threading_layer", "") == "openmp"
+    ]
+
+
+def _hold_own_blas() -> list[int]:
+    """Hold this thread's BLAS to one thread, and return the limits that it had."""
+    counts = [library.get_num_threads() for library in _blas_of_each_thread()]
+    for library in _blas_of_each_thread():
+        library.set_num_threads(1)
+    return counts
+
+
+@cache
+def _cores() -> int:
+    # threadpoolctl cannot see Apple's Accelerate, whose limit joblib states in this variable.
+    stated = "" if _blas() else os.environ.get("VECLIB_MAXIMUM_THREADS", "")
+    return max(1, min(cpu_count(), int(stated))) if stated.isdecimal() else int(cpu_count())
 
 
 class _Process:
@@ -40,27 +63,34 @@ class _Process:
         self.jobs = self.busy = 0
         self.blas_threads: list[int] = []
 
-    def enter(self) -> int:
-        """Count a job in, and return how many threads the process may use."""
+    def enter(self) -> tuple[int, list[int]]:
+        """Count a job in. Return how many threads the process may use, and what `leave` needs."""
         with self.lock:
             if not self.jobs:
                 self.blas_threads = [library.get_num_threads() for library in _blas()]
+            own = _hold_own_blas()
+            if not self.jobs:
                 self.set_blas(1)
             self.jobs += 1
             self.busy += 1
         # joblib and threadpoolctl state their limits by way of BLAS, so that limit is ours too.
-        return min([_cores(), *self.blas_threads])
+        return min([_cores(), *self.blas_threads]), own
 
-    def leave(self) -> None:
+    def leave(self, own: list[int]) -> None:
         with self.lock:
             self.jobs -= 1
             self.busy -= 1
             if not self.jobs:
                 self.set_blas(None)
+            for library, count in zip(_blas_of_each_thread(), own, strict=True):
+                library.set_num_threads(count)
 
     def set_blas(self, threads: int | None) -> None:
+        # threadpoolctl lets only one thread set OpenBLAS's limit, until its claim is cleared.
+        OpenBLASController.clear_controlling_thread(force=True)
         for library, own in zip(_blas(), self.blas_threads, strict=True):
             library.set_num_threads(min(threads or own, own))
+        OpenBLASController.clear_controlling_thread(force=True)
 
     def reserve(self, wanted: int, limit: int) -> int:
         with self.lock:
@@ -94,6 +124,7 @@ class _Helper:
 
     def _run(self, work: Callable[[], None]) -> None:
         if self._claim.acquire(blocking=False):
+            _hold_own_blas()
             work()
             _process.release(1)
             self._working.release()
@@ -144,13 +175,13 @@ class Workers:
         self.count = 1
 
     def __enter__(self) -> Self:
-        allowed = _process.enter()
+        allowed, self._own_blas = _process.enter()
         self.count = self._n_jobs if self._n_jobs > 0 else max(1, allowed + 1 + self._n_jobs)
         return self
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         self._local = threading.local()
-        _process.leave()
+        _process.leave(self._own_blas)
 
     @property
     def scratch(self) -> dict[Any, Any]:
@@ -185,13 +216,17 @@ class Workers:
         def recruit() -> None:
             wanted = min(len(queue), self.count - 1 - len(helpers))
             for _ in range(_process.reserve(wanted, self.count) if wanted > 0 else 0):
-                helpers.append(_Helper(lambda: drain(lambda: None)))
+                helpers.append(_Helper(self._for_helper(lambda: drain(lambda: None))))
 
         drain(recruit)
         _dismiss(helpers, failures)
         if failures:
             raise min(failures, key=lambda failure: isinstance(failure, Exception))
         return results
+
+    def _for_helper(self, work: Callable[[], None]) -> Callable[[], None]:
+        """`work`, in this thread's context, which holds NumPy's error state for one."""
+        return partial(copy_context().run, work)
 
     @contextmanager
     def threaded_blas(self) -> Iterator[None]:
