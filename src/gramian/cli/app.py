@@ -73,9 +73,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         try:
             run = typer.main.get_command(app).main
             words = list(sys.argv[1:] if arguments is None else arguments)
+            given = None if arguments is None else words  # Typer then expands wildcards on Windows
             # A command that writes a report finds here the line that repeats it.
             line = shlex.join(["gramian", *words])
-            return run(words, prog_name="gramian", standalone_mode=False, obj=line) or 0
+            return run(given, prog_name="gramian", standalone_mode=False, obj=line) or 0
         except KeyboardInterrupt:
             return INTERRUPTED
         except (typer.TyperException, OSError, ValueError, MemoryError) as error:

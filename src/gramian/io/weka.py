@@ -166,9 +166,14 @@ def _date_reader(name: str, declared: str) -> Callable[[Iterable[str | None]], p
         declared,
     )
 
+    # Python needs a year with a day. Only a leap year has every day.
+    year = " 1904" if "%d" in pattern and "%y" not in pattern.lower() else ""
+
     def parse(text: str) -> datetime:
         try:
-            return datetime.strptime(text, pattern) if pattern else datetime.fromisoformat(text)
+            if not pattern:
+                return datetime.fromisoformat(text)
+            return datetime.strptime(text + year, pattern + (year and " %Y"))
         except ValueError, re.error:
             raise ValueError(
                 f"{text!r} in {name!r} is not a date of the form {declared or 'ISO 8601'}; "

@@ -10,6 +10,10 @@ from typing import Any
 
 import numpy as np
 from numba.extending import get_cython_function_address
+from scipy.__config__ import CONFIG
+
+_is_wide = CONFIG["Build Dependencies"]["blas"].get("cython blas ilp64")
+_integer = ctypes.c_int64 if _is_wide else ctypes.c_int
 
 
 @cache
@@ -27,9 +31,9 @@ def _call(library: str, name: str, dtype: np.dtype, *arguments: Any) -> None:
             assert value.dtype == dtype
             assert value.strides[1] == dtype.itemsize or value.shape[1] == 1
             stride = max(value.strides[0] // dtype.itemsize, value.shape[1])
-            passed += value.ctypes.data, ctypes.byref(ctypes.c_int(stride))
+            passed += value.ctypes.data, ctypes.byref(_integer(stride))
         elif isinstance(value, int | float):
-            number = ctypes.c_int(value) if isinstance(value, int) else real(value)
+            number = _integer(value) if isinstance(value, int) else real(value)
             passed.append(ctypes.byref(number))
         else:
             passed.append(value)
@@ -58,10 +62,10 @@ def divide(B: np.ndarray, L: np.ndarray, *, transposed: bool) -> None:
 
 def cholesky(A: np.ndarray) -> bool:
     """Turn the lower triangle into its Cholesky factor. False if A is not positive definite."""
-    status = ctypes.c_int(0)
+    status = _integer(0)
     _call("lapack", "potrf", A.dtype, b"U", len(A), A, ctypes.byref(status))
     return status.value == 0
 
 
 def invert_triangle(L: np.ndarray) -> None:
-    _call("lapack", "trtri", L.dtype, b"U", b"N", len(L), L, ctypes.byref(ctypes.c_int(0)))
+    _call("lapack", "trtri", L.dtype, b"U", b"N", len(L), L, ctypes.byref(_integer(0)))
