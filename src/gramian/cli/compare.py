@@ -67,7 +67,7 @@ def compare(
     names = None if methods is None else parse_methods(methods)
     arguments, choices = training.arguments(), selecting.arguments()
     if report is not None:
-        options.check_destination(report, data, test, test_labels, reading.labels)
+        options.check_destination(report, data, test, test_labels, reading.labels, kind="report")
     options.connect(context, scheduler)
 
     from gramian.io.formats import read

@@ -44,10 +44,12 @@ def demo(
     iris trains one neuron.
     """
     from gramian.io.atomic import check_output
+    from gramian.io.suffixes import check_suffix
 
     path = path or _unused(f"gramian-{name}", ".html" if name == Demo.DIGITS else ".png")
     check_output(path)
     if name == Demo.DIGITS:
+        check_suffix(path, "report")
         _digits(seed, path, context.obj)
     else:
         (_xor if name == Demo.XOR else _iris)(seed, path)

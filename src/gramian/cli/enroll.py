@@ -48,7 +48,7 @@ def enroll(
 ) -> None:
     """Make a gallery of people, or add to one with no retraining."""
     shape = None if image is None else options.parse_shape(image)
-    options.check_destination(gallery, *data, train, gallery=True)
+    options.check_destination(gallery, *data, train, kind="gallery")
 
     from gramian.studies import enrolment
 

@@ -17,6 +17,10 @@ def evaluate(
     report: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Also write a report with plots.")
     ] = None,
+    groups: Annotated[
+        str | None,
+        options.option("COLUMN", "Rows that match here err together. By default, as in training."),
+    ] = None,
     *,
     reading: options.Reading,
 ) -> None:
@@ -26,13 +30,14 @@ def evaluate(
     from gramian.studies import evaluation
 
     if report is not None:
-        options.check_destination(report, model_path, data, reading.labels)
+        options.check_destination(report, model_path, data, reading.labels, kind="report")
     cautions = output.keep_warnings()
     model, progress = load_model(model_path), output.wants_progress()
     # By name, so that other models need not wait for those classes to load.
     recognises = type(model.estimator).__name__ in ("Gallery", "PairVerifier")
     passes: Any = False if recognises else "auto"
-    dataset = read(data, part="test", like=model.layout, **reading.arguments(), in_passes=passes)
+    asked = reading.arguments() | {"groups": groups, "in_passes": passes}
+    dataset = read(data, part="test", like=model.layout, **asked)
     options.check_labelled(dataset, data)
     if reading.target is None and model.layout.target_position is None:
         output.note_target(dataset.layout)

@@ -29,7 +29,7 @@ def identify(
     from gramian.studies import galleries, prediction
 
     if destination is not None:
-        options.check_destination(destination, gallery, *data)
+        options.check_destination(destination, gallery, *data, kind="table")
     model = load_gallery(gallery)
     request = Request(part="test", like=model.layout, labelled=False, id=key, **reading.arguments())
     probes = galleries.read_rows(data, request)

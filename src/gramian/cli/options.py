@@ -171,22 +171,29 @@ def with_groups(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
-def check_destination(path: Path, *inputs: Path | None, gallery: bool = False) -> None:
-    """Refuse an output that cannot be written, or that would replace an input or a gallery."""
+def check_destination(path: Path, *inputs: Path | None, kind: str | None) -> None:
+    """Refuse an output that cannot be written, or that would replace an input or a gallery.
+
+    `kind` is that of `check_suffix`, or None if the caller checks the suffix itself.
+    """
     from gramian.io.array_files import idx_labels
     from gramian.io.atomic import check_output
     from gramian.io.envi import files_of
     from gramian.io.gallery_file import protect_gallery
     from gramian.io.parquet import parts_in
     from gramian.io.pictures import is_picture
+    from gramian.io.suffixes import check_suffix
 
     files = [file for source in inputs if source for file in files_of(source)]
     for source in filter(None, inputs):
         files += filter(None, [idx_labels(source), *parts_in(source)])
     within = any(path.resolve().is_relative_to(file.resolve()) for file in files)
     check_output(path, [path] if within and is_picture(path) else files)
-    if not gallery:
+    if kind != "gallery":
         protect_gallery(path)
+    # A gallery that exists is changed in place, whatever its name.
+    if kind is not None and not (kind == "gallery" and path.exists()):
+        check_suffix(path, kind)
 
 
 def connect(context: typer.Context, scheduler: str | None) -> None:

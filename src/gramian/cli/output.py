@@ -59,16 +59,22 @@ def say_table(rows: Iterable[Sequence[Any]]) -> None:
 
 
 def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[Any]]]) -> None:
-    """Write blocks of named columns as one CSV table, by default to standard output."""
+    """Write blocks of named columns as one table, by default as CSV to standard output."""
     from gramian.io.predictions import write_csv
 
+    suffix = "" if destination is None else destination.suffix.lower()
     # The first block may copy a stream, and a full disk there is no fault of this output.
     later = iter(parts)
     parts = chain(list(islice(later, 1)), later)
     opened = nullcontext(sys.stdout.buffer) if destination is None else replacing(destination)
     with naming_failure(_STANDARD_OUTPUT), opened as file:
-        for number, columns in enumerate(parts):
-            write_csv(file, columns, header=number == 0)
+        if suffix == ".xlsx":
+            from gramian.io.workbook import write_workbook
+
+            write_workbook(file, parts)
+        else:
+            for number, columns in enumerate(parts):
+                write_csv(file, columns, number == 0, "\t" if suffix == ".tsv" else ",")
         file.flush()
 
 

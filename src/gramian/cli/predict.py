@@ -8,7 +8,7 @@ import typer
 
 from gramian.cli import options, output
 
-_TEXT_SUFFIXES = ("", ".csv", ".txt")
+_TABLE_SUFFIXES = ("", ".csv", ".txt", ".tsv", ".xlsx")
 
 
 def predict(
@@ -23,7 +23,7 @@ def predict(
             "--output",
             "-o",
             metavar="FILE",
-            help="Write here, not to standard output. For a cube, .png, .hdr or .tif gives a map.",
+            help="Write to a .csv, .tsv or .xlsx file. For a cube, .png, .hdr or .tif gives a map.",
         ),
     ] = None,
     key: options.Key = None,
@@ -34,12 +34,13 @@ def predict(
     from gramian.io.dataset import Dataset, Request
     from gramian.io.formats import open_chunks
     from gramian.io.model_file import load_model
+    from gramian.io.suffixes import check_suffix
     from gramian.studies import class_maps, prediction
 
     if reading.labels is not None:
         raise ValueError("predict takes no --labels; leave it out, or use gramian evaluate")
     if destination is not None:
-        options.check_destination(destination, model_path, *data)
+        options.check_destination(destination, model_path, *data, kind=None)
     model, progress = load_model(model_path), output.wants_progress()
     request = Request(part="test", like=model.layout, labelled=False, id=key, **reading.arguments())
     chunks = open_chunks(data, request)
@@ -50,10 +51,12 @@ def predict(
             raise ValueError(
                 f"{data[0]} holds rows, and a class map needs a cube; write a .csv file"
             )
+        if destination is not None:
+            check_suffix(destination, "table")
         parts = prediction.chunk_columns(
             model, chain([found], chunks), proba=proba, progress=progress
         )
-    elif destination is None or suffix in _TEXT_SUFFIXES:
+    elif destination is None or suffix in _TABLE_SUFFIXES:
         parts = prediction.pixel_columns(model, found, proba=proba, progress=progress)
     elif proba:
         raise ValueError(

@@ -42,7 +42,7 @@ def train(
     settings = dict(map(_parse_setting, assignments or []))
     arguments = training.arguments()
     choices = selecting.arguments()
-    options.check_destination(model_path, data, reading.labels)
+    options.check_destination(model_path, data, reading.labels, kind="model")
     options.connect(context, scheduler)
 
     from gramian.io.dataset import listing

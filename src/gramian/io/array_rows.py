@@ -3,6 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -68,9 +69,13 @@ class Rows:
                 data = replace(data, y=_labels(values, name, n_rows))
             if name in self.stored and not roles.is_labels(name):
                 data = replace(data, layout=replace(data.layout, target_name=name))
-        if request.groups is not None:
-            name = roles.named(self.stored, self.name, request.groups, "--groups")
-            data = replace(data, groups=_column(self.stored[name].load(), name, "group", n_rows))
+        asked = request.groups is not None
+        wanted = request.groups if asked else request.like and request.like.groups_name
+        if asked or (wanted and request.labelled):
+            with nullcontext() if asked else suppress(ValueError):  # a later file may lack them
+                name = roles.named(self.stored, self.name, wanted, "--groups")
+                groups = _column(self.stored[name].load(), name, "group", n_rows)
+                data = replace(data, groups=groups, layout=replace(data.layout, groups_name=name))
         return _labelled_rows(data)
 
     def chunks(self) -> Iterator[Dataset]:

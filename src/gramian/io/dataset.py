@@ -17,8 +17,9 @@ from gramian.io.raster import Raster
 class Layout:
     """Where a file keeps its features and target. A model keeps its training file's layout.
 
-    `target_position` and `groups_position` are columns of a table. `first_index` is the number,
-    0 or 1, of an svmlight file's first feature.
+    `target_position` and `groups_position` are columns of a table. A later file's groups are found
+    by `groups_name`, if it has them. `first_index` is the number, 0 or 1, of an svmlight file's
+    first feature.
 
     A table's features have `types`: "number", "text" or "date". `decimal` ("." or ",") and
     `date_order` ("dmy" or "mdy") settle a later file's cells that read both ways. The columns at
@@ -53,6 +54,7 @@ class Layout:
     date_order: str | None = None
     dropped_positions: list[int] | None = None
     kept: list[str] | None = None
+    groups_name: str | None = None
 
 
 @dataclass(frozen=True)

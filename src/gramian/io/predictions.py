@@ -13,19 +13,21 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _ROWS_PER_WRITE = 4096
 
 
-def write_csv(file: BinaryIO, columns: Mapping[str, Sequence[Any]], header: bool = True) -> None:
+def write_csv(
+    file: BinaryIO, columns: Mapping[str, Sequence[Any]], header: bool = True, separator: str = ","
+) -> None:
     """Write named columns as UTF-8 CSV that a spreadsheet can open safely."""
     n_rows = max(map(len, columns.values()))
     if header:
-        _write_rows(file, [_cells(list(columns))])
+        _write_rows(file, [_cells(list(columns))], separator)
     for start in range(0, n_rows, _ROWS_PER_WRITE):
         block = (column[start : start + _ROWS_PER_WRITE] for column in columns.values())
-        _write_rows(file, zip(*map(_cells, block), strict=True))
+        _write_rows(file, zip(*map(_cells, block), strict=True), separator)
 
 
-def _write_rows(file: BinaryIO, rows: Iterable[Sequence[Any]]) -> None:
+def _write_rows(file: BinaryIO, rows: Iterable[Sequence[Any]], separator: str) -> None:
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(rows)
+    csv.writer(text, delimiter=separator, lineterminator="\n").writerows(rows)
     file.write(text.getvalue().encode())
 
 

@@ -80,6 +80,8 @@ def _columns_by_name(
     elif len(others) == 1:
         target = others[0]
     groups = _optional_column(request.groups, names, width, "--groups")
+    if groups is None and (as_trained := request.like and request.like.groups_name):
+        groups = next((at for at in others if fold_name(names[at]) == fold_name(as_trained)), None)
     return Columns(names, width, features, target, groups, key)
 
 

@@ -52,7 +52,7 @@ class TableReader:
         self.columns = columns = choose_columns(start.names, len(start.columns), request)
         self.features = columns.features
         self.target = columns.target if request.labelled else None
-        self.groups = None if request.groups is None else columns.groups
+        self.groups = columns.groups if request.labelled or request.groups is not None else None
         self.kept = columns.find(request.keep, "--keep")
         if clash := [at for at in self.kept if at not in self.features]:
             raise ValueError(f"{columns.describe(clash[0])} is no feature; take it out of --keep")
@@ -224,7 +224,7 @@ class TableReader:
         if self.groups is not None:
             at = self.groups
             texts[at] = pc.utf8_trim_whitespace(texts[at])
-            if (row := pc.index(texts[at], "").as_py()) >= 0:
+            if self.request.groups is not None and (row := pc.index(texts[at], "").as_py()) >= 0:
                 fault = CellError(row, "the group is empty; fill it in or remove the row")
                 raise self._placed(fault, block, at)
         return _Part(len(block.columns[0]), features, texts)
@@ -311,6 +311,7 @@ class TableReader:
             target_name=None if self.target is None or not header else header[self.target],
             target_position=self.target,
             groups_position=columns.groups,
+            groups_name=None if columns.groups is None or not header else header[columns.groups],
             types=[self.kinds[at] for at in self.features],
             decimal=self.decimal,
             date_order=self.date_order,

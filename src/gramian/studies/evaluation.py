@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -58,9 +58,17 @@ def evaluate(model: Model, data: Dataset, *, progress: bool = False) -> dict[str
     A classifier has "accuracy", "accuracy_interval", "balanced_accuracy", "kappa", "log_loss",
     "error_rate", "errors", "classes" and "confusions"; a regressor "r2", "rmse" and "mae", each
     with its "_interval". Both have "rows". Intervals are 95%, as [low, high], and allow for
-    `data.groups`. A score that cannot be had, or would divide by zero, is None.
+    `data.groups`, or in a scene for neighbouring pixels. A score that cannot be had, or would
+    divide by zero, is None.
     """
-    return score(ask(model, data, progress=progress))
+    return score(ask(model, in_patches(data), progress=progress))
+
+
+def in_patches(data: Dataset) -> Dataset:
+    """`data` with groups of neighbouring pixels, if it is a scene that has no groups."""
+    if data.scene is None or data.groups is not None:
+        return data
+    return replace(data, groups=statistics.patches(data.scene.positions))
 
 
 def ask(

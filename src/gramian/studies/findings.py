@@ -12,7 +12,7 @@ from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.report.records import Findings, Outcome
 from gramian.studies import columns, scenes
-from gramian.studies.evaluation import Answers, ask, score
+from gramian.studies.evaluation import Answers, ask, in_patches, score
 from gramian.studies.prediction import spell, steps_of
 from gramian.studies.summary import solution_of, summarise
 from gramian.studies.wording import counted, format_interval
@@ -33,7 +33,7 @@ def findings_of(
 
     `image` is the (height, width) of rows that are pictures, if the model has no `ImageFeatures`.
     """
-    answers, summary = ask(model, data, progress=progress), summarise(model)
+    answers, summary = ask(model, in_patches(data), progress=progress), summarise(model)
     outcome = outcome_of(name or model.method or summary.steps[-1], model, answers)
     outcome = replace(outcome, class_map=class_map_of(model, data, answers))
     facts = {"Scored on": describe_rows(data), "Estimator": ", then ".join(summary.steps)}

@@ -20,10 +20,26 @@ def group_sums(values: np.ndarray, groups: np.ndarray | None) -> np.ndarray:
 def variance_of_mean(values: np.ndarray, groups: np.ndarray | None) -> tuple[float, int]:
     """The cluster-robust variance of the mean of `values`, and its degrees of freedom."""
     sums = group_sums(values - values.mean(), groups)
-    freedom = len(sums) - 1
-    if not freedom:
+    if len(sums) == 1:
         return math.inf, 0
-    return float(sums @ sums) * len(sums) / freedom / len(values) ** 2, freedom
+    # A large group pulls the mean towards itself, and leaves fewer groups that count (Kish).
+    shares = group_sums(np.ones(len(values)), groups) / len(values)
+    freedom = max(1, round(1 / float(shares @ shares)) - 1)
+    return float(sums @ (sums / (1 - shares))) / len(values) ** 2, freedom
+
+
+def patches(positions: np.ndarray) -> np.ndarray:
+    """For each pixel, one of eight compact patches of equal count, to take as its group.
+
+    Errors are alike over whole fields. Smaller patches would share those, and so seem too sure.
+    """
+    groups = np.zeros(len(positions), np.intp)
+    for step in 1, 2, 4:
+        for group in np.unique(groups):
+            own = np.flatnonzero(groups == group)
+            along = positions[own, np.ptp(positions[own], axis=0).argmax()]
+            groups[own[np.argsort(along, kind="stable")[(len(own) + 1) // 2 :]]] += step
+    return groups
 
 
 def margin(variance: float, freedom: int) -> float:
