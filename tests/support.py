@@ -2,6 +2,7 @@
 
 import _thread
 import sys
+import threading
 import time
 from itertools import combinations
 
@@ -175,7 +176,7 @@ def assert_optimal(model, X, y, weights=None):
 
 def other_threads():
     """How many there are, once any that are just exiting have gone. `threading` sees too few."""
-    deadline = time.monotonic() + 0.5
-    while _thread._count() and time.monotonic() < deadline:
+    deadline = time.monotonic() + 30  # only a thread that has leaked takes so long
+    while _thread._count() >= threading.active_count() and time.monotonic() < deadline:
         time.sleep(0.005)
     return _thread._count()

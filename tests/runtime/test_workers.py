@@ -2,11 +2,16 @@
 
 import threading
 import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
+from sklearn import config_context, get_config
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from gramian.runtime.threads import Workers, spans
+from gramian.tuning.context import workers_for
 from tests.support import other_threads
 
 
@@ -89,3 +94,34 @@ def test_a_thread_limit_is_the_default_budget():
 def test_spans_cover_the_range():
     assert spans(5, 2) == [slice(0, 2), slice(2, 4), slice(4, 5)]
     assert spans(0, 2) == []
+
+
+def test_a_job_on_another_thread_holds_blas_and_gives_it_back():
+    def job():
+        with Workers():
+            return blas_threads()
+
+    with threadpool_limits(2), ThreadPoolExecutor(1) as pool:
+        before = blas_threads()
+        job()
+        assert set(pool.submit(job).result()) == {1}
+        assert blas_threads() == before
+        later = Workers()
+        with Workers():
+            pool.submit(later.__enter__).result()
+        pool.submit(later.__exit__, None, None, None).result()
+        assert blas_threads() == before
+
+
+def test_a_search_shares_its_configuration_and_keeps_its_warning_filters():
+    meeting, before = threading.Barrier(2, timeout=30), list(warnings.filters)
+
+    def look(_):
+        meeting.wait()
+        warnings.resetwarnings()
+        return get_config()["enable_metadata_routing"], np.geterr()["under"]
+
+    routing = config_context(enable_metadata_routing=True)
+    with routing, np.errstate(under="raise"), workers_for(2) as workers:
+        assert workers.map(look, range(2)) == [(True, "raise")] * 2
+        assert warnings.filters == before

@@ -142,8 +142,11 @@ class Cluster:
             self._call_roll(_PATIENCE)
 
     def _call_roll(self, patience: float) -> None:
-        end = time.monotonic() + patience
+        # A cluster that adapts starts a worker only for a task, and may wait long in a queue.
+        adapts = getattr(self.client.cluster, "_adaptive", None) is not None
+        end, demand = time.monotonic() + (math.inf if adapts else patience), None
         while not (present := sorted(self.client.nthreads())):
+            demand = demand or self.submit(None, int)
             if time.monotonic() > end:
                 raise ClusterError(
                     f"the Dask cluster has no workers; start some with 'dask worker "

@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian.runtime.blocks import Summand, added
 from gramian.runtime.cluster import Cluster, Parcel, Shared, whole_worker
-from gramian.runtime.dask_rows import DaskRows, add_block, stacked
+from gramian.runtime.dask_rows import DaskRows, Probe, add_block, stacked, unchanged
 from gramian.runtime.threads import Workers, spans
 
 _BLOCK_ENTRIES = 1 << 24  # small partitions are joined up to about this, to save tasks
@@ -43,6 +43,11 @@ class ClusterRows(DaskRows):
 
     def _hold(self, parts: list[Any]) -> list[Any]:
         return list(self._cluster.client.compute(parts))
+
+    def _guard(self, parts: list[Any], probes: list[Probe]) -> list[Any]:
+        # A held partition is computed again if its worker dies.
+        pairs = zip(probes, parts, strict=True)
+        return [self._cluster.submit(None, unchanged, probe, part) for probe, part in pairs]
 
     def _each(self, calls: list[tuple[Callable[[Any], Any], Any]]) -> list[Any]:
         return self._cluster.gather([self._cluster.submit(None, *call) for call in calls])

@@ -3,6 +3,7 @@
 import math
 import re
 import sys
+import zlib
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
@@ -17,6 +18,9 @@ from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 
 _SHUFFLE = re.compile("diskshuffle|p2pshuffle|shuffle.transfer|hash.?join")  # in the names of tasks
+_PROBED_ROWS = 32
+
+type Probe = tuple[tuple[int, ...], np.ndarray]
 
 
 def is_dask(X: Any) -> bool:
@@ -27,18 +31,23 @@ def gathered(X: Any) -> Any:
     """A Dask collection's values, if there is room for them. Anything else as it is."""
     if not is_dask(X):
         return X
-    from dask import compute
+    from dask import compute, delayed
 
-    _require_steady_order(X)
-    if not hasattr(X, "dtypes") and np.isnan(X.size):
-        X = X.copy().compute_chunk_sizes()
-    if (needed := 16 * math.prod(compute(*X.shape))) > memory_limit():
+    if not hasattr(X, "dtypes"):
+        _require_room(X.size)  # NaN if it is not known yet
+    parts = _runs_of_rows(X)
+    probes = compute(*map(delayed(_probe), parts))
+    _require_room(sum(math.prod(shape) for shape, _ in probes))
+    return stacked(list(map(unchanged, probes, compute(*parts), strict=True)))
+
+
+def _require_room(n_values: float) -> None:
+    if (needed := 16 * n_values) > memory_limit():
         raise ValueError(
             f"This needs all of a Dask collection at once, in about {needed / 1e9:,.1f} GB of "
             f"memory, and there are {memory_limit() / 1e9:,.1f} GB. LSSVC, LSSVR, KernelFisher and "
             "LogisticClassifier with n_centers train on it in passes."
         )
-    return X.compute()
 
 
 def as_row_blocks(X: Any, *, numbers: bool = False) -> Any:
@@ -81,24 +90,60 @@ def partitions(X: Any) -> list[Any]:
     """Delayed runs of whole rows, in order."""
     if X.ndim != 2:
         raise ValueError(f"X must have two dimensions, rows and columns, not {X.ndim}.")
+    return _runs_of_rows(X)
+
+
+def _runs_of_rows(X: Any) -> list[Any]:
     _require_steady_order(X)
-    if hasattr(X, "columns"):
+    if hasattr(X, "dtypes"):
         return list(X.to_delayed())
-    if np.isnan(X.shape[1]):
+    if np.isnan(X.shape[1:]).any():
         X = X.copy().compute_chunk_sizes()
-    return list(X.rechunk({1: -1}).to_delayed().ravel())
+    return list(X.rechunk(dict.fromkeys(range(1, X.ndim), -1)).to_delayed().ravel())
 
 
 def _require_steady_order(X: Any) -> None:
     """Shuffled rows come in a new order each time, so they would meet the wrong labels."""
+    from dask.task_spec import Alias, DataNode, TaskRef
     from dask.utils import key_split
 
     graph = (X.optimize(fuse=False) if hasattr(X, "dtypes") else X).__dask_graph__()
-    if any(_SHUFFLE.search(name) for name in set(map(key_split, graph))):
+    # Persisted partitions keep the names of the tasks that made them.
+    tasks = (key for key, node in graph.items() if not isinstance(node, Alias | DataNode | TaskRef))
+    if any(_SHUFFLE.search(name) for name in set(map(key_split, tasks))):
         raise ValueError(
             "A Dask merge, sort or shuffle gives its rows in a different order each time. Call "
             "persist() on that data frame, or write it to Parquet, and take X and y from that."
         )
+
+
+def _probe(block: Any) -> Probe:
+    """The shape, and enough values to show whether another compute gives the same rows."""
+    shape = block.shape
+    if block.ndim > 1 and shape[1] > 1 and shape[0] > _PROBED_ROWS:
+        block = cut(block, np.linspace(0, shape[0] - 1, _PROBED_ROWS, dtype=int))
+    values = np.array(block.sum(axis=1) if sparse.issparse(block) else block).ravel()
+    if values.dtype == object:  # whose missing values do not equal themselves
+        values = np.array([zlib.crc32(repr(value).encode()) for value in values])
+    return shape, values
+
+
+def unchanged(probe: Probe, block: Any) -> Any:
+    """X and y are computed apart, so rows that move between computes meet the wrong labels."""
+    (shape, before), (new_shape, now) = probe, _probe(block)
+    if shape != new_shape:
+        raise ValueError("A partition changed its length between passes. Persist X and y first.")
+    if before.dtype.kind == "f":  # sums may round differently on other threads
+        slack = np.finfo(before.dtype).eps ** 0.5 * np.ptp(np.nan_to_num(before)) if len(now) else 0
+        same = np.allclose(before, now, rtol=1e-6, atol=slack, equal_nan=True)
+    else:
+        same = before.tobytes() == now.tobytes()
+    if not same:
+        raise ValueError(
+            "A Dask partition gives other rows, or another order, each time it is computed. Call "
+            "persist() on that collection, or write it to Parquet, and take X and y from that."
+        )
+    return block
 
 
 class DaskRows(RowBlocks):
@@ -112,8 +157,10 @@ class DaskRows(RowBlocks):
             parts = list(map(delayed(partial(_as_numbers, _number_type(X))), parts))
         self._parts = self._hold(parts)
         found = self._each([(partial(_survey, numbers), part) for part in self._parts])
-        starts = np.cumsum([0, *(shape[0] for shape, _ in found)]).tolist()
-        self.shape = starts[-1], found[0][0][1]
+        probes = [probe for probe, _ in found]
+        self._parts = self._guard(self._parts, probes)
+        starts = np.cumsum([0, *(shape[0] for shape, _ in probes)]).tolist()
+        self.shape = starts[-1], probes[0][0][1]
         if 0 in self.shape:
             raise ValueError(f"X is empty: its shape is {self.shape}.")
         for start, (_, fault) in zip(starts, found, strict=False):
@@ -128,6 +175,12 @@ class DaskRows(RowBlocks):
 
     def _hold(self, parts: list[Any]) -> list[Any]:
         return parts
+
+    def _guard(self, parts: list[Any], probes: list[Probe]) -> list[Any]:
+        from dask import delayed
+
+        pairs = zip(probes, parts, strict=True)
+        return [delayed(partial(unchanged, probe))(part) for probe, part in pairs]
 
     def _each(self, calls: list[tuple[Callable[[Any], Any], Any]]) -> list[Any]:
         """The result of each function on its partition."""
@@ -157,8 +210,6 @@ class DaskRows(RowBlocks):
 def add_block(
     summand: Summand, by_row: Sequence[np.ndarray], workers: Workers, sums: Any, block: Any
 ) -> list[Any]:
-    if any(len(values) != block.shape[0] for values in by_row):
-        raise ValueError("A partition of X changed its length between passes. Persist X first.")
     own = summand(block, *by_row, workers=workers)
     return added([own] if sums is None else [sums, own])
 
@@ -194,11 +245,11 @@ def _as_numbers(dtype: Any, block: Any) -> Any:
     return np.ascontiguousarray(block.astype(dtype) if hasattr(block, "iloc") else block, dtype)
 
 
-def _survey(numbers: bool, block: Any) -> tuple[tuple[int, int], tuple[str, int, int] | None]:
-    """The shape, and the first value that is not finite with its place."""
+def _survey(numbers: bool, block: Any) -> tuple[Probe, tuple[str, int, int] | None]:
+    """A probe, and the first value that is not finite with its place."""
     if not numbers or np.isfinite(block.data if sparse.issparse(block) else block).all():
-        return block.shape, None
+        return _probe(block), None
     rows, columns, values = sparse.find(block.astype(np.float64))
     first = int(np.argmin(np.isfinite(values)))
     what = "NaN" if np.isnan(values[first]) else "infinity"
-    return block.shape, (what, int(rows[first]), int(columns[first]))
+    return _probe(block), (what, int(rows[first]), int(columns[first]))
