@@ -2,7 +2,11 @@
 
 import io
 import os
+import subprocess
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import Context
 from pathlib import Path
 
 import pytest
@@ -79,3 +83,28 @@ def test_no_file_of_a_group_is_replaced_unless_all_are_written(file_of, tmp_path
     assert (path.read_text(), list(tmp_path.iterdir())) == ("old", [path])
     write_both(tmp_path / "header")
     assert (path.read_text(), (tmp_path / "header").read_text()) == ("new", "header")
+
+
+def test_a_save_removes_what_a_killed_one_left(tmp_path):
+    script = """if True:
+        import os, pathlib
+        from gramian.io.atomic import replacing
+        with replacing(pathlib.Path("model")) as file:
+            os._exit(0)
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.iterdir())) == 1
+    with replacing(tmp_path / "model") as file:
+        file.write(b"whole")
+    assert list(tmp_path.iterdir()) == [tmp_path / "model"]
+
+
+def test_a_save_spares_one_that_is_still_going(tmp_path):
+    def save(text):
+        with replacing(tmp_path / "model") as file:
+            file.write(text)
+
+    with replacing(tmp_path / "companion"), ThreadPoolExecutor(1) as pool:
+        save(b"waits for its companion")
+        pool.submit(Context().run, save, b"overtakes").result()
+    assert (tmp_path / "model").read_bytes() == b"waits for its companion"

@@ -5,9 +5,10 @@ import errno
 import io
 import os
 import secrets
+import sys
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
 from pathlib import Path
@@ -16,7 +17,7 @@ from typing import BinaryIO
 NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 _Renames = dict[Path, Path | None]  # a temporary file and, once it is whole, the name to give it
-_pending: ContextVar[_Renames | None] = ContextVar("renames", default=None)
+_pending: ContextVar[tuple[_Renames, ExitStack] | None] = ContextVar("renames", default=None)
 
 
 def check_output(path: Path, inputs: Iterable[Path] = ()) -> None:
@@ -42,7 +43,7 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
     An earlier file's permissions stay. Without one, a `private` file is its owner's alone.
     """
     check_output(path)
-    with _renaming_together() as renames, naming_failure(path):
+    with _renaming_together() as (renames, claims), naming_failure(path):
         if _is_stream(path):
             # Buffered because a zip needs true file positions, which /dev/null does not give.
             buffer = io.BytesIO()
@@ -50,10 +51,15 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
             path.write_bytes(buffer.getvalue())
             return
         path = path.resolve()
-        temporary = path.with_name(_temporary_name(path, secrets.token_hex(6)))
+        remove_leftovers(path)
         opener = partial(os.open, mode=0o600 if private else 0o666)
-        renames[temporary] = None
-        with open(temporary, "xb", opener=opener) as file:
+        while True:  # another save may take the new file for a leftover before it is claimed
+            temporary = path.with_name(_temporary_name(path, secrets.token_hex(6)))
+            renames[temporary] = None
+            claim = claims.enter_context(open(temporary, "xb", opener=opener))  # noqa: SIM115
+            if _lock(claim) and temporary.exists():
+                break
+        with os.fdopen(os.dup(claim.fileno()), "wb") as file:
             if path.exists():
                 temporary.chmod(path.stat().st_mode)
             yield file
@@ -63,20 +69,24 @@ def replacing(path: Path, *, private: bool = False) -> Iterator[BinaryIO]:
 
 
 @contextmanager
-def _renaming_together() -> Iterator[_Renames]:
-    if (renames := _pending.get()) is not None:
-        yield renames
+def _renaming_together() -> Iterator[tuple[_Renames, ExitStack]]:
+    """Yield the renames to make, and the open files that show them to be in progress."""
+    if (pending := _pending.get()) is not None:
+        yield pending
         return
-    renames = {}
+    renames, claims = _Renames(), ExitStack()
 
     def remove() -> None:
+        claims.close()
         for temporary in list(renames):
             temporary.unlink(missing_ok=True)
 
     atexit.register(remove)  # for a process that ends before this block can
-    token = _pending.set(renames)
+    token = _pending.set((renames, claims))
     try:
-        yield renames
+        yield renames, claims
+        if sys.platform == "win32":  # which renames no open file
+            claims.close()
         for temporary, path in renames.items():
             if path is not None:
                 temporary.replace(path)
@@ -98,9 +108,25 @@ def naming_failure(output: Path | str) -> Iterator[None]:
 
 
 def remove_leftovers(path: Path) -> None:
-    """Delete what killed processes had written towards `path`. No other may be writing it now."""
+    """Delete what killed processes had written towards `path`."""
     for leftover in path.parent.glob(_temporary_name(path, "*")):
-        leftover.unlink(missing_ok=True)
+        with suppress(OSError), leftover.open("r+b") as file:
+            if _lock(file):
+                if sys.platform == "win32":  # which refuses to delete what a writer has open
+                    file.close()
+                leftover.unlink()
+
+
+def _lock(file: BinaryIO) -> bool:
+    """False if a writer holds the file. The system ends its hold however its process ends."""
+    if sys.platform != "win32":
+        import fcntl
+
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:  # some file systems have no locks
+            return not isinstance(error, BlockingIOError)
+    return True
 
 
 def _temporary_name(path: Path, token: str) -> str:
