@@ -2,14 +2,14 @@ from itertools import product
 
 import numpy as np
 import pytest
-from scipy import stats
+from scipy import ndimage, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from gramian.io.dataset import Dataset, Layout
+from gramian.io.dataset import Dataset, Layout, Scene
 from gramian.io.model_file import Model
 from gramian.studies import noise, splits, statistics
-from gramian.studies.evaluation import Answers, evaluate, score
+from gramian.studies.evaluation import Answers, evaluate, in_patches, score
 
 
 @pytest.mark.parametrize(("right", "rows"), [(0, 7), (7, 7), (81, 100), (1, 1)])
@@ -93,3 +93,16 @@ def test_samples_are_stratified_with_a_row_of_each_class():
     for size, expected in (1, [1, 1, 1]), (101, [60, 40, 1]), (1000, [600, 399, 1]):
         rows = splits.stratified_sample(strata, size, rng)
         assert np.bincount(strata[np.unique(rows)]).tolist() == expected
+
+
+@pytest.mark.parametrize("reach", [0.01, 3])
+def test_a_scene_has_an_interval_that_covers_the_truth(reach):
+    rng, hits = np.random.default_rng(0), []
+    data = Dataset(None, None, Layout(1), scene=Scene(None, np.argwhere(np.ones((60, 90)))))
+    groups = in_patches(data).groups
+    for _ in range(200):
+        field = ndimage.gaussian_filter(rng.normal(size=(60, 90)), reach, mode="wrap")
+        low, high = statistics.share_interval(field.ravel() > 0, groups)
+        hits.append(low <= 0.5 <= high)
+        assert high - low < 0.5
+    assert np.mean(hits) > 0.9

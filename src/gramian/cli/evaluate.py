@@ -36,7 +36,7 @@ def evaluate(
     # By name, so that other models need not wait for those classes to load.
     recognises = type(model.estimator).__name__ in ("Gallery", "PairVerifier")
     passes: Any = False if recognises else "auto"
-    asked = reading.arguments() | {"groups": groups, "in_passes": passes}
+    asked: dict[str, Any] = reading.arguments() | {"groups": groups, "in_passes": passes}
     dataset = read(data, part="test", like=model.layout, **asked)
     options.check_labelled(dataset, data)
     if reading.target is None and model.layout.target_position is None:

@@ -134,7 +134,7 @@ class Training:
         str | None, option("NAME", "A scikit-learn scorer to tune for, not accuracy or r2.")
     ] = None
     max_time: Annotated[
-        float | None, option("SECONDS", "Stop searching after this long, and fit the best.")
+        float | None, option("SECONDS", "End the search in time to finish in about this long.")
     ] = None
     task: Annotated[
         Task | None, typer.Option(help="By default this follows from the target's values.")

@@ -20,13 +20,25 @@ def with_footprint(layout: Layout, scene: Scene) -> Layout:
 
 def count_overlap(layout: Layout, scene: Scene) -> tuple[int, int]:
     """How many pixels of `scene` are among `layout.pixels`, and how many more share a window."""
-    if layout.pixels is None or np.any(layout.pixels.max(axis=0) >= scene.shape):
-        return 0, 0
-    if _checksum(scene.cube, layout, layout.pixels) != layout.checksum:
-        return 0, 0
-    distance = gaps(scene.positions, layout.pixels)
+    distance = _distances(layout, scene)
     shared = distance == 0
     return int(shared.sum()), int(np.sum(~shared & (distance < (layout.window or 1))))
+
+
+def trained_on(layout: Layout, scene: Scene) -> np.ndarray:
+    """Whether each pixel of `scene` is among `layout.pixels`."""
+    return _distances(layout, scene) == 0
+
+
+def _distances(layout: Layout, scene: Scene) -> np.ndarray:
+    """From each pixel to the nearest of `layout.pixels`. They are infinite in another cube."""
+    if (
+        layout.pixels is None
+        or np.any(layout.pixels.max(axis=0) >= scene.shape)
+        or _checksum(scene.cube, layout, layout.pixels) != layout.checksum
+    ):
+        return np.full(len(scene.positions), np.inf)
+    return gaps(scene.positions, layout.pixels)
 
 
 def describe_overlap(n_shared: int, n_close: int, n_pixels: int) -> list[str]:

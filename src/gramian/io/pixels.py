@@ -42,12 +42,17 @@ def read(cube: Raster, label_map: Raster | None, request: Request) -> Dataset:
     y = None if labels is None else labels[tuple(scene.positions.T)]
     if y is not None and label_map is not None and request.like is None:
         layout = replace(layout, class_names=_names(label_map, np.unique(y).tolist()))
+    data = Dataset(X[:filled], y, layout, scene=scene)
     if y is not None and layout.pixels is not None:
-        from gramian.io.overlap import count_overlap, describe_overlap
+        from gramian.io.overlap import count_overlap, describe_overlap, trained_on
 
-        for note in describe_overlap(*count_overlap(layout, scene), filled):
+        seen = trained_on(layout, scene)
+        if request.part == "test" and 0 < seen.sum() < filled:
+            _note(f"{seen.sum():,} pixels are left out of the test, as they were trained on")
+            data = data.take(~seen)
+        for note in describe_overlap(*count_overlap(layout, data.scene or scene), len(data.y)):
             _note(note)
-    return Dataset(X[:filled], y, layout, scene=scene)
+    return data
 
 
 def layout_of(cube: Raster, request: Request) -> Layout:
