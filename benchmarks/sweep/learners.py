@@ -56,7 +56,8 @@ def _discriminants(model: Any, _: Problem) -> dict[str, Any]:
 
 def _logistics(model: Any, problem: Problem) -> dict[str, Any]:
     """At this tolerance their objectives end no nearer the minimum than ours."""
-    settings = {"C": model.C, "tol": 1e-5, "max_iter": 2000}
+    limits = {"tol": 1e-5, "max_iter": 2000}
+    settings = {"alpha": 1 / model.C, **limits}
     peers = {"newton-cg": LogisticRegression(solver="newton-cg", **settings)}
     if model.kernel != "linear":
         count = len(problem.labels) // 2 if model.n_centers == "auto" else model.n_centers
@@ -66,7 +67,9 @@ def _logistics(model: Any, problem: Problem) -> dict[str, Any]:
         return peers  # L-BFGS, intelex's too, takes longer on these
     if problem.X.shape[1] * (problem.labels.max() + 1) < 200:
         peers["newton-cholesky"] = LogisticRegression(solver="newton-cholesky", **settings)
-    return peers | {"intelex" if Intelex else "lbfgs": (Intelex or LogisticRegression)(**settings)}
+    if Intelex:
+        return peers | {"intelex": Intelex(C=model.C, **limits)}
+    return peers | {"lbfgs": LogisticRegression(**settings)}
 
 
 def _networks(model: Any, _: Problem) -> dict[str, Any]:
@@ -87,7 +90,8 @@ def _grid_search(model: Any, problem: Problem) -> ForkedSearch:
     name, gamma = type(inner).__name__, scale_gamma(problem.X)
     grid = model.grid or {"C": np.logspace(-1, 3, 5), "gamma": gamma * 4.0 ** np.arange(-2, 3)}
     if name == "LogisticClassifier":
-        inner, grid = LogisticRegression(tol=1e-5, max_iter=2000), {"C": grid["C"]}
+        inner = LogisticRegression(tol=1e-5, max_iter=2000)
+        grid = {"alpha": 1 / np.array(grid["C"])}
     elif name == "LSSVC":
         inner = OnSigns(KernelRidge(kernel="rbf"))
         grid = {"regressor__alpha": 1 / np.array(grid["C"]), "regressor__gamma": grid["gamma"]}

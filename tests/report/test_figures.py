@@ -113,7 +113,7 @@ def test_calibration_agrees_with_scikit_learn(ax):
     right = rng.random(2000) < sure**2
     table = np.column_stack([sure, 1 - sure])
     plot.calibration(np.where(right, "z", "a"), table, ["z", "a"], ax)
-    found, claimed = calibration_curve(right, sure, n_bins=10)
+    found, claimed = calibration_curve(right, sure, n_bins=10, strategy="uniform")
     np.testing.assert_allclose(ax.lines[0].get_xydata(), np.column_stack([claimed, found]))
 
 
