@@ -57,6 +57,8 @@ def read(path: Path, request: Request) -> Table:
             "encoding, as in --encoding utf-16-le"
         )
     separator = _find_separator(top, request)
+    # The lines above the body are in no block.
+    _check_quotes(top, separator, 0, 1, whole=False)
     head = list(islice(_rows(top, separator, 1), HEAD_ROWS))
     blocks = partial(_blocks, path, request.encoding, separator)
     return Table(blocks, head=head, separator=separator)
@@ -114,6 +116,8 @@ def _texts(path: Path, encoding: str | None, separators: str, width: int = 1) ->
             if end:
                 yield text[:end]
             elif len(text) > MAX_ROW_BYTES:
+                if b"\n" in text:  # the caller can name the line of a quote that stays open
+                    yield text[: text.rfind(b"\n") + 1]
                 raise ValueError(
                     f"it has a row of more than {MAX_ROW_BYTES >> 20} MiB, which is the limit; "
                     "check that its quotes pair up"
@@ -140,6 +144,33 @@ def _open_quote(text: bytes, end: int, separators: str) -> int | None:
     # A quote within a cell, as in 5" disk, opens nothing.
     quoted = re.compile(rf'(?<![^\n {separators}])"(?:[^"]++|"")*+("?)'.encode())
     return next((m.start() for m in quoted.finditer(text, 0, end) if not m[1]), None)
+
+
+def _check_quotes(text: bytes, separator: str, width: int, line: int, whole: bool = True) -> None:
+    """Refuse a cell of several lines that is really the rows between two stray quotes."""
+    ends = re.escape("\n" + separator + "\t" * (separator == " "))
+    one_line = rf'(?: *+"[^"\n]*+(?:""[^"\n]*+)*+"|(?! *+"))[^{ends}]*+[{ends}]'
+    several = rf' *+"([^"]*+(?:""[^"]*+)*+)(?:(")[ \t]*(?=[{ends}]))?'
+    for cell in re.finditer(f"(?:{one_line})*+(?:{several})?".encode(), text):
+        if cell[1] is None or (not whole and cell.end() == len(text)):
+            continue
+        start, end = text.rfind(b"\n", 0, cell.start(1)) + 1, text.find(b"\n", cell.end())
+        if not cell[2] or _are_rows(text[start:end], separator, width):
+            line += text.count(b"\n", 0, start)
+            raise ValueError(f"line {line} opens a quote that is never closed; correct it")
+
+
+def _are_rows(text: bytes, separator: str, width: int) -> bool:
+    """Whether nearly every line has the table's shape, and more do than would in prose."""
+    if text.count(b"\n") < 2:
+        return False
+    lines = [line for line in text.replace(b'"', b"").decode().split("\n") if line.strip()]
+    split = (line.split(None if separator == " " else separator) for line in lines)
+    rows = [cells for cells in split if len(cells) == width]
+    if len(rows) < max(3, 0.9 * len(lines)):
+        return False
+    numbers = ([is_number(cell.strip().replace(",", ".")) for cell in row] for row in rows)
+    return (width > 1 and len(rows) >= 10) or any(map(all, zip(*numbers, strict=True)))
 
 
 def _rows(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
@@ -178,9 +209,8 @@ def _numbered_texts(
     for text in _texts(path, encoding, separator, body.width):
         while line < body.line and text:
             text, line = text.partition(b"\n")[2], line + 1
-        if (opening := _open_quote(text, len(text), separator)) is not None:
-            line += text.count(b"\n", 0, opening)
-            raise ValueError(f"line {line} opens a quote that is never closed; correct it")
+        if _open_quote(text, len(text), separator) is not None:
+            _check_quotes(text, separator, body.width, line)
         if text:
             yield text, line
             line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
@@ -203,7 +233,11 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
                 columns = _parse(regular, separator, quoted, body, numbers)
                 # As numbers, a blank row could not be told from a row of NA.
                 if not numbers or not all(columns[at].null_count for at in numbers):
+                    if quoted and len(columns[0]) < text.count(b"\n"):
+                        _check_quotes(text, separator, body.width, line)
                     return Block(columns, place)
+    if quoted:
+        _check_quotes(text, separator, body.width, line)
     rows = [
         (number, cells)
         for number, cells in _rows(text, separator, line)

@@ -1,0 +1,64 @@
+"""A stray quote never swallows rows, and a real cell of several lines stays whole."""
+
+import gzip
+
+import pytest
+
+from gramian import read
+from gramian.io import csv_table
+from gramian.io.formats import read_chunks
+
+
+def table(changes, separator=",", n_rows=3000):
+    """`changes` has the middle cell of some lines, by their numbers."""
+    rows = ([f"{n % 97}.5", changes.get(n, "red"), "ab"[n % 2]] for n in range(2, n_rows + 2))
+    return "".join(separator.join(row) + "\n" for row in [["size", "shade", "kind"], *rows])
+
+
+@pytest.mark.parametrize("separator", ",;\t ")
+@pytest.mark.parametrize("line", [3, 1500])
+@pytest.mark.parametrize("later", ["red", '"blue"', 'blue"', '"blue', '"', '5"disk', '""'])
+def test_the_error_names_the_line(file_of, separator, line, later):
+    path = file_of(table({line: '"red', line + 40: later}, separator))
+    with pytest.raises(ValueError, match=f"line {line} opens a quote"):
+        read(path)
+
+
+def test_an_earlier_inch_mark_hides_nothing(file_of):
+    with pytest.raises(ValueError, match="line 2000 opens a quote"):
+        read(file_of(table({200: '5" disk', 2000: '"red'})))
+
+
+@pytest.mark.parametrize("later", ["red", 'blue"'])
+@pytest.mark.parametrize("limit", [2**18, 2**26])
+def test_a_compressed_stream_is_checked_across_blocks(file_of, monkeypatch, later, limit):
+    monkeypatch.setattr(csv_table, "MAX_ROW_BYTES", limit)
+    layout, path = read(file_of(table({}))).layout, file_of("", "long.csv.gz")
+    path.write_bytes(
+        gzip.compress(table({30_000: '"red', 190_000: later}, n_rows=200_000).encode())
+    )
+    with pytest.raises(ValueError, match="line 30000 opens a quote"):
+        list(read_chunks(path, like=layout, labelled=False))
+
+
+@pytest.mark.parametrize("line", [3, 1500])
+@pytest.mark.parametrize("cell", ["Flat 2, Elm Road\n12, Leeds", 'one\n\n""two"", 3\n4,5,6\nend'])
+def test_a_cell_of_several_lines_is_read(file_of, line, cell):
+    data = read(file_of(table({line: f'"{cell}"'})))
+    assert len(data.y) == 3000
+    assert data.X["shade"][line - 2] == cell.replace('""', '"')
+
+
+ARFF = "@relation r\n@attribute a {}\n@attribute kind {{x,y}}\n@data\n{}\n"
+
+
+@pytest.mark.parametrize("quote", "'\"")
+def test_arff_names_the_line_too(file_of, quote):
+    text = ARFF.format("string", f"red,x\n{quote}red,y\nred,x\nred{quote},y")
+    with pytest.raises(ValueError, match="line 6 "):
+        read(file_of(text, "data.arff"))
+
+
+def test_an_arff_date_needs_no_year(file_of):
+    days = read(file_of(ARFF.format('date "dd/MM"', "29/02,x\n31/12,y"), "data.arff")).X["a"]
+    assert days.dt.strftime("%m-%d").tolist() == ["02-29", "12-31"]
