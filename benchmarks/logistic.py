@@ -21,7 +21,9 @@ from gramian import LogisticClassifier
 
 try:
     from sklearnex.linear_model import LogisticRegression as Intelex
-except ImportError:
+
+    Intelex()  # a release that lags behind scikit-learn imports, but cannot be constructed
+except ImportError, TypeError:
     Intelex = None
 try:
     from glum import GeneralizedLinearRegressor as Glum
@@ -48,7 +50,7 @@ def _solvers(X: Any, n_classes: int) -> Iterator[tuple[str, str, Callable[[float
     """Each library and solver that suits the problem, with its estimator for a tolerance."""
 
     def named(kind: Any, solver: str, **more: Any) -> Callable[[float], Any]:
-        most = 10_000 if solver in ("lbfgs", "liblinear") else _MOST_ROUNDS
+        most = 10_000 if solver == "lbfgs" else _MOST_ROUNDS
         return lambda tol: kind(solver=solver, tol=tol, max_iter=most, random_state=0, **more)
 
     narrow = X.shape[1] * (1 if n_classes == 2 else n_classes) <= _MOST_UNKNOWNS
@@ -58,9 +60,6 @@ def _solvers(X: Any, n_classes: int) -> Iterator[tuple[str, str, Callable[[float
         yield "intelex", "lbfgs", named(Intelex, "lbfgs")
     if n_classes > 2:
         return
-    for scaling in 1, 10, 100, 1000:  # liblinear penalises the intercept, less so as this rises
-        make = named(LogisticRegression, "liblinear", intercept_scaling=scaling)
-        yield "scikit-learn", "liblinear", make
     if Glum and narrow:  # its Newton steps need the whole Hessian
         glum = partial(Glum, family="binomial", alpha=1 / X.shape[0], l1_ratio=0, max_iter=50)
         yield "glum", "irls-ls", lambda tol: glum(solver="irls-ls", gradient_tol=tol)

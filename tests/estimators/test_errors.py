@@ -113,7 +113,7 @@ def test_a_hard_margin_that_does_not_exist(machine, n_rows, kernel):
     if kernel == "rbf" or n_rows < 100:
         X[y.argmin()] = X[y.argmax()]
     with pytest.raises(ValueError, match="cannot be separated"):
-        machine(C=np.inf, kernel=kernel, max_time=20).fit(X, y)
+        machine(C=np.inf, kernel=kernel).fit(X, y)
 
 
 def test_an_infeasible_nu_gives_the_largest_feasible_one():
@@ -167,7 +167,7 @@ def test_a_kernel_matrix_that_is_not_symmetric(machine):
     X, y = problem(machine)
     K = X @ problem(machine, seed=1)[0].T
     with pytest.raises(ValueError, match="symmetric"):
-        machine(kernel="precomputed", max_time=1).fit(K, y)
+        machine(kernel="precomputed").fit(K, y)
 
 
 @every_machine

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.special import expit, log_softmax
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.datasets import load_breast_cancer, load_iris, load_wine
 from sklearn.exceptions import ConvergenceWarning
@@ -14,12 +15,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import StratifiedKFold
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import make_pipeline
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gramian
-from gramian import LogisticClassifier
+from gramian import SVC, LogisticClassifier, RBFNetworkClassifier
 from gramian.estimators.path import Fold, Trial
 from gramian.runtime.threads import Workers
+from gramian.solvers.logistic import curvature
+from gramian.solvers.logistic.twins import twin_basis
 from tests.support import blobs, plain_kernel, rows_of, target_for
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")
@@ -30,10 +34,12 @@ def objective(model, X, y, weights=None):
     Z = X @ model.coef_.T + model.intercept_
     Z = np.c_[np.zeros(len(y)), Z] if Z.shape[1] == 1 else Z
     loss = -weights @ log_softmax(Z, axis=1)[np.arange(len(y)), y]
-    return (loss + (model.coef_**2).sum() / (2 * model.C)) / weights.sum()
+    alpha = model.alpha if isinstance(model, LogisticRegression) else 1 / model.C
+    return (loss + alpha * (model.coef_**2).sum() / 2) / weights.sum()
 
 
-def reference(X, y, weights=None, **settings):
+def reference(X, y, weights=None, C=1.0, **settings):
+    settings["alpha"] = 1 / C
     solver = "newton-cholesky" if X.shape[1] < 100 else "newton-cg"
     return LogisticRegression(solver=solver, tol=1e-9, max_iter=500, **settings).fit(X, y, weights)
 
@@ -116,7 +122,7 @@ def test_many_classes_on_any_number_of_threads():
 def test_one_against_the_rest():
     X, y = load_iris(return_X_y=True)
     model = LogisticClassifier(multiclass="ovr").fit(X, y)
-    one = LogisticRegression(C=1.0, solver="newton-cholesky", tol=1e-10)
+    one = LogisticRegression(alpha=1.0, solver="newton-cholesky", tol=1e-10)
     peer = OneVsRestClassifier(one).fit(X, y)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=5e-4)
     total = sum(objective(each, X, 1 * (y == c)) for c, each in enumerate(peer.estimators_))
@@ -286,3 +292,38 @@ def test_errors_name_the_cause(settings, scale, message):
     X, y = blobs(40, 2)
     with pytest.raises(ValueError, match=message):
         LogisticClassifier(**settings).fit(scale * X, y)
+
+
+def short_texts(n_rows=600, n_classes=12):
+    """Each class has words of its own, and most words are in one text or come with another."""
+    rng = np.random.default_rng(0)
+    y = np.arange(n_rows) % n_classes
+    words = np.column_stack(
+        (2 * y + rng.integers(3, size=n_rows), rng.zipf(1.2, (n_rows, 4)) % 900)
+    )
+    X = sparse.csr_array((np.ones(words.size), (np.arange(words.size) // 5, words.ravel())))
+    return sparse.hstack((X, -0.5 * X[:, ::2]), "csr") / 2, y
+
+
+def test_columns_that_are_multiples_of_each_other_are_solved_as_one():
+    X, y = short_texts()
+    basis = twin_basis(X)
+    assert basis.shape[0] < len(np.unique(X.indices)) / 1.5
+    assert_allclose((X @ basis.T @ basis).toarray(), X.toarray(), atol=1e-14)
+    model = LogisticClassifier(C=30, tol=1e-12).fit(X, y)
+    assert_allclose(model.coef_, reference(X, y, C=30).coef_, atol=1e-4)
+
+
+def test_many_classes_of_text_factorise_no_block_of_all_the_words(monkeypatch):
+    monkeypatch.delattr(curvature, "_factor")
+    X, y = short_texts(2500, 30)
+    assert LogisticClassifier(C=1000).fit(X, y).n_iter_ < 300
+
+
+@pytest.mark.parametrize("machine", [LogisticClassifier, SVC, RBFNetworkClassifier])
+def test_with_routing_on_weights_arrive_unasked(machine):
+    X, y = short_texts(60, 2)
+    weights = 1.0 + 5 * y
+    with config_context(enable_metadata_routing=True):
+        routed = make_pipeline(machine()).fit(X, y, sample_weight=weights)
+    assert_allclose(routed.decision_function(X), machine().fit(X, y, weights).decision_function(X))

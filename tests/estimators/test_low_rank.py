@@ -86,7 +86,7 @@ def test_float32_is_used_where_it_is_safe_and_gives_the_float64_model(monkeypatc
 def test_logistic_regression_is_scikit_learns_on_nystrom_features(n_classes, coding):
     X, y = blobs(1200, n_classes)
     model = LogisticClassifier(kernel="rbf", C=10, multiclass=coding, n_centers=40).fit(X, y)
-    peer, features = LogisticRegression(C=10, solver="newton-cholesky"), nystrom(model, X)
+    peer, features = LogisticRegression(alpha=0.1, solver="newton-cholesky"), nystrom(model, X)
     peer = (OneVsRestClassifier(peer) if coding == "ovr" else peer).fit(features, y)
     assert np.abs(model.predict_proba(X) - peer.predict_proba(features)).mean() < 2e-3
     assert np.all(np.diff(model.loss_curve_) <= 0)

@@ -2,6 +2,7 @@
 
 import _thread
 import pickle
+import signal
 
 import numpy as np
 import pytest
@@ -246,7 +247,10 @@ def test_a_fit_too_large_for_memory_is_refused(monkeypatch):
         LSSVR(n_centers=None).fit(np.zeros((100_000, 1)), np.zeros(100_000))
 
 
-def test_an_interrupt_stops_the_factorisation_at_its_next_block(monkeypatch):
+def test_an_interrupt_stops_the_factorisation_at_its_next_block(monkeypatch, request):
+    # A background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     blocks, cholesky, threads = [], blas.cholesky, other_threads()
 
     def interrupted(block):

@@ -88,7 +88,7 @@ def test_the_gradient_equals_finite_differences(form, stored, monkeypatch):
     X, targets, weights = rng.normal(size=(5000, 3)), rng.normal(size=(5000, 2)), rng.random(5000)
     with Workers() as workers:
         rows = Rows(form(X), workers)
-        units = rows.starting_units(weights, 4, None, rng)
+        units = rows.starting_units(weights, 4, None, rng).units
         objective, lifted = refine.Objective(rows, targets, weights, 3.0), rows.lifted_for(units)
         slopes = objective(units, lifted)[1]
         shift, stretch = 1e-6 * rng.normal(size=(4, 3)), 1e-6 * rng.normal(size=4)

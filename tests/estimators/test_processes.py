@@ -85,24 +85,29 @@ def test_a_parallel_search_and_a_fork_after_a_fit():
 @posix_only
 def test_ctrl_c_stops_a_fit_and_leaves_no_thread():
     results = output_of("""
-        import _thread, os, signal, threading, time
+        import os, signal, threading
         signal.signal(signal.SIGINT, signal.default_int_handler)
         rng = np.random.default_rng(0)
         X, y = rng.normal(size=(60_000, 30)), rng.integers(3, size=60_000)
+        from gramian.solvers import solve
+        improve, rounds = solve.improve, []
+
+        def interrupted(*problem):
+            rounds.append(threading.get_ident())
+            if len(rounds) == 1:
+                os.kill(os.getpid(), signal.SIGINT)
+            return improve(*problem)
+
         for name in "SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM":
-            model = getattr(gramian, name)(gamma=0.3, n_jobs=2)
-            model.fit(X[:1500], y[:1500])  # so that compiling is not timed
-            timer = threading.Timer(0.4, os.kill, (os.getpid(), signal.SIGINT))
-            began = time.monotonic()
-            timer.start()
+            solve.improve, model = improve, getattr(gramian, name)(gamma=0.3, n_jobs=2)
+            model.fit(X[:1500], y[:1500])
+            solve.improve, rounds = interrupted, []
             try:
                 model.fit(X, y)
             except KeyboardInterrupt:
-                timer.join()
-                late, _ = time.monotonic() - began - 0.4, time.sleep(0.05)
-                print(late, 1 + _thread._count(), model.shape_fit_[0])
+                print(len(rounds), threading.active_count(), model.shape_fit_[0])
     """)
-    assert max(map(float, results[::3])) < 5
+    assert max(map(int, results[::3])) < 10
     assert results[1::3] == ["1"] * 5
     assert results[2::3] == ["1500"] * 5
 

@@ -10,6 +10,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from gramian.estimators import validation
+from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import require
 from gramian.estimators.network_model import (
     RULES,
@@ -17,6 +18,7 @@ from gramian.estimators.network_model import (
     counting_weights,
     one_against_rest,
 )
+from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
@@ -117,6 +119,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
             X = validation.check_rows(self, X, reset=True)
             y = validation.check_column(self, y, X.shape[0])
             self.classes_, labels = validation.encode_labels(y)
+            check_footprint(self, *X.shape, len(self.classes_))
             given = counting_weights(validation.check_weights(sample_weight, len(y)))
             signs, weights = one_against_rest(labels, self.classes_, given, self.class_weight)
             kept = np.flatnonzero(weights)
@@ -134,7 +137,8 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
     def _boost_networks(
         self, X: Matrix, signs: np.ndarray, weights: np.ndarray, softness: Any, workers: Workers
     ) -> Boosted:
-        rows, count = self._prepare(X, len(self.classes_), workers, bytes_a_value=16)
+        used = columns_to_keep(X)
+        rows, count = self._prepare(folded(X, used), len(self.classes_), workers, bytes_a_value=16)
         committee = Committee(
             rows,
             signs,
@@ -149,7 +153,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         settings = softness, self.n_estimators, committee.learn, ROUNDS_A_LAYER + 1
         boosted = boost(signs, weights, *settings)
         layers = committee.layers[: math.ceil(len(boosted.votes) / ROUNDS_A_LAYER)]
-        self._keep_units(Units(*map(np.concatenate, zip(*layers, strict=True))), rows.origin)
+        self._keep_units(Units(*map(np.concatenate, zip(*layers, strict=True))), rows.origin, used)
         self._coef = np.array(committee.coef[: len(boosted.votes)])
         return boosted
 

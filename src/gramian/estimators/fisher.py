@@ -23,7 +23,6 @@ from gramian.estimators.validation import (
 )
 from gramian.kernels.build import build_gram
 from gramian.kernels.gram import Gram
-from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers import fisher
 from gramian.solvers.low_rank.losses import SquaredLoss
@@ -114,12 +113,11 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
             )
         return task
 
+    def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        fit = self._kernel_bytes(n_rows, n_classes, n_classes, 72 * n_classes * n_rows)
+        return fit + 64 * n_classes**2  # the scatter and its eigenvectors
+
     def _coded(self, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Task:
-        if (needed := 4 * len(classes) * len(labels)) > memory_limit():
-            raise ValueError(
-                f"{len(classes):,} classes in {len(labels):,} rows need about "
-                f"{needed / 1e9:,.0f} GB. Is the target an identifier?"
-            )
         return Task(Targets(np.arange(len(classes))[:, None] == labels), weights, labels, classes)
 
     def _class_factors(self, task: Task, given: np.ndarray) -> np.ndarray:

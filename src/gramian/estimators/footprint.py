@@ -6,7 +6,7 @@ from gramian.runtime import memory
 
 _LIBRARIES = 300_000_000  # bytes
 # With so many classes, a fit whose tables outgrow this would also run for hours.
-_VERY_MANY_CLASSES, _MOST_BYTES = 5000, 2_000_000_000
+VERY_MANY_CLASSES, _MOST_BYTES = 5000, 2_000_000_000
 
 
 def peak_bytes(estimator: Any, n_rows: int, n_features: int, n_classes: int) -> int:
@@ -22,7 +22,7 @@ def peak_bytes(estimator: Any, n_rows: int, n_features: int, n_classes: int) -> 
 def allowed_bytes(n_classes: int) -> int:
     """The largest `peak_bytes` that a fit accepts."""
     limit = memory.memory_limit()
-    limit = min(limit, _MOST_BYTES) if n_classes >= _VERY_MANY_CLASSES else limit
+    limit = min(limit, _MOST_BYTES) if n_classes >= VERY_MANY_CLASSES else limit
     return limit - min(_LIBRARIES, limit // 4)
 
 
@@ -33,5 +33,5 @@ def check_footprint(estimator: Any, n_rows: int, n_features: int, n_classes: int
             f"{type(estimator).__name__} needs about {needed / 1e9:,.1f} GB of memory for "
             f"{n_classes:,} classes in {n_rows:,} rows, and may take {allowed / 1e9:,.1f} GB. "
             "Is the target an identifier? If not, merge classes, or use a linear "
-            "LogisticClassifier or LSSVC(multiclass='moc'), which take the least."
+            "LogisticClassifier on few features, which takes the least."
         )

@@ -8,10 +8,12 @@ import numpy as np
 from scipy import sparse
 from sklearn import get_config
 from sklearn.base import BaseEstimator
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
 from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
+from gramian.kernels.columns import columns_to_keep, narrowed, widened
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import (
     Decide,
@@ -58,7 +60,7 @@ def require(condition: Any, what: str) -> None:
         raise ValueError(f"the model's {what} do not fit together")
 
 
-class KernelModel(BaseEstimator):
+class KernelModel(AutoRequestMixin, BaseEstimator):
     """A subclass fits `dual_coef_` and `intercept_`, and says how to read them in `_weights`."""
 
     kernel: Any
@@ -80,6 +82,7 @@ class KernelModel(BaseEstimator):
         return "intercept_" in vars(self)
 
     def _check_training_rows(self, X: Any) -> Any:
+        """Very wide sparse rows lose their empty columns, which `_widened` gives back."""
         if callable(self.kernel):
             return gathered(X)
         if self.kernel == "precomputed" and sparse.issparse(X):
@@ -89,7 +92,15 @@ class KernelModel(BaseEstimator):
             raise ValueError(
                 f"Precomputed matrix must be a square matrix, not {X.shape[0]} x {X.shape[1]}."
             )
-        return X
+        self._derived = {"used": columns_to_keep(X)}
+        return narrowed(X, self._used())
+
+    def _used(self) -> np.ndarray | None:
+        """During a fit, the columns that its rows were narrowed to."""
+        return getattr(self, "_derived", {}).get("used")
+
+    def _widened(self, X: Any) -> Any:
+        return X if self._used() is None else widened(X, self._used(), self.n_features_in_)
 
     def _training_set(
         self, X: Any, weights: np.ndarray, kept: np.ndarray, workers: Workers, **options: bool
@@ -111,7 +122,7 @@ class KernelModel(BaseEstimator):
     def _resolve_gamma(self, X: Matrix, weights: np.ndarray) -> float | None:
         if self.kernel == "linear":
             return None
-        gamma = resolve_gamma(self.kernel, self.gamma, X, weights)
+        gamma = resolve_gamma(self.kernel, self.gamma, self._widened(X), weights)
         if self.gamma == "scale" and not 0 < gamma < np.inf:
             raise overflow_error(Kernel(self.kernel, gamma, self.degree))
         return gamma
@@ -150,6 +161,10 @@ class KernelModel(BaseEstimator):
         if isinstance(data.gram, LinearGram) and planes is None:
             centres = self.support_vectors_
             self._planes, bias = sum_into_planes(data.gram, centres, self._weights(), bias)
+        if self._used() is not None:
+            self.shape_fit_ = self.shape_fit_[0], self.n_features_in_
+            self.support_vectors_ = as_users_sparse(self._widened(self.support_vectors_))
+            self._planes = None if self._planes is None else self._widened(self._planes)
         self.intercept_, self._derived = bias, {}
         if len(support) > 300:  # so that a large model's first prediction is as quick as the rest
             self._expansion().prepare(data.gram.workers)

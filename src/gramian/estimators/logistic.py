@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
+from copy import copy
 from typing import Any, Self
 
 import numpy as np
@@ -11,20 +12,23 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
 from gramian.estimators import validation
+from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import call_kernel, require
 from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import POSITIVE, Rule, keep_parameters, one_of, whole
+from gramian.kernels.columns import columns_to_keep, narrowed
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import StoredGram, read_only
-from gramian.kernels.kernel import Matrix
-from gramian.runtime.memory import memory_limit
+from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers
 from gramian.solvers.logistic.descent import ConjugateGradient, QuasiNewton
 from gramian.solvers.logistic.fit import Fit, Problem
 from gramian.solvers.logistic.kernel_features import kernel_features
 from gramian.solvers.logistic.neuron import Schedule
+from gramian.solvers.logistic.objective import keeps_residuals
 from gramian.solvers.low_rank.losses import LogisticLoss
 
 _RULES: dict[str, Rule] = {
@@ -160,6 +164,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             own, n_classes = validation.check_weights(sample_weight, len(y)), len(self.classes_)
             weights = self._weighted(self.classes_, labels, own)
             kept = np.flatnonzero(weights)
+            self._check_footprint(X, len(kept), n_classes)
 
             def solve(rows: Matrix) -> Fit:
                 problem = self._problem(rows, labels[kept], weights[kept], n_classes, workers)
@@ -172,7 +177,8 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
                 self._kernel = ("linear", int(self.degree), float(self.coef0))
                 for name in "_single", "_training_rows":  # of an earlier fit with a kernel
                     self.__dict__.pop(name, None)
-                self._planes, self.intercept_, self._derived = fit.planes, fit.intercepts, {}
+                self._planes, self.intercept_ = self._widened(fit.planes), fit.intercepts
+                self._derived = {}
             else:
                 data = self._training_set(X, own, kept, workers, exact=True)
                 features = kernel_features(data.gram)
@@ -187,7 +193,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         self, X: Any, labels: np.ndarray, own: np.ndarray, weights: np.ndarray, workers: Workers
     ) -> Fit:
         validation.check_two_classes(np.bincount(labels, weights))
-        data, problem, rng = self._place_landmarks(X, own, weights, workers)
+        data, problem, rng = self._place_landmarks(X, own, weights, labels, workers)
         outputs = np.arange(len(self.classes_))[len(self.classes_) == 2 :]
         loss = LogisticLoss(joint=len(outputs) > 1 and self.multiclass != "ovr")
         posed = problem(labels[:, None] == outputs, weights, float(self.C), loss)
@@ -202,6 +208,26 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
     def _entry_bytes(self) -> int:
         return 24
 
+    def _check_footprint(self, X: Any, n_rows: int, n_classes: int) -> None:
+        if isinstance(X, RowBlocks):  # even the linear kernel then takes landmarks
+            check_footprint(copy(self).set_params(kernel="rbf"), n_rows, 0, n_classes)
+        else:
+            check_footprint(self, n_rows, X.shape[1] if self.kernel == "linear" else 0, n_classes)
+
+    def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        outputs = 1 if n_classes == 2 else n_classes
+        width = n_features if self.kernel == "linear" else n_rows
+        if self.solver == "adam":
+            needed = outputs * (24 * n_rows + 48 * width)
+        elif self.multiclass == "ovr":  # a class at a time
+            needed = outputs * 32 * width
+        else:
+            rows = n_rows if keeps_residuals(n_rows, outputs) else 0
+            needed = outputs * (24 * rows + 200 * width + 16_000)
+        if self.kernel == "linear":
+            return needed
+        return self._kernel_bytes(n_rows, outputs, n_classes, needed)
+
     def _needs_all_rows(self) -> str | None:
         return f"solver={self.solver!r}" if self.solver != "auto" else super()._needs_all_rows()
 
@@ -211,11 +237,6 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
     def _problem(
         self, X: Matrix, labels: np.ndarray, weights: np.ndarray, n_classes: int, workers: Workers
     ) -> Problem:
-        if (needed := 24 * n_classes * len(labels)) > memory_limit():
-            raise ValueError(
-                f"The probabilities of {n_classes:,} classes in {len(labels):,} rows would take "
-                f"{needed / 1e9:,.0f} GB, which is more than there is. Is y an identifier?"
-            )
         return Problem(X, labels, weights, n_classes, self.multiclass == "ovr", workers)
 
     def _fits(self, problem: Problem, values_of_C: Sequence[float]) -> Iterator[Fit]:
@@ -249,6 +270,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             clone(self).set_params(C=C)._check_parameters()
         rising, rows, classes = sorted(set(values_of_C)), self._path_rows(trial), trial.classes
         assert classes is not None
+        check_footprint(self, *rows.shape, len(classes))
 
         def follow(fold: Fold) -> dict[float, HeldOut]:
             labels, held_out = trial.y[fold.train], rows[fold.test]
@@ -270,7 +292,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
     def _path_rows(self, trial: Trial) -> Matrix:
         """One factorisation serves all folds, since an optimum lies in its own rows' span."""
         if self.kernel == "linear":
-            return trial.X
+            return narrowed(trial.X, columns_to_keep(trial.X))
         if self.kernel in list(KERNELS):
             kernel = trial.grams.kernel(self.kernel, self.gamma, self.degree, self.coef0)
             return kernel_features(trial.grams.computed(kernel)).rows
@@ -300,7 +322,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         """With the linear kernel, the weight of each feature in each output. Read-only."""
         if not self.__sklearn_is_fitted__() or self._planes is None:
             raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        return read_only(self._planes)
+        return read_only(dense_rows(self._planes, slice(None)))
 
     def _check_state(self) -> None:
         n_classes = len(self.classes_)
@@ -312,6 +334,6 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             return
         self.__dict__.setdefault("n_centers_", None)
         self._derived, planes = {}, self._planes
-        shape = planes.shape if isinstance(planes, np.ndarray) else None
+        shape = getattr(planes, "shape", None)
         require(shape == (outputs, self.n_features_in_), "planes and features")
         require(planes.dtype == self.intercept_.dtype == np.float64, "number types")

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from gramian.estimators.footprint import VERY_MANY_CLASSES
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import NONE, either, one_of, whole
@@ -95,6 +96,18 @@ class LowRankModel(KernelModel):
             )
         return int(asked)
 
+    def _kernel_bytes(self, n_rows: int, n_outputs: int, n_classes: int, exact: int) -> int:
+        """`_class_bytes`, given what an `exact` fit holds beside its kernel values."""
+        centres = self._centres_for(n_rows, n_outputs)
+        if centres is None:
+            values, tables = self._entry_bytes() * n_rows**2, exact
+        else:
+            # The targets, the past steps, the scores of each thread's rows, and their products.
+            an_output = 4 * n_rows + 8 * (40 * centres + 10 * min(n_rows, 4096) + 12 * n_outputs)
+            values, tables = _BYTES_WITH_SUMS * centres**2, n_outputs * an_output
+        # With fewer classes, the kernel values have a check and a remedy of their own.
+        return tables + values * (n_classes >= VERY_MANY_CLASSES)
+
     def _has_path(self, trial: Trial) -> bool:
         return self._centres_for(len(trial.y)) is None
 
@@ -122,16 +135,21 @@ class LowRankModel(KernelModel):
         return self.n_centers_
 
     def _place_landmarks(
-        self, X: Any, own: np.ndarray, weights: np.ndarray, workers: Workers
+        self, X: Any, own: np.ndarray, weights: np.ndarray, labels: Any, workers: Workers
     ) -> Landmarks:
-        """Fix the kernel, `gamma` by way of the rows' `own` weights, and the landmarks."""
+        """Fix the kernel, `gamma` by way of the rows' `own` weights, and the landmarks.
+
+        `labels` is None in regression.
+        """
         assert self.n_centers_ is not None
         rows = X if isinstance(X, RowBlocks) else HeldRows(X)
         self._kernel = (self.kernel, int(self.degree), float(self.coef0))
         self.gamma_ = self._resolve_gamma(X, own)
         rng = np.random.default_rng(check_random_state(self.random_state or 0).randint(2**31))
         kernel, count = self._named_kernel(), self.n_centers_
-        centres, ids = choose_landmarks(rows, weights, kernel, count, self.landmarks, rng, workers)
+        centres, ids = choose_landmarks(
+            rows, weights, labels, kernel, count, self.landmarks, rng, workers
+        )
         gram = build_gram(kernel, centres, workers)
         # In few dimensions a few hundred landmarks span all the rest.
         if self.n_centers == "auto" and gram.diagonal.any():
@@ -139,7 +157,7 @@ class LowRankModel(KernelModel):
             centres, ids = centres[needed], ids[needed]
             gram = build_gram(kernel, centres, workers)
         self.n_centers_ = len(ids)
-        problem = partial(LowRankProblem, rows, gram=gram, centres=centres)
+        problem = partial(LowRankProblem, rows, gram=gram, centres=centres, labels=labels)
         return Landmarks(TrainingSet(centres, ids, gram, rows.shape), problem, rng)
 
     def _check_state(self) -> None:

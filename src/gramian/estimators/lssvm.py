@@ -22,7 +22,6 @@ from gramian.kernels.build import build_gram
 from gramian.kernels.expansion import in_batches
 from gramian.kernels.gram import Gram, StoredGram
 from gramian.kernels.kernel import dense_rows
-from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes, intervals
 from gramian.solvers.lssvm.fit import Fitted
@@ -100,15 +99,14 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         self.code_ = task.code
         return task
 
+    def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        outputs = codes.code_length(self.multiclass, n_classes)
+        if self.multiclass == "ovo":  # each pair is solved apart, on its own rows
+            return 9 * outputs * (n_rows + n_classes)
+        return self._kernel_bytes(n_rows, outputs, n_classes, 64 * outputs * n_rows)
+
     def _coded(self, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Task:
-        n_classes = len(classes)
-        needed = 9 * codes.code_length(self.multiclass, n_classes) * (len(labels) + n_classes)
-        if needed > memory_limit():
-            raise ValueError(
-                f"{n_classes:,} classes in {len(labels):,} rows need about {needed / 1e9:,.0f} GB "
-                f"with multiclass={self.multiclass!r}. Is the target an identifier?"
-            )
-        code = codes.make_code(self.multiclass, n_classes)
+        code = codes.make_code(self.multiclass, len(classes))
         return Task(
             Targets(code.T.take(labels, axis=1), not code.all()), weights, labels, classes, code
         )
@@ -132,7 +130,14 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        return self._apply(X, lambda scores: self.classes_[codes.winners(self._decode(scores))])
+
+        def choose(rows: np.ndarray) -> np.ndarray:
+            return self.classes_[codes.winners(self._decode(rows.T))]
+
+        self._check_fitted()
+        # A short code has far fewer outputs than classes, so its batches are too long to decode.
+        size = max(128, (1 << 20) // len(self.classes_))
+        return self._apply(X, lambda scores: in_batches(choose, scores.T, size))
 
 
 class LSSVR(RegressorMixin, HeldOutResiduals):

@@ -117,7 +117,7 @@ class BaseLSSVM(LowRankModel):
             task = self._read_task(y, sample_weight, n_rows_of(X))
             weights = task.weights * self._class_factors(task, task.weights)
             if self._choose_centres(X, weights, len(task.targets.values)):
-                landmarks = self._place_landmarks(X, task.weights, weights, workers)
+                landmarks = self._place_landmarks(X, task.weights, weights, task.labels, workers)
                 self._complete(landmarks.data, self._solve_on(landmarks, task, weights), None)
                 return self
             kept = np.flatnonzero(weights)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import require
 from gramian.estimators.lssvm_base import BaseLSSVM, Task
 from gramian.estimators.path import Trial
@@ -32,10 +33,12 @@ class BaseLSClassifier(ClassifierMixin, BaseLSSVM):
                 "Invalid input - all samples with positive weights belong to the same class, so "
                 "there is nothing to separate."
             )
+        check_footprint(self, n_rows, 0, len(self.classes_))
         return self._coded(labels, self.classes_, own)
 
     def _trial_task(self, trial: Trial) -> Task:
         assert trial.classes is not None
+        check_footprint(self, len(trial.y), 0, len(trial.classes))
         return self._coded(trial.y, trial.classes, trial.weights)
 
     def _class_factors(self, task: Task, given: np.ndarray) -> np.ndarray:

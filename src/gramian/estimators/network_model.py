@@ -7,10 +7,12 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
+from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
+from gramian.kernels.columns import folded, occurring, widened
 from gramian.kernels.expansion import in_batches
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.memory import memory_limit
@@ -37,29 +39,27 @@ def one_against_rest(
     labels: np.ndarray, classes: np.ndarray, weights: np.ndarray, class_weight: Any
 ) -> tuple[np.ndarray, np.ndarray]:
     """Rows x outputs targets of 1 and -1, and the rows' weights times their classes'."""
-    # A fit holds about ten arrays of this size.
-    if (needed := 80 * len(classes) * len(labels)) > memory_limit():
-        raise ValueError(
-            f"{len(classes):,} classes in {len(labels):,} rows need about {needed / 1e9:,.0f} GB. "
-            "Is the target an identifier?"
-        )
     weights = weights * validation.class_weights(class_weight, classes, labels, weights)[labels]
     validation.check_two_classes(np.bincount(labels, weights))
     return codes.make_code("ovr", len(classes))[labels], weights
 
 
-class NetworkModel(BaseEstimator):
+class NetworkModel(AutoRequestMixin, BaseEstimator):
     n_centers: int | str
     C: float
     gamma: float | str
     max_iter: int
     random_state: Any
     n_jobs: int | None
+    centers_: Any
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+    def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        return 80 * n_classes * n_rows  # about ten tables of targets, weights and errors
 
     def _usual_centres(self, n_rows: int, n_classes: int) -> int:
         """What `n_centers="auto"` means."""
@@ -89,19 +89,31 @@ class NetworkModel(BaseEstimator):
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31))
 
-    def _keep_units(self, units: Units, origin: np.ndarray) -> None:
+    def _keep_units(self, units: Units, origin: np.ndarray, used: np.ndarray | None) -> None:
+        """Units of rows that were `folded` to the `used` columns get sparse centres."""
         self.centers_, self.gammas_ = units.centres + origin, units.gammas
         self.n_centers_, self._origin = len(units.gammas), origin
-        self._derived: dict[str, Layer] = {}
+        if used is not None:
+            self.centers_ = widened(self.centers_[:, :-1], used, self.n_features_in_)
+            self._origin = np.empty(0)
+        self._derived: dict[str, Any] = {}
+
+    def _layer(self) -> tuple[Layer, np.ndarray | None]:
+        """The units, and the columns to which their rows are folded."""
+        centres, origin, used = self.centers_, self._origin, None
+        if sparse.issparse(centres):
+            used = occurring(centres)
+            centres, origin = folded(centres, used).toarray(), np.zeros(len(used) + 1)
+        return Layer(Units(centres - origin, self.gammas_), origin), used
 
     def _by_units(self, X: Any, combine: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
         """`combine` on the units' values at the rows of X, a batch at a time."""
         check_is_fitted(self)
         X = validation.check_rows(self, X, reset=False)
         if "layer" not in self._derived:
-            units = Units(self.centers_ - self._origin, self.gammas_)
-            self._derived["layer"] = Layer(units, self._origin)
-        layer, size = self._derived["layer"], (1 << 18) // max(self.centers_.shape)
+            self._derived["layer"] = self._layer()
+        (layer, used), size = self._derived["layer"], (1 << 18) // max(self.centers_.shape)
+        X = folded(X, used)
         if sparse.issparse(X) and not self._origin.any():  # such rows stay sparse
             size = (1 << 18) // max(self.n_centers_, X.size // X.shape[0])
         with Workers(self.n_jobs) as workers:
@@ -119,4 +131,5 @@ class NetworkModel(BaseEstimator):
         self._derived = {}
         require(self.centers_.shape == (self.n_centers_, self.n_features_in_), "centres and rows")
         require(self.gammas_.shape == (self.n_centers_,), "centres and widths")
-        require(self._origin.shape == (self.n_features_in_,), "origin and features")
+        width = 0 if sparse.issparse(self.centers_) else self.n_features_in_
+        require(self._origin.shape == (width,), "origin and features")

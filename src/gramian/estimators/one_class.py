@@ -19,8 +19,8 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     Parameters
     ----------
     nu : float
-        At most this share of the training rows lies outside, and at least this share supports
-        the boundary.
+        At most this share of the training rows, by weight, lies outside, and at least this share
+        supports the boundary.
     <shared>
 
     Attributes
@@ -66,8 +66,6 @@ class OneClassSVM(OutlierMixin, BaseSVM):
             data = self._training_set(X, weights, kept, workers, centre=False)
             start = self._start(last, len(weights), kept)
             machines = enclose(data.gram, weights[kept], float(self.nu), limits, start, report)
-            # Rows on the boundary count as inside, and not as rounding happens to put them.
-            machines.bias += 2e-7 * limits.tol * np.abs(machines.bias)
             self._keep_one(data, machines)
             self.offset_ = -self.intercept_
         return self

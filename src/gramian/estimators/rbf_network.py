@@ -9,9 +9,11 @@ import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
 from gramian.estimators import validation
+from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import require
 from gramian.estimators.network_model import RULES, NetworkModel, counting_weights, one_against_rest
 from gramian.estimators.path import Fold, HeldOut, Trial
+from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
@@ -86,9 +88,10 @@ class BaseRBFNetwork(NetworkModel):
     ) -> dict[int, _Network]:
         targets, weights = self._outputs_and_weights(y, classes, counting_weights(weights))
         if not weights.all():
-            X, targets, weights = X[weights > 0], targets[weights > 0], weights[weights > 0]
+            X, y, targets, weights = (each[weights > 0] for each in (X, y, targets, weights))
         rows, count = self._prepare(X, 2 if classes is None else len(classes), workers)
-        start = rows.starting_units(weights, count, self._starting_gamma(), self._generator())
+        gamma, labels = self._starting_gamma(), None if classes is None else y
+        start = rows.starting_units(weights, count, gamma, self._generator(), labels)
         objective = Objective(rows, targets, weights, float(self.C))
         networks = {}
         for n_steps, (units, curve) in refine(objective, start, steps).items():
@@ -104,8 +107,9 @@ class BaseRBFNetwork(NetworkModel):
             y = self._read_target(y, X.shape[0])
             weights = validation.check_weights(sample_weight, X.shape[0])
             classes, steps = getattr(self, "classes_", None), int(self.max_iter)
-            network = self._networks(X, y, classes, weights, [steps], workers)[steps]
-            self._keep_units(network.units, network.origin)
+            used = columns_to_keep(X)
+            network = self._networks(folded(X, used), y, classes, weights, [steps], workers)[steps]
+            self._keep_units(network.units, network.origin, used)
             self.weights_, self.intercept_ = network.weights, network.bias
             self.loss_curve_, self.n_iter_ = np.array(network.curve), len(network.curve) - 1
         return self
@@ -115,13 +119,15 @@ class BaseRBFNetwork(NetworkModel):
         for n_steps in steps:
             validation.check_parameters(copy(self).set_params(max_iter=n_steps), RULES)
 
+        X = folded(trial.X, columns_to_keep(trial.X))
+
         def run(fold: Fold) -> list[HeldOut]:
             (train, test), workers = fold, trial.workers
-            data = trial.X[train], trial.y[train], trial.classes, trial.weights[train]
+            data = X[train], trial.y[train], trial.classes, trial.weights[train]
             # A RandomState of the user's is copied, as a refit's clone would copy it.
             networks, outputs = clone(self)._networks(*data, steps, workers), []
             for units, origin, weights, bias, _ in map(networks.__getitem__, steps):
-                values = Layer(units, origin).table(trial.X[test], workers)
+                values = Layer(units, origin).table(X[test], workers)
                 outputs.append(self._held_out(values[:, :-1] @ weights.T + bias, trial.classes))
             return outputs
 
@@ -167,6 +173,7 @@ class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
     def _outputs_and_weights(
         self, y: np.ndarray, classes: Any, weights: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
+        check_footprint(self, len(y), 0, len(classes))
         return one_against_rest(y, classes, weights, self.class_weight)
 
     def _held_out(self, scores: np.ndarray, classes: Any) -> HeldOut:

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import TrainingSet, require
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.svc_scores import ScoreReader, held_out_along
@@ -23,7 +24,6 @@ from gramian.estimators.validation import (
 )
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.kernel import dense_rows
-from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers import calibration, multiclass, svm
 from gramian.solvers.effort import Limits
@@ -92,12 +92,12 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 "Invalid input - all samples with positive weights belong to the same class, so "
                 "there is nothing to separate (and a specified nu is infeasible)."
             )
-        n_classes = len(self.classes_)
-        if (needed := 16 * n_classes * len(labels) + 100 * n_classes**2) > memory_limit():
-            raise ValueError(
-                f"{n_classes:,} classes in {len(labels):,} rows need about {needed / 1e9:,.0f} GB, "
-                "which is more than there is. Is the target an identifier?"
-            )
+        check_footprint(self, len(labels), 0, len(self.classes_))
+
+    def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        # A class's first ten rows or so support all its machines, and are copied several times.
+        coefficients = n_classes * (16 * n_rows + 80 * min(n_rows, 10 * n_classes))
+        return coefficients + 100 * n_classes**2 * (self.multiclass == "ovo")
 
     def _sign(self) -> float:
         return -1.0 if len(self.classes_) == 2 else 1.0

@@ -88,7 +88,9 @@ def _matrix(value: Any) -> bool:
 _FLAG, _TEXT, _MODEL = _of(bool, np.bool_), _of(str), _of(BaseEstimator)
 _LABEL = _of(str, bytes, Real, np.generic)
 _VECTOR, _INDICES = _floats(1), _array("i", 1)
-_SCALING = _optional(_record(_finite, _finite))
+_SCALING = _optional(
+    _any(_record(_finite, _finite), _record(_finite, _finite, _optional(_INDICES)))
+)
 _STEP = _optional(_any(_MODEL, lambda value: isinstance(value, str) and value == "passthrough"))
 
 # For each class or base class, the attributes that its answers rest on.
@@ -143,7 +145,7 @@ _REQUIRED: dict[str, dict[str, Test]] = {
         "_sigmoid": _VECTOR,
         "_thresholds": _floats(2),
         "validation_eer_": _optional(_number),
-        **dict.fromkeys(("threshold_", "_safest", "_low", "_flattery", "_prior"), _number),
+        **dict.fromkeys(("threshold_", "_low", "_flattery", "_prior"), _number),
     },
     "Gallery": {
         "_contents": _record(
@@ -171,12 +173,18 @@ _IF_PRESENT: dict[str, Test] = {
     "dual_coef_": _matrix,
     "code_": _array("if", 2),
     "_absent": _array("b", 1),
-    "centers_": _floats(2),
+    "centers_": _matrix,
     "weights_": _floats(2),
     "_coef": _floats(3),
     "estimators_": _each(_each(_optional(_MODEL))),
     "table_": _optional(_MODEL),
     "temperature_": _number,
+    "_offsets": _optional(_finite),
+    "_compression": _optional(_record(_INDICES, _finite, _finite, _finite)),
+    **dict.fromkeys(("_safest", "_first_format_fpir"), _number),
+    "_marks": _floats(2),
+    "_familiar": _optional(_record(_VECTOR, _VECTOR, _floats(2), _number, _number)),
+    "_features": _optional(_array("f", 2)),
     **dict.fromkeys(("intercept_", "gammas_", "_origin"), _VECTOR),
     **dict.fromkeys(("_single", "_flat", "_against_rest"), _FLAG),
 }
@@ -185,7 +193,7 @@ _IF_PRESENT: dict[str, Test] = {
 _POSITIONS = ("target_position", "groups_position", "first_index")
 _RECORDS: dict[str, Test] = {
     **dict.fromkeys((*_POSITIONS, "n_features", "n_bands", "window", "n_rows"), _count),
-    **dict.fromkeys(("target_name", "decimal", "date_order", "method"), _TEXT),
+    **dict.fromkeys(("target_name", "groups_name", "decimal", "date_order", "method"), _TEXT),
     **dict.fromkeys(("feature_names", "types", "kept"), _each(_TEXT)),
     **dict.fromkeys(("bands", "dropped_positions"), _each(_count)),
     "image_shape": _any(_record(_count, _count), _record(_count, _count, _count)),

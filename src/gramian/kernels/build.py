@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import sparse
 
+from gramian.kernels.columns import widened
 from gramian.kernels.gram import ComputedGram, Gram, StoredGram
 from gramian.kernels.kernel import Kernel, Matrix
 from gramian.kernels.linear import LinearGram
@@ -70,6 +71,6 @@ def sum_into_planes(
     """The w and the bias, about the true origin, of an expansion over a linear `gram`."""
     # Summing centred rows keeps a large offset from swamping w.
     layout = Layout.INVERTED if gram.frame.layout == Layout.INVERTED else Layout.MATRIX
-    frame = replace(gram.frame, layout=layout, bands=1, used=None)
+    frame = replace(gram.frame, layout=layout, bands=1)
     w = weights @ encode(frame, centres, np.float64, gram.workers).matrix
-    return w, bias - w @ frame.shift
+    return widened(w, frame.used, centres.shape[1]), bias - w @ frame.shift

@@ -3,18 +3,30 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
 from gramian.kernels import tiles
+from gramian.kernels.columns import columns_to_keep, narrowed
+from gramian.kernels.curves.base import Pairing
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows
-from gramian.kernels.points import Layout, Points, choose_frame, encode
+from gramian.kernels.points import (
+    Layout,
+    Points,
+    choose_frame,
+    diagonal_and_roughness,
+    encode,
+    encode_own,
+)
 from gramian.runtime.threads import Workers, serially, spans
 
 Decide = Callable[[np.ndarray], np.ndarray]
 _FEW_ROWS = 8  # so few would leave most lanes of a panel idle
+_SCORE_ERROR = 5e-4  # the most that float32 kernel values may move a score
+_SIZES = 2.0 ** np.arange(-40, 80, 0.25)
 
 
 class Expansion(ABC):
@@ -79,7 +91,10 @@ def n_rows_of(X: Any) -> int:
 
 
 class KernelExpansion(Expansion):
-    """`single` says that float32 kernel values are accurate enough for these weights."""
+    """`single` says that float32 kernel values are accurate enough for these weights.
+
+    That holds for rows like the training rows. Those far from the origin are scored in float64.
+    """
 
     def __init__(
         self,
@@ -113,20 +128,42 @@ class KernelExpansion(Expansion):
     def encoded(self, dtype: type, workers: Workers) -> Points:
         if dtype not in self._points:
             frame = choose_frame(self.kernel, self.centres)
-            self._points[dtype] = encode(frame, self.centres, dtype, workers)
+            self._points[dtype] = encode_own(frame, self.centres, dtype, workers)
         return self._points[dtype]
 
     def _sums(self, X: Matrix, workers: Workers) -> np.ndarray:
         if not len(self._ids):
             return np.zeros((len(self.bias), X.shape[0]))
-        sums = self._sums_in(self.dtype, X, workers)
-        if self.dtype == np.float32 and not np.isfinite(sums.sum()):
-            return self._sums_in(np.float64, X, workers)
+        centres = self.encoded(self.dtype, workers)
+        points = encode(centres.frame, X, self.dtype, workers)
+        sums = self._sums_at(centres, points, workers)
+        if self.dtype == np.float32 and not (
+            points.sizes.max() <= self.reach and np.isfinite(sums.sum())
+        ):
+            far = np.flatnonzero(~(points.sizes <= self.reach) | ~np.isfinite(sums.sum(axis=0)))
+            centres = self.encoded(np.float64, workers)
+            points = encode(centres.frame, X[far], np.float64, workers)
+            sums[:, far] = self._sums_at(centres, points, workers)
         return sums
 
-    def _sums_in(self, dtype: type, X: Matrix, workers: Workers) -> np.ndarray:
-        centres = self.encoded(dtype, workers)
-        points, rows = encode(centres.frame, X, dtype, workers), np.arange(X.shape[0])
+    @cached_property
+    def reach(self) -> float:
+        """The largest size of a point that `dtype` scores well enough. It needs `prepare`."""
+        if self.dtype == np.float64:
+            return np.inf
+        centres = self._points[self.dtype]
+        own, theirs = (diagonal_and_roughness(centres, s)[1] for s in (_SIZES, centres.sizes))
+        # Roundings are independent. A distance counts only between points of like roughness.
+        is_dot = self.kernel.pairing == Pairing.DOT
+        terms = self.weights.data * (theirs[self.weights.indices] if is_dot else 1)
+        norm = np.sqrt(np.add.reduceat(np.append(terms**2, 0), self.weights.indptr[:-1]).max())
+        fine = (own if is_dot else own**2) * norm <= _SCORE_ERROR
+        # That bound is loose, and the fit has found ordinary rows good enough by trial.
+        fine |= own <= min(2 * np.median(theirs), 3e-3)
+        return float(_SIZES[fine].max(initial=0))
+
+    def _sums_at(self, centres: Points, points: Points, workers: Workers) -> np.ndarray:
+        rows = np.arange(len(points))
         if len(rows) > _FEW_ROWS and centres.frame.layout != Layout.INVERTED:
             weights = tiles.as_weights(self.weights)
             return tiles.product(weights, centres, self._ids, points, rows, workers)
@@ -149,6 +186,8 @@ class LinearExpansion(Expansion):
     """The linear kernel's expansion, summed once into one w an output."""
 
     def __init__(self, w: Matrix, bias: np.ndarray) -> None:
+        self._used = columns_to_keep(w)
+        w = narrowed(w, self._used)
         small = w.shape[0] * w.shape[1] <= 1 << 24
         self._w = np.ascontiguousarray(dense_rows(w, slice(None)).T) if small else w.T
         super().__init__(bias, w.shape[1] if isinstance(w, np.ndarray) else 0)
@@ -162,7 +201,9 @@ class LinearExpansion(Expansion):
 
     def _sums(self, X: Matrix, workers: Workers) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):
-            return np.ascontiguousarray(dense_rows(X @ self._w, slice(None)).T)
+            return np.ascontiguousarray(
+                dense_rows(narrowed(X, self._used) @ self._w, slice(None)).T
+            )
 
 
 class GivenExpansion(Expansion):

@@ -9,10 +9,10 @@ import numpy as np
 from scipy import linalg, sparse
 
 from gramian.kernels import tiles
-from gramian.kernels.curves.base import Formula, Pairing
+from gramian.kernels.curves.base import Formula
 from gramian.kernels.kernel import Matrix
 from gramian.kernels.panels import Rows
-from gramian.kernels.points import Frame, Layout, Points, encode
+from gramian.kernels.points import Frame, diagonal_and_roughness, encode_own
 from gramian.kernels.row_cache import RowCache, RowSource
 from gramian.runtime.jit import compiled, raw
 from gramian.runtime.simd import aligned_empty, padded
@@ -141,17 +141,17 @@ class ComputedGram(Gram):
     """K computed on demand from the rows of X."""
 
     def __init__(self, frame: Frame, X: Matrix, dtype: type, workers: Workers) -> None:
-        self.frame, self.workers, self._X = frame, workers, X
-        self.points = encode(frame, X, dtype, workers)
+        self.points = encode_own(frame, X, dtype, workers)
+        self.frame, self.workers, self._X = self.points.frame, workers, X
         self.dtype = self.points.dtype
         self.is_definite = frame.kernel.is_definite
         self.value_cost = tiles.value_cost(self.points)
-        self.diagonal, self.roughness = _diagonal_and_roughness(self.points)
+        self.diagonal, self.roughness = diagonal_and_roughness(self.points, self.points.sizes)
         self._exact: Gram | None = None
         self._lock = threading.Lock()
         if tiles.uses_panels(self.points):
             nothing = read_only(np.empty((0, 0), dtype))
-            self.row_source = RowSource(frame.formula, self.points.rows, nothing, 0)
+            self.row_source = RowSource(self.frame.formula, self.points.rows, nothing, 0)
 
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
         self.filler(columns)(rows, out)
@@ -190,24 +190,6 @@ class ComputedGram(Gram):
             if self._exact is None:
                 self._exact = type(self)(self.frame, self._X, np.float64, self.workers)
         return self._exact
-
-
-def _diagonal_and_roughness(points: Points) -> tuple[np.ndarray, np.ndarray]:
-    kernel, formula = points.frame.kernel, points.frame.formula
-    # Rounding grows with the length of a sum.
-    summing = 1 + np.sqrt(points.entries) / 4 / points.frame.bands
-    with np.errstate(over="ignore", invalid="ignore"):
-        size = abs(formula.factor) * points.sizes
-        if kernel.pairing != Pairing.DOT:
-            diagonal = np.ones(len(points))
-            exact_pairing = points.frame.layout == Layout.DIFFERENCES
-            squared = kernel.pairing == Pairing.SQUARED
-            ulps = 2 + (np.sqrt(size) if exact_pairing and squared else size * summing / 2)
-        else:
-            curve, degree = kernel.curve, formula.degree
-            diagonal = curve.plain((size + formula.offset) / curve.stretch, degree)
-            ulps = curve.rounding(size + abs(formula.offset), summing, degree)
-    return diagonal, np.sqrt(ulps * (float(np.finfo(points.dtype).eps) / 2))
 
 
 @compiled

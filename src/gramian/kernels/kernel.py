@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 from scipy.spatial.distance import cdist
 
+from gramian.kernels.columns import columns_to_keep, narrowed, occurring
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.curves.base import Curve, Pairing
 from gramian.runtime.blocks import RowBlocks
@@ -48,6 +49,9 @@ class Kernel:
     def __call__(self, X: Matrix, Z: Matrix) -> np.ndarray:
         """K(X, Z) by the plain formula in float64: the yardstick for the fast paths' rounding."""
         X, Z = X.astype(np.float64, copy=False), Z.astype(np.float64, copy=False)
+        if sparse.issparse(X) and columns_to_keep(Z) is not None:
+            used = np.union1d(occurring(X), occurring(Z))
+            X, Z = narrowed(X, used), narrowed(Z, used)
         if self.pairing == Pairing.ABSOLUTE:
             paired = _absolute_distances(X, Z)
         else:

@@ -1,13 +1,14 @@
 """Rows of data, centred, scaled and laid out for whichever way of computing suits their shape."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
+from gramian.kernels.columns import narrowed, occurring
 from gramian.kernels.curves import number_of
 from gramian.kernels.curves.base import Formula, Pairing
 from gramian.kernels.kernel import Kernel, Matrix, chunks, dense_rows
@@ -18,6 +19,7 @@ from gramian.runtime.threads import Workers
 
 _SAMPLE_ROWS = 63
 _SPARSE = 0.4  # below this share of nonzeros, skipping zeros beats BLAS
+_FAR = 1e7  # of gamma |x|^2; beyond it, |x|^2 - 2 x.z + |z|^2 cancels even in float64
 _NO_COLUMNS = np.empty(0, np.int32)
 PANEL_WIDTH = 128  # up to this many features, a panel stays in the first-level cache
 
@@ -38,7 +40,7 @@ class Frame:
     shift: np.ndarray
     scale: float
     bands: int = 1  # a wide panel is read a band of columns at a time, to stay in the cache
-    used: np.ndarray | None = None  # the columns worth keeping, where there are very many
+    used: np.ndarray | None = None  # the columns worth keeping, of very many; `shift` is of these
     curved: bool = True  # False gives the curve's argument, less any constant, as the value
 
     @cached_property
@@ -96,14 +98,14 @@ def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
 
 def _inverted_frame(kernel: Kernel, X: Matrix, sample: Matrix, centre: bool, scale: float) -> Frame:
     assert not isinstance(sample, np.ndarray)
-    shift = np.zeros(X.shape[1])
+    used = occurring(X) if not isinstance(X, np.ndarray) and X.shape[1] > X.size else None
+    sample = narrowed(sample, used)
+    shift = np.zeros(sample.shape[1])
     if centre:
         # Centring fills a column in, so it is kept for those that are nearly full already.
         columns, counts = np.unique(sample.indices, return_counts=True)
         full = columns[counts == sample.shape[0]]
         shift[full] = np.median(sample[:, full].toarray(), axis=0) if len(full) else 0
-    very_wide = not isinstance(X, np.ndarray) and X.shape[1] > X.nnz
-    used = np.unique(X.indices) if very_wide else None  # type: ignore[union-attr]
     return Frame(kernel, Layout.INVERTED, shift, scale, used=used)
 
 
@@ -147,6 +149,35 @@ def encode(frame: Frame, X: Matrix, dtype: type | np.dtype, workers: Workers) ->
     starts = np.ascontiguousarray(cuts[:: frame.bands])
     full = frame.layout in (Layout.DIFFERENCES, Layout.MATRIX)
     return Points(frame, Rows(values, columns, starts, own, width, cuts, frame.bands, full), sizes)
+
+
+def encode_own(frame: Frame, X: Matrix, dtype: type, workers: Workers) -> Points:
+    """`encode` for the rows that the frame was chosen for. Its sample may have missed far ones."""
+    points = encode(frame, X, dtype, workers)
+    by_products = frame.layout in (Layout.NONZEROS, Layout.MATRIX)
+    distances = frame.kernel.pairing == Pairing.SQUARED
+    if by_products and distances and points.sizes.max() * abs(frame.formula.factor) > _FAR:
+        return encode(replace(frame, layout=Layout.DIFFERENCES, bands=1), X, dtype, workers)
+    return points
+
+
+def diagonal_and_roughness(points: Points, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """K[i, i], and the root of its rounding error, for points like these but of other `sizes`."""
+    kernel, formula = points.frame.kernel, points.frame.formula
+    # Rounding grows with the length of a sum.
+    summing = 1 + np.sqrt(points.entries) / 4 / points.frame.bands
+    with np.errstate(over="ignore", invalid="ignore"):
+        size = abs(formula.factor) * sizes
+        if kernel.pairing != Pairing.DOT:
+            diagonal = np.ones(len(sizes))
+            exact_pairing = points.frame.layout == Layout.DIFFERENCES
+            squared = kernel.pairing == Pairing.SQUARED
+            ulps = 2 + (np.sqrt(size) if exact_pairing and squared else size * summing / 2)
+        else:
+            curve, degree = kernel.curve, formula.degree
+            diagonal = curve.plain((size + formula.offset) / curve.stretch, degree)
+            ulps = curve.rounding(size + abs(formula.offset), summing, degree)
+    return diagonal, np.sqrt(ulps * (float(np.finfo(points.dtype).eps) / 2))
 
 
 @compiled
@@ -210,7 +241,8 @@ def _encode_sparse(frame: Frame, X: Matrix, dtype: type | np.dtype) -> tuple[np.
     matrix = sparse.csr_array(X, dtype=np.float64)
     if len(shifted := np.flatnonzero(frame.shift)):
         n_rows = matrix.shape[0]
-        pattern = np.tile(shifted, n_rows), np.arange(n_rows + 1) * len(shifted)
+        moved = shifted if frame.used is None else frame.used[shifted]
+        pattern = np.tile(moved, n_rows), np.arange(n_rows + 1) * len(shifted)
         shifts = np.tile(frame.shift[shifted], n_rows)
         matrix = matrix - sparse.csr_array((shifts, *pattern), shape=matrix.shape)
     values = (matrix.data * frame.scale).astype(dtype)
@@ -221,6 +253,6 @@ def _encode_sparse(frame: Frame, X: Matrix, dtype: type | np.dtype) -> tuple[np.
     sizes[matrix.indptr[1:] == matrix.indptr[:-1]] = 0
     columns, starts = matrix.indices, matrix.indptr
     if frame.used is not None:
-        kept = sparse.csr_array((values, columns, starts), shape=matrix.shape)[:, frame.used]
+        kept = narrowed(sparse.csr_array((values, columns, starts), matrix.shape), frame.used)
         values, columns, starts = kept.data, kept.indices, kept.indptr
     return values, columns.astype(np.int32), starts.astype(np.int64), sizes

@@ -252,7 +252,23 @@ def enclose(
     else:
         _begin(gram, dual, sums, start)
     ordinary = min(weights.mean(), sums[0]) * gram.typical_value
-    outcome = solve(gram, dual, lambda *_: np.array([ordinary]), limits, report)
+
+    def scale(_: Dual, now: Conditions) -> np.ndarray:
+        # Under a narrow kernel and a small nu, all the scores are far below an ordinary term.
+        least = nu * ordinary if gram.is_bounded else ordinary
+        return np.clip(np.abs(now.bias), least, ordinary)
+
+    outcome = solve(gram, dual, scale, limits, report)
+    # Rows on the boundary lie within the gap of it, on either side. All but nu must be inside, and
+    # by so much that no rounding in a prediction puts them out.
+    outermost = np.argsort(-dual.residual)
+    inside = outermost[np.cumsum(weights[outermost]) > sums[0] * (1 + 1e-12)]
+    if len(inside):
+        size, room = np.abs(outcome.bias), scale(dual, Conditions(dual)) / 2
+        if not outcome.single:  # less will do, and this is the same for weights as for repeats
+            room = np.minimum(room, np.maximum(size, sums * gram.typical_value / 100) / 100)
+        edge = dual.residual[inside[0]] + limits.tol * room + 1e-12 * size
+        outcome.bias = np.maximum(outcome.bias, edge)
     machines = _machines(gram, dual, outcome, outcome.bias)
     finite = np.isfinite(machines.margin)
     machines.margin = np.where(finite, machines.margin, 0) * np.abs(outcome.bias) / 2

@@ -90,12 +90,13 @@ class Tournament:
             points = encode(self._centres.frame, batch, self._centres.dtype, workers)
             with np.errstate(over="ignore", invalid="ignore"):
                 players = (points.matrix @ self._means - self._handicaps).argmax(axis=1)
-            open_rows = np.arange(len(points))
-            for _ in range(4):
+            near = points.sizes <= self._expansion.reach
+            open_rows = np.flatnonzero(near)
+            for _ in range(4 if len(open_rows) else 0):
                 open_rows = self._round(points, players, open_rows, workers)
                 if len(open_rows) < len(self._pairs) * _ROWS_A_CLASS / 4:
                     break
-            if len(open_rows):
+            if len(open_rows := np.union1d(open_rows, np.flatnonzero(~near))):
                 players[open_rows] = self._expansion.apply(batch[open_rows], vote, workers)
             return names[players]
 

@@ -91,9 +91,10 @@ def expansion_scores(x: Value, model: Any, single: bool) -> Value:
 
 
 def _probes(centres: Matrix) -> np.ndarray:
-    """Rows like the training rows: some of the centres."""
+    """Rows like the training rows: some of the centres, and the one that rounds worst."""
     count = max(2, min(_PROBES, (1 << 22) // centres.shape[1]))
-    return dense_rows(centres, slice(None, None, -(-centres.shape[0] // count)))
+    evenly = np.arange(0, centres.shape[0], -(-centres.shape[0] // count))
+    return dense_rows(centres, np.union1d(evenly, squared_norms(centres).argmax()))
 
 
 def _is_small(error: np.ndarray, scores: np.ndarray) -> bool:
@@ -117,7 +118,11 @@ def _float32_kernel_suffices(model: Any) -> bool:
     )
     # The probes may have missed a distant centre, near which the exponent loses the most.
     worst = 4 * _ROUNDING * np.max(-lines[-1] * abs(weights).max(axis=0).toarray().ravel())
-    return _is_small(2 * np.maximum(np.abs(rough - exact), worst / 2), exact)
+    error = 2 * np.maximum(np.abs(rough - exact), worst / 2)
+    # However widely a one-class model's scores spread, its boundary rows are only just inside.
+    if hasattr(model, "offset_") and error.max() > _TOLERANCE * min(weights.max(), *model.offset_):
+        return False
+    return _is_small(error, exact)
 
 
 def float32_input_suffices(parts: Parts) -> bool:

@@ -13,11 +13,12 @@ from scipy import linalg
 
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import spans
-from gramian.solvers.logistic.design import Design, dense_square_cost, whole_vectors
-from gramian.solvers.logistic.objective import Objective, Point
+from gramian.solvers.logistic.design import Design, SparseDesign, dense_square_cost, whole_vectors
+from gramian.solvers.logistic.objective import Objective, Point, keeps_residuals
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 _FREE = 3e-4  # seconds; a Hessian this cheap is computed exactly at every step
+_STEPS_AHEAD = 100  # about as many follow a Hessian that leaves out blocks
 _ROWS_PER_UNKNOWN = 8  # the fewest that a sampled Hessian may use
 
 
@@ -25,12 +26,19 @@ class TooRoughError(Exception):
     """float32 cannot resolve this Hessian."""
 
 
-def _bends(objective: Objective, point: Point) -> np.ndarray:
+def _bends(objective: Objective, point: Point, part: slice) -> np.ndarray:
     """v p (1 - p), as outputs x padded rows."""
-    sizes = np.abs(np.concatenate(point.residuals, axis=1))
-    weights = np.maximum(objective.weights, 1e-30).astype(sizes.dtype)
+    sizes, own = (
+        np.abs(point.residuals(part)),
+        objective.weights[part.start : whole_vectors(part.stop)],
+    )
+    weights = np.maximum(own, 1e-30).astype(sizes.dtype)
     # The floor keeps products with it from being subnormal, which is slow.
-    return np.maximum(sizes * (1 - sizes / weights), weights * 1e-14 * (objective.weights > 0))
+    return np.maximum(sizes * (1 - sizes / weights), weights * 1e-14 * (own > 0))
+
+
+def _all_bends(objective: Objective, point: Point) -> np.ndarray:
+    return np.hstack([_bends(objective, point, part) for part in objective.design.parts])
 
 
 def _sum_to_zero(step: np.ndarray) -> np.ndarray:
@@ -39,13 +47,13 @@ def _sum_to_zero(step: np.ndarray) -> np.ndarray:
 
 def diagonal_inverse(objective: Objective, point: Point, n_rows: int = 0) -> Inverse:
     """Treats the columns as uncorrelated about their means, which needs no centred copy."""
-    design, bends = objective.design, _bends(objective, point)
+    design = objective.design
 
     def moments(part: slice) -> np.ndarray:
-        own = np.ascontiguousarray(bends[:, part.start : whole_vectors(part.stop)])
+        own = _bends(objective, point, part)
         return np.array([design.pull_back(own, part), design.pull_back(own, part, True)], float)
 
-    first, second = reduce(np.add, design.map(moments, design.parts, objective.cost))
+    first, second = reduce(np.add, design.each_part(moments, objective.cost))
     total = first[:, -1] + 1e-300
     means = first / total[:, None]
     spread = np.maximum(second - means * first, 1e-6 * second)
@@ -137,7 +145,8 @@ def _through(factors: list[np.ndarray]) -> Inverse:
 
 def shared_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
     """Gives every class the mean of their blocks. For one output, this is Newton's method."""
-    block = _block(objective, _bends(objective, point).mean(axis=0), n_rows)
+    means = [_bends(objective, point, part).mean(axis=0) for part in objective.design.parts]
+    block = _block(objective, np.concatenate(means), n_rows)
     factor = _factor(objective, block)
     if objective.outputs == 1:
         return _through([factor])
@@ -154,15 +163,15 @@ def classwise_inverse(objective: Objective, point: Point, n_rows: int) -> Invers
     def factor(bends: np.ndarray) -> np.ndarray:
         return _factor(objective, _block(objective, bends, n_rows))
 
-    return _through(objective.design.workers.map(factor, list(_bends(objective, point))))
+    return _through(objective.design.workers.map(factor, list(_all_bends(objective, point))))
 
 
 def full_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
     design, k, width = objective.design, objective.outputs, objective.design.width
-    bends = _bends(objective, point)[:, : design.n_rows]
+    bends = _all_bends(objective, point)[:, : design.n_rows]
     rows, factors = _sample(design, bends.sum(axis=0), n_rows)
     weights = objective.weights[rows]
-    p = np.concatenate(point.residuals, axis=1)[:, rows].T / weights[:, None]
+    p = np.hstack([point.residuals(part) for part in design.parts])[:, rows].T / weights[:, None]
     p[np.arange(len(rows)), objective.labels[rows]] += 1
     roots = ((p + 1e-12) * np.sqrt(weights * factors)[:, None]).astype(objective.dtype)
     own_bends = (bends[:, rows] * factors).T.astype(objective.dtype)
@@ -190,10 +199,15 @@ class Method(NamedTuple):
     fixed_cost: float
     row_cost: float
     fewest_rows: int
+    use_cost: float = 0.0  # at each step
 
     @property
     def cost(self) -> float:
         return self.fixed_cost + self.row_cost * self.fewest_rows
+
+
+def _step_cost(objective: Objective) -> float:
+    return objective.cost + 2e-4 + objective.outputs * objective.design.width * 4e-8
 
 
 def _methods(objective: Objective) -> list[Method]:
@@ -204,11 +218,16 @@ def _methods(objective: Objective) -> list[Method]:
     def offer(build: Callable[..., Inverse], count: int, size: int, row: float, rows: int) -> None:
         if 8 * (count + 4) * size**2 <= 2 * working_memory():
             fixed = count * (1e-4 + design.n_rows * 2e-8 + size**2 * (3e-9 + size * 7e-12))
-            methods.append(Method(build, fixed, count * row, min(design.n_rows, rows)))
+            entry = 1.5e-10 * k if build is shared_inverse else 1e-9
+            use = count * size**2 * entry * (k > 1)  # one output takes only a few Newton steps
+            methods.append(Method(build, fixed, count * row, min(design.n_rows, rows), use))
 
     rows = _ROWS_PER_UNKNOWN * design.width
     offer(shared_inverse, 1, design.width, design.square_cost, max(rows, 2000))
-    if k > 1:
+    # Where the classes have features of their own, as in texts, the diagonal does better anyway.
+    if methods[-1].use_cost > 4 * _step_cost(objective) and isinstance(design, SparseDesign):
+        methods.pop()
+    if k > 1 and keeps_residuals(design.n_rows, k):
         # Whole classes share threads better than the parts of a gradient do.
         offer(classwise_inverse, k, design.width, design.square_cost / 2, max(rows // 3, 500))
         offer(full_inverse, 1, k * design.width, dense_square_cost(k * design.width), k * rows // 2)
@@ -223,7 +242,7 @@ class Curvature:
 
     def __init__(self, objective: Objective) -> None:
         self._objective, self._methods = objective, _methods(objective)
-        self._step_cost = objective.cost + 2e-4 + objective.outputs * objective.design.width * 4e-8
+        self._step_cost = _step_cost(objective)
         self._built_at = self._built_value = 0.0
         self._method: Method | None = None
         self.inverse: Inverse
@@ -237,7 +256,7 @@ class Curvature:
         since, allowance = spent - self._built_at, spent + 6 * self._step_cost
         # While the model ignores X, the classes' blocks differ only by a factor.
         choices = self._methods if point.W[:, :-1].any() else self._methods[:2]
-        method = [m for m in choices if m.cost <= allowance or m is choices[0]][-1]
+        method = [m for m in choices if self._price(m) <= allowance or m is choices[0]][-1]
         free = method.row_cost > 0 and method.fixed_cost + method.row_cost * n_rows < _FREE
         if not (forced or free or self._repays(method, point, spent, steps_left)):
             return False
@@ -250,8 +269,12 @@ class Curvature:
         self.is_exact = self.is_whole and rows >= n_rows
         return True
 
+    def _price(self, method: Method) -> float:
+        """With wide sparse rows, using an inverse can cost many times as much as a gradient."""
+        return method.cost + _STEPS_AHEAD * max(0.0, method.use_cost - self._step_cost / 2)
+
     def _repays(self, method: Method, point: Point, spent: float, steps_left: float) -> bool:
-        if steps_left * self._step_cost < 1.5 * method.cost:
+        if steps_left * self._step_cost < 1.5 * self._price(method):
             return False
         if method is not self._method:
             return True

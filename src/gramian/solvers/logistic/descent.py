@@ -11,6 +11,7 @@ from gramian.solvers.logistic.curvature import Curvature, TooRoughError, diagona
 from gramian.solvers.logistic.objective import Objective, Point
 
 _MEMORY = 8, 30  # the fewest and most past steps; more are kept where gradients are dearer
+_LONG = 20_000  # unknowns
 _STRETCH = 1.35  # the loss flattens ahead of a step, so the quadratic model's is a little short
 _ROUGH_GAP = 1e-7  # float32 is trusted no nearer to the minimum than this
 _MOST_IDLE = 15  # steps without a new lowest value, after which only rounding is at work
@@ -163,7 +164,9 @@ class QuasiNewton(Search):
         self._curvature = Curvature(objective)
         size = objective.outputs * objective.design.width
         slots = int(np.clip(objective.cost / (size * 4e-9), *_MEMORY))
-        self._steps, self._changes = np.empty((slots, size)), np.empty((slots, size))
+        # Past steps only guide the next, and reading long ones costs more than a gradient.
+        dtype = objective.dtype if size > _LONG else np.float64
+        self._steps, self._changes = np.empty((2, slots, size), dtype)
         self._scales, self._count = np.empty(slots), 0
         self._moved = False
 
@@ -181,6 +184,8 @@ class QuasiNewton(Search):
             point, self._steps_left(point), forced=afresh
         )
         self._moved = False
+        if afresh and self.objective.dtype == np.float64 != self._steps.dtype:
+            self._steps, self._changes = np.empty((2, *self._steps.shape))
         # While the objective falls fast, past steps describe a curvature that is gone.
         falling = bool(self.gains) and self.gains[-1] > 0.01 * point.value
         if afresh or (renewed and (curvature.is_exact or (curvature.is_whole and falling))):

@@ -5,7 +5,7 @@ padded to whole SIMD vectors.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -19,6 +19,7 @@ from gramian.solvers.logistic import sparse_loops
 from gramian.solvers.logistic.sparse_loops import Entries
 
 ROW_MULTIPLE = NARROW_BYTES // 4
+MANY_OUTPUTS = 1000  # with so many, the scores of all the rows are never held at once
 _SMALL = 50_000  # entries; so few stay dense and in float64
 _WORTH_THREADS = 3e-4  # seconds
 _FEW_OUTPUTS, _CACHE_BYTES = 8, 1 << 20
@@ -47,7 +48,9 @@ class Design(ABC):
     def __init__(self, shape: tuple[int, ...], workers: Workers) -> None:
         (self.n_rows, self.n_features), self.workers = shape, workers
 
-    def _split(self, most_rows: float) -> None:
+    def _split(self, most_rows: float, outputs: int) -> None:
+        if outputs >= MANY_OUTPUTS:
+            most_rows = min(most_rows, max(64, (1 << 22) // outputs))
         count = -(-self.n_rows // int(most_rows))
         if self.n_rows * self.row_cost > _WORTH_THREADS:
             count += count % 2
@@ -58,6 +61,11 @@ class Design(ABC):
         if cost > _WORTH_THREADS:
             return self.workers.map(function, items)
         return [function(item) for item in items]
+
+    def each_part(self, function: Callable[[slice], Any], cost: float) -> Iterator[Any]:
+        """`map` over the parts, with few results held at a time."""
+        for wave in spans(len(self.parts), max(16, 4 * self.workers.count)):
+            yield from self.map(function, self.parts[wave], cost)
 
     def as_planes(self, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights and intercepts for the rows as they were given."""
@@ -95,7 +103,7 @@ class DenseDesign(Design):
         self._X, self.width = X, X.shape[1] + 1
         self.row_cost = 1e-8 + outputs * 2e-9 + self.width * (3e-10 + outputs * 7e-11)
         self.square_cost = dense_square_cost(self.width)
-        self._split(max(256, 4 * outputs, (1 << 19) // (self.width + 2 * outputs)))
+        self._split(max(256, 4 * outputs, (1 << 19) // (self.width + 2 * outputs)), outputs)
         # Any point amid the rows will do, since the intercept is free.
         step = self.n_rows // 256 + 1
         self.shift = weights[::step] @ X[::step] / weights[::step].sum()
@@ -183,7 +191,7 @@ class SparseDesign(Design):
         self.row_cost = 2e-8 + outputs * 4e-9 + each * (1.5e-9 + outputs * 1e-10)
         self.square_cost = min(each * (4e-9 + each * 7e-10), dense_square_cost(self.width))
         # Each part makes a gradient of its own, which must be a small share of its work.
-        self._split(max(64, 2e-3 / self.row_cost, 8 * self.width / (each + 1)))
+        self._split(max(64, 2e-3 / self.row_cost, 8 * self.width / (each + 1)), outputs)
 
     @cached_property
     def _squared(self) -> Entries:

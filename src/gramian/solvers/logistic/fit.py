@@ -14,6 +14,7 @@ from gramian.solvers.logistic.descent import Descent, QuasiNewton, Search
 from gramian.solvers.logistic.design import check_size, design_for
 from gramian.solvers.logistic.kernel_features import kernel_features, row_products
 from gramian.solvers.logistic.objective import Objective
+from gramian.solvers.logistic.twins import twin_basis
 
 _ABSENT = -1e6  # the score of a class without weight, whose best one is minus infinity
 _MOST_SPANNING_ROWS = 2000  # the products of more would cost as much as the steps that they save
@@ -62,6 +63,10 @@ class Problem:
             size = K.diagonal().max()
             if size > 1e-100 and max(values_of_C) * self.weights.max() * size < _LARGEST_SPANNED:
                 return self._in_span(K, origin, values_of_C, tol, max_iter)
+        many = search is QuasiNewton and self._outputs > 2 and not isinstance(X, np.ndarray)
+        if many and (basis := twin_basis(X)) is not None:
+            fits = replace(self, X=X @ basis.T)._descend(search, values_of_C, tol, max_iter)
+            return (fit._replace(planes=np.ascontiguousarray(fit.planes @ basis)) for fit in fits)
         return self._descend(search, values_of_C, tol, max_iter)
 
     def _in_span(self, K: np.ndarray, origin: np.ndarray, *settings: Any) -> Iterator[Fit]:

@@ -4,6 +4,7 @@ p is the softmax of the scores. A single output is the score of class 1 against 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from gramian.runtime.simd import (
     store,
     where_greater,
 )
-from gramian.solvers.logistic.design import Design, whole_vectors
+from gramian.solvers.logistic.design import MANY_OUTPUTS, Design, whole_vectors
 
 _LOG2_E = math.log2(math.e)
 
@@ -57,11 +58,15 @@ def _residuals(Z: np.ndarray, labels: np.ndarray, weights: np.ndarray, terms: np
         store(terms, count + row, (own - 1.0) + others)
 
 
+def keeps_residuals(n_rows: int, outputs: int) -> bool:
+    return outputs < MANY_OUTPUTS or n_rows * outputs <= 1 << 24
+
+
 class Point(NamedTuple):
     W: np.ndarray
     value: float
     gradient: np.ndarray
-    residuals: list[np.ndarray]  # v (p - y) for each part, as outputs x padded rows
+    residuals: Callable[[slice], np.ndarray]  # v (p - y) of a part, as outputs x padded rows
 
 
 class Objective:
@@ -97,19 +102,29 @@ class Objective:
         self.evaluations += 1
         score = design.scorer(W, self.dtype)
 
-        def visit(part: slice) -> tuple[float, np.ndarray, np.ndarray]:
+        keep, kept = keeps_residuals(design.n_rows, self.outputs), dict[int, np.ndarray]()
+        labels, weights = self._labels, self._weights
+
+        def errors(part: slice) -> tuple[float, np.ndarray]:
             R = score(part)
             rows = slice(part.start, part.start + R.shape[1])
             terms = np.empty((2, R.shape[1]), R.dtype)
-            _residuals(R, self._labels[rows], self._weights[rows], terms)
+            _residuals(R, labels[rows], weights[rows], terms)
             losses = np.log1p(terms[1], out=terms[1])
             losses += terms[0]
-            return self.weights[rows] @ losses, design.pull_back(R, part), R
+            return self.weights[rows] @ losses, R
 
-        losses, pulls, residuals = zip(*design.map(visit, design.parts, self.cost), strict=True)
+        def visit(part: slice) -> tuple[float, np.ndarray]:
+            loss, R = errors(part)
+            if keep:
+                kept[part.start] = R
+            return loss, design.pull_back(R, part)
+
         gradient = self.ridge * W
         gradient[:, -1] = 0
-        value = float(sum(losses) + np.vdot(gradient, W) / 2)
-        for pull in pulls:
+        penalty, total = np.vdot(gradient, W) / 2, 0.0
+        for loss, pull in design.each_part(visit, self.cost):
+            total += loss
             gradient += pull
-        return Point(W, value, gradient, list(residuals))
+        residuals = (lambda part: kept[part.start]) if keep else lambda part: errors(part)[1]
+        return Point(W, float(total + penalty), gradient, residuals)

@@ -25,6 +25,7 @@ from gramian.solvers.lssvm.system import TOLERANCE
 BYTES_AN_ENTRY = 24  # of an m x m matrix: K and the normal matrix in float64, and a partial sum
 _FLOP_SECONDS = 1.2e-11  # in float32, on one core
 LARGEST_SCALE = 0.04  # a mean squared loss beyond this, an output, allows no larger error
+_SAMPLED_A_CLASS = 30  # rows, however rare the class is
 _MEMORY = 30  # past steps
 _STEPS_A_ROUND = 15  # before the preconditioner is renewed
 
@@ -56,7 +57,9 @@ class LowRankProblem:
         loss: Loss,
         gram: ComputedGram,
         centres: np.ndarray,
+        labels: np.ndarray | None = None,
     ) -> None:
+        self._labels = labels
         self._rows, self._targets, self._loss, self._workers = rows, targets, loss, gram.workers
         self._unit = float(weights.max())  # so that no sum leaves the range of float32
         self._weights, self._C = weights / self._unit, C * self._unit
@@ -106,7 +109,11 @@ class LowRankProblem:
         """Weights on about so many rows that stand for those of all."""
         if count >= np.count_nonzero(self._weights):
             return self._weights
-        chances = np.minimum(1, self._weights * count / self._weights.sum())
+        rates = count / self._weights.sum()
+        if self._labels is not None:
+            totals = np.bincount(self._labels, self._weights)
+            rates = np.maximum(rates, _SAMPLED_A_CLASS / np.maximum(totals, 1e-300))[self._labels]
+        chances = np.minimum(1, self._weights * rates)
         drawn = rng.random(len(chances)) < chances
         return np.divide(self._weights, chances, out=np.zeros(len(drawn)), where=drawn)
 

@@ -13,6 +13,7 @@ from gramian.solvers.kmeans import move_centres
 CHOICES = ("uniform", "kmeans", "entropy")
 _POOL = 6  # rows a landmark, from which k-means and the entropy choose
 _LLOYD_STEPS = 4
+_A_CLASS = 10  # landmarks; chance all but never misses a class that expects so many
 
 
 def draw_rows(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -23,7 +24,46 @@ def draw_rows(weights: np.ndarray, count: int, rng: np.random.Generator) -> np.n
     return np.sort(np.argpartition(turns, count - 1)[:count])
 
 
+def rows_of_rare_classes(
+    weights: np.ndarray, labels: np.ndarray, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """Rising numbers of a few rows of each class that a draw of `count` rows might miss."""
+    totals = np.bincount(labels, weights)
+    rare = totals * count < _A_CLASS * totals.sum()
+    rows = np.flatnonzero(rare[labels] & (weights > 0))
+    rows = rows[np.lexsort((rng.exponential(size=len(rows)) / weights[rows], labels[rows]))]
+    ranks = np.arange(len(rows)) - np.searchsorted(labels[rows], labels[rows])
+    rows = rows[ranks < np.clip(count // (2 * np.count_nonzero(totals)), 1, _A_CLASS)]
+    # With more classes than landmarks, the heaviest come first.
+    return np.sort(rows[np.argsort(-totals[labels[rows]], kind="stable")[:count]])
+
+
 def choose_landmarks(
+    rows: RowBlocks,
+    weights: np.ndarray,
+    labels: np.ndarray | None,
+    kernel: Kernel,
+    count: int,
+    choice: str,
+    rng: np.random.Generator,
+    workers: Workers,
+) -> tuple[Matrix, np.ndarray]:
+    """The landmarks, and the number of each one's row; -1 for one that is no row."""
+    if labels is None or not len(sure := rows_of_rare_classes(weights, labels, count, rng)):
+        return _by_choice(rows, weights, kernel, count, choice, rng, workers)
+    others, own = weights.copy(), rows.take(sure)
+    others[sure] = 0
+    if len(sure) == count or not others.any():
+        return own, sure
+    centres, ids = _by_choice(rows, others, kernel, count - len(sure), choice, rng, workers)
+    ids = np.concatenate((ids, sure))
+    order = np.argsort(ids, kind="stable")
+    if sparse.issparse(centres):
+        return sparse.vstack((centres, own), "csr")[order], ids[order]
+    return np.vstack((centres, dense_rows(own, slice(None))))[order], ids[order]
+
+
+def _by_choice(
     rows: RowBlocks,
     weights: np.ndarray,
     kernel: Kernel,
@@ -32,7 +72,6 @@ def choose_landmarks(
     rng: np.random.Generator,
     workers: Workers,
 ) -> tuple[Matrix, np.ndarray]:
-    """The landmarks, and the number of each one's row; -1 for one that is no row."""
     ids = draw_rows(weights, count * (1 if choice == "uniform" else _POOL), rng)
     pool = rows.take(ids)
     if len(ids) <= count:

@@ -34,7 +34,8 @@ class Committee:
     def _new_layer(self, going: np.ndarray, weights: np.ndarray) -> None:
         """Placed and refined where the problems' weights now lie."""
         rows = self._rows
-        start = rows.starting_units(weights, self._n_units, self._gamma, self._rng)
+        labels = self._signs.argmax(axis=0) if len(self._signs) > 1 else 1 * (self._signs[0] > 0)
+        start = rows.starting_units(weights, self._n_units, self._gamma, self._rng, labels)
         objective = Objective(rows, self._signs[going].T, weights, self._C)
         units = refine(objective, start, [self._steps])[self._steps].units
         self.layers.append(units)

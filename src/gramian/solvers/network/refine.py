@@ -13,7 +13,7 @@ from scipy import linalg, optimize
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.blocks import total_over
 from gramian.runtime.memory import working_memory
-from gramian.solvers.network.rows import Rows
+from gramian.solvers.network.rows import Rows, Start
 from gramian.solvers.network.units import Units, lift, responses, row_runs
 
 _MOST_STRETCH = 8.0  # of log(gamma), either way; a wild trial step must not overflow
@@ -100,8 +100,9 @@ class Objective:
         return float(value), Units(by_centre, by_width)
 
 
-def refine(objective: Objective, start: Units, steps: Collection[int]) -> dict[int, Refined]:
+def refine(objective: Objective, begin: Start, steps: Collection[int]) -> dict[int, Refined]:
     """The units after each number of `steps`, all from one descent. No steps have no curve."""
+    start, movable = begin
     if not max(steps):
         return {0: Refined(start, [])}
     lifted, count = objective.rows.lifted_for(start), len(start.gammas)
@@ -122,6 +123,7 @@ def refine(objective: Objective, start: Units, steps: Collection[int]) -> dict[i
         gradient = np.empty_like(moves)
         np.multiply(slopes.centres, reach, out=gradient[:, :-1])
         gradient[:, -1] = slopes.gammas * (stretch == moves[:, -1])
+        gradient[~movable] = 0
         first = objective.total_weight * curve[0] + 1e-300
         return value / first, gradient.ravel() / first
 

@@ -1,9 +1,11 @@
 """Training rows made ready for networks, and the units that a fit starts from."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.kernels.kernel import Matrix, dense_rows, squared_norms
 from gramian.runtime.threads import Workers
 from gramian.solvers.kmeans import distinct_rows, find_centres
 from gramian.solvers.network.units import Units, lift
@@ -11,6 +13,19 @@ from gramian.solvers.network.units import Units, lift
 _SINGLE_ENTRIES = 1 << 14  # with fewer, float32 saves no time worth having
 _WIDE = 256  # features; with so many, the k-means of the start is worth doing in float32
 _SINGLE_EXPONENT = 1e3  # float32 keeps four decimals of a difference of terms this large
+_CENTRES_A_CLASS = 3
+
+
+class Start(NamedTuple):
+    units: Units
+    movable: np.ndarray  # not a rare class's units, which the many rows would take for themselves
+
+
+def _rare_classes(labels: np.ndarray, weights: np.ndarray, count: int) -> np.ndarray:
+    """Those whose weight is worth under half of one of `count` centres, the heaviest first."""
+    shares = np.bincount(labels, weights) / weights.sum()
+    rare = np.flatnonzero((shares > 0) & (shares * count < 0.5))
+    return rare[np.argsort(-shares[rare], kind="stable")][: count // 2]
 
 
 class Rows:
@@ -51,25 +66,58 @@ class Rows:
         single = self._single and largest < _SINGLE_EXPONENT
         return self._lifted_in(np.float32 if single else np.float64)
 
+    def _take(self, ids: np.ndarray) -> Matrix:
+        """Some of the distinct rows, measured from the origin."""
+        if self._single and self._wide:
+            return self._lifted_in(np.float32)[self.distinct[ids], :-2]
+        return lift(self.X[self.distinct[ids]], self.origin)[:, :-2].copy()
+
+    def _centres(
+        self, ids: np.ndarray, totals: np.ndarray, count: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        """Of some distinct rows, given the weights of all."""
+        take = lambda some: self._take(ids[some])  # noqa: E731
+        centres = find_centres(take, totals[ids], count, rng, self.workers)
+        return centres.astype(np.float64, copy=False)
+
     def starting_units(
-        self, weights: np.ndarray, count: int, gamma: float | None, rng: np.random.Generator
-    ) -> Units:
+        self,
+        weights: np.ndarray,
+        count: int,
+        gamma: float | None,
+        rng: np.random.Generator,
+        labels: np.ndarray | None = None,
+    ) -> Start:
         """k-means centres, each with the distance to the nearest other as its deviation.
 
-        With `gamma`, the widths keep their proportions, and that is their geometric mean.
+        With `gamma`, the widths keep their proportions, and that is their geometric mean. A class
+        of `labels` that is too rare to be sure of a centre gets units of its own, as wide as it is.
         """
+        rare = np.empty(0, np.int64) if labels is None else _rare_classes(labels, weights, count)
+        each = int(np.clip(count // (8 * max(1, len(rare))), 1, _CENTRES_A_CLASS))
+        owned, radii, free = [], [], np.ones(len(self.distinct), bool)
+        for label in rare:
+            totals = np.bincount(self._places, weights * (labels == label))
+            ids = np.flatnonzero(totals)
+            owned.append(own := self._centres(ids, totals, each, rng))
+            rows, free[ids] = self._take(ids).astype(np.float64), False
+            nearest = squared_norms(rows) + (squared_norms(own) - 2 * rows @ own.T).min(axis=1)
+            radii.append(np.average(nearest, weights=totals[ids]))
+        rest = count - sum(map(len, owned))
+        ids = np.flatnonzero(free) if free.sum() >= rest else np.arange(len(free))
+        common = self._centres(ids, np.bincount(self._places, weights), rest, rng)
 
-        def take(ids: np.ndarray) -> Matrix:
-            if self._single and self._wide:
-                return self._lifted_in(np.float32)[self.distinct[ids], :-2]
-            return lift(self.X[self.distinct[ids]], self.origin)[:, :-2].copy()
-
-        centres = find_centres(take, np.bincount(self._places, weights), count, rng, self.workers)
-        centres = centres.astype(np.float64, copy=False)
-        lengths = np.einsum("ij,ij->i", centres, centres)
-        distances = lengths + lengths[:, None] - 2 * centres @ centres.T
-        np.fill_diagonal(distances, np.inf if len(centres) > 1 else self.spread)
-        gammas = 0.5 / np.maximum(distances.min(axis=1), 1e-12 * (lengths + self.spread))
+        lengths = squared_norms(common)
+        distances = lengths + lengths[:, None] - 2 * common @ common.T
+        np.fill_diagonal(distances, np.inf if len(common) > 1 else self.spread)
+        variances = [distances.min(axis=1)]
+        for own, radius in zip(owned, radii, strict=True):
+            apart = squared_norms(own) + (lengths - 2 * own @ common.T).min(axis=1)
+            # New rows lie further out than the few that placed the centres, and one has no radius.
+            variances.append(np.maximum(2 * radius, apart / 16))
+        centres = np.vstack([common, *owned])
+        least = 1e-12 * (squared_norms(centres) + self.spread)
+        gammas = 0.5 / np.maximum(np.concatenate(variances), least)
         if gamma is not None:
             gammas *= max(gamma, 1e-12 / self.spread) / np.exp(np.log(gammas).mean())
-        return Units(centres, gammas)
+        return Start(Units(centres, gammas), np.arange(len(gammas)) < len(common))
