@@ -9,7 +9,10 @@ from gramian.cli import options, output
 from gramian.cli.options import option
 from gramian.studies.wording import counted
 
-_METHODS = "auto, cosine, plda, kissme, least-squares, weighted, euclidean, logistic, svm, adaboost"
+_METHODS = (
+    "auto, cosine, mahalanobis, plda, kissme, least-squares, weighted, euclidean, logistic, svm, "
+    "adaboost"
+)
 
 
 def enroll(
@@ -46,11 +49,11 @@ def enroll(
     *,
     reading: options.ReadingRows,
 ) -> None:
-    """Make a gallery of people, or add to one with no retraining."""
+    """Make a gallery of people, or add to one."""
     shape = None if image is None else options.parse_shape(image)
     options.check_destination(gallery, *data, train, kind="gallery")
 
-    from gramian.studies import enrolment
+    from gramian.studies import enrolment, galleries
 
     setup = enrolment.Setup(train, verifier, method, far, fpir, shape, seed)
     given = {**reading.arguments(), "drop": options._parse_columns(drop)}
@@ -61,4 +64,5 @@ def enroll(
         output.note(f"left out {counted(done.n_repeats, 'sample')} that the gallery already held")
     people = f"{done.n_new_people:,} new {'person' if done.n_new_people == 1 else 'people'}"
     output.say(f"Enrolled {counted(done.n_samples, 'sample')}, with {people}")
-    output.say_fields({**output.describe_gallery(done.model), "Saved to": gallery})
+    fields = output.describe_gallery(done.model) | galleries.refusals(done.model)
+    output.say_fields({**fields, "Saved to": gallery})

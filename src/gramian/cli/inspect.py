@@ -11,6 +11,7 @@ def inspect(model_path: options.ModelPath) -> None:
     from gramian.io.model_file import load_model
     from gramian.io.pixels import dropped_bands
     from gramian.studies.columns import count_kinds, describe_columns
+    from gramian.studies.galleries import refusals
     from gramian.studies.summary import summarise
 
     model = load_model(model_path)
@@ -22,7 +23,7 @@ def inspect(model_path: options.ModelPath) -> None:
     )
     if model.is_gallery or model.is_verifier:
         training = {"Training rows": model.n_rows, "Features": features, "Left out": left_out}
-        output.say_fields({**output.describe_gallery(model), **training})
+        output.say_fields({**output.describe_gallery(model), **refusals(model), **training})
         if model.is_gallery and len(gallery := model.estimator):
             output.say("")
             people = zip(gallery.names_, gallery.counts_, strict=True)

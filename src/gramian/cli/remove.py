@@ -11,7 +11,7 @@ def remove(
     gallery: options.GalleryPath,
     names: Annotated[list[str], typer.Argument(metavar="NAME", help="The people to remove.")],
 ) -> None:
-    """Erase people's names and samples from a gallery."""
+    """Erase people from a gallery, with all that it learnt from them."""
     from gramian.io.dataset import listing
     from gramian.studies import enrolment
 

@@ -34,12 +34,16 @@ def verify(
     if as_json:
         output.say(json.dumps(answers))
         return
-    threshold = f"{answers['threshold']:.4g}"
+    threshold = _distance(answers["threshold"])
     rows = (
         [
             *(pair["a"], pair["b"], "same" if pair["same"] else "different"),
-            *(f"{pair['distance']:.4g}", threshold, output.format_share(pair["probability"])),
+            *(_distance(pair["distance"]), threshold, output.format_share(pair["probability"])),
         ]
         for pair in answers["pairs"]
     )
     output.say_table([["A", "B", "Answer", "Distance", "Threshold", "Probability"], *rows])
+
+
+def _distance(value: float | None) -> str:
+    return "-" if value is None else f"{value:.4g}"

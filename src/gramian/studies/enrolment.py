@@ -32,7 +32,8 @@ class Setup:
     An existing gallery takes a new `fpir`, and must already agree with whatever else is given.
 
     The verifier is read from the file `verifier`, or is fitted on the people in `train`, or else
-    on those being enrolled. `image` is the (height, width) of rows that are greyscale pictures.
+    on the enrolled, afresh at every change.
+    `image` is the (height, width) of rows that are greyscale pictures.
     """
 
     train: Path | None = None
@@ -99,8 +100,7 @@ def remove(path: PathLike, names: Iterable[str]) -> Gallery:
                 f"{path} holds nobody named {listing(unknown)}, so nothing was removed; "
                 f"it holds {listing(gallery.names_) or 'nobody'}"
             )
-        for name in leaving:
-            gallery.remove(name)
+        gallery.remove(*leaving)
     return gallery
 
 
@@ -118,7 +118,6 @@ def _start(
     paths: list[Path], name: str | None, setup: Setup, request: Request
 ) -> tuple[Model, Dataset | None]:
     """An empty gallery, and the samples to enrol if they had to be read for it."""
-    data = None
     if setup.verifier is not None:
         model = load_model(setup.verifier)
         model = Model(verifier_of(model), model.layout, n_rows=model.n_rows)
@@ -133,17 +132,25 @@ def _start(
             "one; add --train DATA or --verifier FILE, or check the gallery's name"
         )
     else:
-        model = fit_verifier(data := _read_first(paths, setup, request), setup)
-    return replace(model, estimator=Gallery(model.estimator)), data
+        model = _new_verifier(data := _read_first(paths, setup, request), setup)
+        return replace(model, estimator=Gallery(model.estimator, learn=True)), data
+    return replace(model, estimator=Gallery(model.estimator)), None
 
 
 def fit_verifier(data: Dataset, setup: Setup) -> Model:
     """A verifier of the identities in `data`. Grey pictures pass through `PhotoFeatures`."""
+    model = _new_verifier(data, setup)
+    model.estimator.fit(data.X, names_of(data))
+    return replace(model, n_rows=data.X.shape[0])
+
+
+def _new_verifier(data: Dataset, setup: Setup) -> Model:
+    names_of(data)  # It refuses data without names.
     shape = setup.image or data.layout.image_shape
     features = gramian.PhotoFeatures(shape) if shape and len(shape) == 2 else None
     given = _given(method=setup.method, far=setup.far, random_state=setup.seed)
-    verifier = PairVerifier(features=features, **given).fit(data.X, names_of(data))
-    return Model(verifier, pictures.with_pictures(data, setup.image), n_rows=data.X.shape[0])
+    verifier = PairVerifier(features=features, **given)
+    return Model(verifier, pictures.with_pictures(data, setup.image))
 
 
 def _read_first(paths: list[Path], setup: Setup, request: Request) -> Dataset:
@@ -184,7 +191,7 @@ def _check_agreement(model: Model, setup: Setup, request: Request, fact: str) ->
     if flags:
         listed = ", ".join(f"--{flag}" for flag in flags)
         raise ValueError(
-            f"{fact}, with another {listed}, and is not fitted again; leave out {listed}, or "
+            f"{fact}, with another {listed}, and keeps its settings; leave out {listed}, or "
             "make a new gallery from the data"
         )
 

@@ -81,7 +81,7 @@ def identification_columns(
     columns["prediction"] = np.where(accepted, names[:, 0], "")
     columns["distance"] = distances[:, 0]
     for rank in range(count if top else 0):
-        columns[f"match_{rank + 1}"] = names[:, rank]
+        columns[f"match_{rank + 1}"] = np.where(np.isinf(distances[:, rank]), "", names[:, rank])
         columns[f"distance_{rank + 1}"] = distances[:, rank]
     return columns
 
@@ -105,9 +105,26 @@ def verify(model: Model, first: Dataset, second: Dataset) -> dict[str, Any]:
     columns = {
         "a": labels[0],
         "b": labels[1],
-        "same": (distances <= verifier.threshold_).tolist(),
-        "distance": distances.tolist(),
-        "probability": verifier.probability(*samples).tolist(),
+        "same": verifier._accepts(distances).tolist(),
+        "distance": list(map(finite, distances.tolist())),
+        "probability": verifier._probabilities(distances).tolist(),
     }
     pairs = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    return {"threshold": float(verifier.threshold_), "far": verifier.far, "pairs": pairs}
+    return {"threshold": finite(verifier.threshold_), "far": verifier.far, "pairs": pairs}
+
+
+def finite(distance: float) -> float | None:
+    """JSON has no infinity."""
+    return float(distance) if np.isfinite(distance) else None
+
+
+def refusals(model: Model) -> dict[str, str]:
+    """The fields of a summary that say why nothing is accepted, where that is so."""
+    fields = {}
+    if verifier_of(model).threshold_ == -np.inf:
+        fields["Verify accepts"] = "no pair, since the samples give no safe threshold"
+    if model.is_gallery and len(model.estimator):
+        threshold, note = model.estimator._verdict()
+        if threshold == -np.inf:
+            fields["Identify accepts"] = note
+    return fields

@@ -14,8 +14,7 @@ from gramian.runtime.progress import progress_bar
 from gramian.studies import statistics
 from gramian.studies.columns import require_vectors
 from gramian.studies.evaluation import commonest_confusions
-from gramian.studies.galleries import names_of
-from gramian.studies.wording import counted
+from gramian.studies.galleries import finite, names_of
 from gramian.verification.gallery import Gallery
 from gramian.verification.pairs import sample_pairs
 from gramian.verification.ranks import Ranks, ranks_among
@@ -59,16 +58,17 @@ def recognise(model: Model, data: Dataset, *, progress: bool = False) -> Recogni
             if len(owners) < 2:
                 raise ValueError("a verifier is scored on pairs of rows, but there is only one row")
             return _verify(model.estimator, data.X, owners)
-        scores, ranks = _identify(model.estimator, data.X, labels, progress)
-        verified = _verify(model.estimator.verifier_, data.X, owners)
+        fresh = _not_enrolled(model.estimator, data.X)
+        X = data.X if fresh.all() else data.X[fresh]
+        scores, ranks = _identify(model.estimator, X, labels[fresh], progress)
+        scores["copies"] = int(np.sum(~fresh))
+        verified = _verify(model.estimator.verifier_, X, owners_of(labels[fresh], X))
     return Recognition(scores | verified.scores, verified.pairs, ranks)
 
 
 def _identify(
     gallery: Gallery, X: Any, labels: np.ndarray, progress: bool
 ) -> tuple[dict[str, Any], Ranks]:
-    if not len(gallery):
-        raise ValueError("nobody is enrolled in the gallery; add identities with gramian enroll")
     names = np.asarray(gallery.names_, object)
     own, threshold = _enrolled_as(labels, names), gallery.threshold_
     known = own >= 0
@@ -76,12 +76,6 @@ def _identify(
         warnings.warn(
             f"none of the labels ({listing(np.unique(labels), 3)}) is enrolled "
             f"({listing(names, 3)}), so every row counts as a stranger",
-            stacklevel=4,
-        )
-    if copies := _count_copies(gallery, X):
-        warnings.warn(
-            f"{copies:,} of the {counted(len(own), 'probe')} exactly repeat enrolled rows, which "
-            "flatters the result; test on samples that were not enrolled",
             stacklevel=4,
         )
     matched, distances = _search(gallery, X, progress)
@@ -93,8 +87,7 @@ def _identify(
         "enrolled_probes": int(known.sum()),
         "stranger_probes": int((~known).sum()),
         "strangers": len(np.unique(labels[~known])),
-        "copies": copies,
-        "threshold": _finite(threshold),
+        "threshold": finite(threshold),
         "target_fpir": float(gallery.fpir),
     }
     for key, hits, rows in [
@@ -138,15 +131,19 @@ def _enrolled_as(labels: np.ndarray, names: np.ndarray) -> np.ndarray:
 
 def _search(gallery: Gallery, X: Any, progress: bool) -> tuple[np.ndarray, np.ndarray]:
     n_rows, depth, parts = X.shape[0], min(_DEPTH, len(gallery)), []
-    with progress_bar("Identifying", enabled=progress) as report:
+    with progress_bar("Identifying", enabled=progress) as report, warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".* match nobody")  # the pairs' test counts them all
         for start in range(0, n_rows, _PROBES_PER_STEP):
             parts.append(gallery.matches(X[start : start + _PROBES_PER_STEP], k=depth))
             report((start + _PROBES_PER_STEP) / n_rows)
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _count_copies(gallery: Gallery, X: Any) -> int:
-    """A gallery keeps embedded points, which rounding can move a little, so bytes will not do."""
+def _not_enrolled(gallery: Gallery, X: Any) -> np.ndarray:
+    """A mask of the rows that can test a gallery. A copy of an enrolled row would always pass."""
+    if not len(gallery):
+        raise ValueError("nobody is enrolled in the gallery; add identities with gramian enroll")
+    # A gallery keeps embedded points, which rounding can move a little, so bytes will not do.
     enrolled, probes = gallery.samples_[0], gallery.verifier_.embed(X)
     # A copy lies beside its original when both are ordered along a random direction.
     direction = np.random.default_rng(0).normal(size=probes.shape[1])
@@ -157,13 +154,16 @@ def _count_copies(gallery: Gallery, X: Any) -> int:
         np.abs(enrolled[order.take(after + step, mode="clip")] - probes).max(axis=1)
         for step in (-1, 0)
     ]
-    return int(np.sum(np.minimum(*gaps) <= 1e-9 * np.abs(probes).max(axis=1)))
+    fresh = np.minimum(*gaps) > 1e-9 * np.abs(probes).max(axis=1)
+    if not fresh.any():
+        raise ValueError("every row is enrolled already; test on samples that were not enrolled")
+    return np.asarray(fresh)
 
 
 def _verify(verifier: PairVerifier, X: Any, owners: np.ndarray) -> Recognition:
     pairs = sample_pairs(owners, MOST_PAIRS, np.random.default_rng(0))
     distances, same = distances_of(verifier, X, pairs), pairs.same
-    accepted, both = distances <= verifier.threshold_, same.any() and not same.all()
+    accepted, both = verifier._accepts(distances), same.any() and not same.all()
     sides = owners[pairs.first], owners[pairs.second]
     scores: dict[str, Any] = {
         "rows": len(owners),
@@ -171,7 +171,7 @@ def _verify(verifier: PairVerifier, X: Any, owners: np.ndarray) -> Recognition:
         "method": verifier.method_,
         "same_pairs": int(same.sum()),
         "different_pairs": int((~same).sum()),
-        "verifier_threshold": _finite(verifier.threshold_),
+        "verifier_threshold": finite(verifier.threshold_),
         "target_far": float(verifier.far),
         "eer": metrics.equal_error_rate(distances, same) if both else None,
         **dict.fromkeys(["far", "far_interval", "frr", "frr_interval"]),
@@ -199,8 +199,3 @@ def _pair_interval(hits: np.ndarray, first: np.ndarray, second: np.ndarray) -> l
     variance = float(sums @ sums) * n_identities / (n_identities - 2) / len(hits) ** 2
     n_independent = spread / max(variance, spread / len(hits))
     return statistics.wilson(share, n_independent, statistics.margin(1, n_identities - 1))
-
-
-def _finite(threshold: float) -> float | None:
-    """JSON has no infinity."""
-    return float(threshold) if np.isfinite(threshold) else None

@@ -28,9 +28,7 @@ def answer(scores: Scores) -> str:
         return " ".join([_of_verifier(scores), *_over_target(scores, "far", "false-accept rate")])
     sentences = [_of_gallery(scores), *_over_target(scores, "fpir", "rate for strangers")]
     if scores["copies"]:
-        sentences.append(
-            f"Exact copies of enrolled rows ({scores['copies']:,} of the probes) flatter this."
-        )
+        sentences.append(f"Exact copies of enrolled rows ({scores['copies']:,}) were left out.")
     return " ".join(sentences)
 
 

@@ -3,37 +3,35 @@
 import threading
 import warnings
 from copy import copy
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
 
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
-from gramian.runtime.threads import Workers, spans
-from gramian.verification.inputs import RATE, as_names, number_names
+from gramian.runtime.threads import Workers
+from gramian.verification import relearning
+from gramian.verification.contents import Contents
+from gramian.verification.inputs import RATE, as_names, lack_of_pairs, number_names
 from gramian.verification.nearest import Nearest, find_nearest
-from gramian.verification.pairs import sample_pairs
-from gramian.verification.thresholds import LOW_SHARE, Impostors
+from gramian.verification.open_set import Verdict, find_threshold, first_format_threshold
 from gramian.verification.verifier import PairVerifier
 
-_RULES = {"fpir": RATE, "verifier": (lambda v: isinstance(v, PairVerifier), "a PairVerifier")}
+_RULES = {
+    "fpir": RATE,
+    "verifier": (lambda v: isinstance(v, PairVerifier), "a PairVerifier"),
+    "learn": validation.FLAG,
+}
+_CANNOT_FORGET = {
+    False: "The samples are removed, but the verifier was fitted on them and is not fitted again, "
+    "so it keeps a likeness of them. To erase that too, make the gallery again from the others' "
+    "samples, with gramian enroll or learn=True.",
+    True: "The samples are removed, but this gallery is from an earlier release and cannot forget "
+    "what its verifier learnt. If that was fitted on them, a likeness can still be recovered. To "
+    "erase it, enroll the others' samples in a new gallery, and delete this file.",
+}
 _EDITING = threading.Lock()  # not a gallery's own, since a lock cannot be copied or pickled
-
-
-class _Contents(NamedTuple):
-    """Replaced whole by each change, so that a failure or another thread never sees half of one.
-
-    The `probes` are a random sample of the rows, which play strangers to the other identities.
-    """
-
-    names: list[Any]
-    points: np.ndarray
-    owners: np.ndarray  # each row's place in `names`
-    lots: np.ndarray  # a random number a row; the lowest make it a probe
-    probes: np.ndarray
-    rival_sums: np.ndarray  # probes x 1: the nearest other identity, as in `Nearest`
-    rivals: np.ndarray
 
 
 class Gallery(BaseEstimator):
@@ -41,10 +39,13 @@ class Gallery(BaseEstimator):
 
     Parameters
     ----------
-    verifier : a fitted `PairVerifier`
-        It is not fitted again. The gallery keeps it as it was at the first enrolment.
+    verifier : PairVerifier
+        Without `learn` it must be fitted, and stays as it was at the first enrolment.
     fpir : float
         The false-positive identification rate not to exceed: the share of strangers given a name.
+    learn : bool
+        Fit a copy of the verifier on the enrolled, afresh at every change, so that nothing of a
+        removed identity remains. The gallery then keeps each sample's features.
 
     Attributes
     ----------
@@ -53,95 +54,112 @@ class Gallery(BaseEstimator):
     samples_ : two arrays
         Each sample as the verifier's `embed` gives it, and its identity's place in `names_`.
     threshold_ : float
-        It falls as the gallery grows.
+        It follows every change. It is minus infinity if none is safe, and nobody is then named.
     verifier_ : PairVerifier
     """
 
     _search_parameters = ("verifier",)  # `verifier_` is what is saved
     _contents: tuple[Any, ...]
+    _features: np.ndarray | None  # with `learn`, the samples as the verifier's `features` give them
 
-    def __init__(self, verifier: PairVerifier, fpir: float = 0.01) -> None:
-        self.verifier, self.fpir = verifier, fpir
+    def __init__(self, verifier: PairVerifier, fpir: float = 0.01, *, learn: bool = False) -> None:
+        self.verifier, self.fpir, self.learn = verifier, fpir, learn
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_contents" in vars(self)
 
-    def _held(self) -> _Contents:
+    def _held(self) -> Contents:
         validation.check_parameters(self, _RULES)
         if self.__sklearn_is_fitted__():
-            return _Contents(*self._contents)
-        nothing = np.empty(0, np.int64)
-        return _Contents([], np.empty((0, 0)), nothing, np.empty(0), nothing, *Nearest.nobody(0, 1))
+            return Contents(*self._contents)
+        return Contents.of([], np.empty((0, 0)), np.empty(0, np.int64))
 
     def _fitted_verifier(self) -> PairVerifier:
         verifier: PairVerifier = vars(self).get("verifier_", self.verifier)
         if not hasattr(verifier, "threshold_"):
             raise ValueError(
-                "The gallery's verifier is not fitted. Pass PairVerifier().fit(X, identities)."
+                "The gallery's verifier is not fitted. Pass PairVerifier().fit(X, identities), "
+                "or enrol with learn=True."
             )
         return verifier
 
     def fit(self, X: Any, names: Any) -> Self:
-        """Enrol just these. The verifier must be fitted already."""
-        self.__dict__.update(vars(type(self)(self.verifier, self.fpir).enroll(X, names)))
+        """Enrol just these."""
+        self.__dict__ = type(self)(**self.get_params(deep=False)).enroll(X, names).__dict__
         return self
 
     def enroll(self, X: Any, names: Any) -> Self:
         """Add samples, of new identities or of known ones. One name may serve all the rows."""
         with _EDITING:
-            old, verifier = self._held(), copy(self._fitted_verifier())
-            added = verifier.embed(X)
+            old, begun = self._held(), self.__sklearn_is_fitted__()
+            if self._learns() and not begun:
+                verifier, rows = relearning.begin(self.verifier, X)
+            else:
+                rows = (verifier := copy(self._fitted_verifier()))._rows(X)
             known = {name: number for number, name in enumerate(old.names)}
-            owners = number_names(as_names(names, len(added), "names"), known)
-            lots = np.random.default_rng([len(old.lots), len(known)]).random(len(added))
-            grown = old._replace(
-                names=list(known),
-                points=np.vstack((old.points, added)) if len(old.points) else added,
-                owners=np.concatenate((old.owners, owners)),
-                lots=np.concatenate((old.lots, lots)),
-            )
-            contents = self._with_rivals(grown, verifier, len(old.points))
-            self.verifier_, self.n_features_in_ = verifier, verifier.n_features_in_
-            self._contents, self._derived = tuple(contents), dict[Any, float]()
+            owners = number_names(as_names(names, len(rows), "names"), known)
+            if not self.learn:
+                verifier._foreign(rows)
+                grown = old.plus(list(known), verifier._points(rows), owners)
+                self._change(verifier, grown, len(old.points))
+            elif not begun and (lack := lack_of_pairs(owners)):
+                raise ValueError(lack)
+            else:
+                kept = rows.copy() if not begun else np.vstack((vars(self)["_features"], rows))
+                self._relearn(verifier, list(known), kept, np.concatenate((old.owners, owners)))
+                self.verifier_._foreign(rows)
         return self
 
-    def remove(self, name: Any) -> Self:
-        """Forget an identity and all its samples."""
+    def remove(self, *names: Any) -> Self:
+        """Forget identities and all their samples: all of them or, if one is unknown, none.
+
+        A warning says if a verifier that is not fitted again has learnt from them.
+        """
         with _EDITING:
             old = self._held()
-            if name not in old.names:
-                raise ValueError(f"{name!r} is not enrolled.")
-            gone = old.names.index(name)
-            kept = old.owners != gone
-            sound = kept[old.probes] & (old.rivals[:, 0] != gone)
-            shrunk = _Contents(
-                old.names[:gone] + old.names[gone + 1 :],
-                old.points[kept],
-                (old.owners - (old.owners > gone))[kept],
-                old.lots[kept],
-                (np.cumsum(kept) - 1)[old.probes[sound]],
-                old.rival_sums[sound],
-                (old.rivals - (old.rivals > gone))[sound],
-            )
-            contents = self._with_rivals(shrunk, self.verifier_, len(shrunk.points))
-            self._contents, self._derived = tuple(contents), {}
+            if not names:
+                raise ValueError("Give the names to remove.")
+            if unknown := [name for name in names if name not in old.names]:
+                raise ValueError(f"{unknown[0]!r} is not enrolled.")
+            gone = np.isin(np.arange(len(old.names)), list(map(old.names.index, names)))
+            shrunk, leaving, verifier = old.without(gone), gone[old.owners], self.verifier_
+            if self._learns():
+                self._relearn(
+                    verifier, shrunk.names, vars(self)["_features"][~leaving], shrunk.owners
+                )
+                return self
+            if verifier._is_first_format or verifier._learnt_from(old.points[leaving]):
+                warnings.warn(_CANNOT_FORGET[verifier._is_first_format], stacklevel=2)
+            self._change(verifier, shrunk, len(shrunk.points))
         return self
 
-    def _with_rivals(self, held: _Contents, verifier: PairVerifier, n_met: int) -> _Contents:
-        """Choose the probes afresh. Those that `held` has have met its first `n_met` rows."""
-        count = min(len(held.lots), int(np.clip(30 / self.fpir, 1000, 100_000)))
-        probes = np.sort(np.argpartition(held.lots, count - 1)[:count]) if count else held.probes
-        found, known = Nearest.nobody(count, 1), np.isin(probes, held.probes)
-        places = np.searchsorted(held.probes, probes[known])
-        found.sums[known], found.owners[known] = held.rival_sums[places], held.rivals[places]
-        with Workers(verifier.n_jobs) as workers:
-            for some, rows in (known, slice(n_met, None)), (~known, slice(None)):
-                if some.any() and len(held.points[rows]):
-                    part, ids = found.of(some), probes[some]
-                    sides = held.points[ids], held.points[rows], held.owners[rows]
-                    find_nearest(verifier.scorer, *sides, part, workers, held.owners[ids])
-                    found.sums[some], found.owners[some] = part
-        return held._replace(probes=probes, rival_sums=found.sums, rivals=found.owners)
+    def _learns(self) -> bool:
+        if self.__sklearn_is_fitted__() and self.learn != (vars(self).get("_features") is not None):
+            raise ValueError("learn cannot change after the first enrolment. Make a new gallery.")
+        return self.learn
+
+    def _relearn(
+        self, verifier: PairVerifier, names: list[Any], rows: np.ndarray, owners: np.ndarray
+    ) -> None:
+        verifier = relearning.relearnt(verifier, rows, owners)
+        self._change(verifier, Contents.of(names, verifier._points(rows), owners), 0, rows)
+
+    def _change(
+        self, verifier: PairVerifier, held: Contents, n_met: int, rows: np.ndarray | None = None
+    ) -> None:
+        """In one step, so that another thread never meets one verifier with another's points."""
+        self.__dict__ = self.get_params(deep=False) | {
+            "verifier_": verifier,
+            "n_features_in_": verifier.n_features_in_,
+            "_contents": tuple(held.with_rivals(verifier, self.fpir, n_met)),
+            "_features": rows,
+        }
+
+    def _snapshot(self) -> Self:
+        """The gallery as it is, whatever another thread does to it."""
+        frozen = object.__new__(type(self))
+        frozen.__dict__ = self.__dict__
+        return frozen
 
     def __len__(self) -> int:
         return len(self._held().names)
@@ -167,85 +185,52 @@ class Gallery(BaseEstimator):
 
     @property
     def threshold_(self) -> float:
-        return self._threshold(self._held())
+        threshold, note = self._snapshot()._verdict()
+        if note:
+            warnings.warn(note, stacklevel=2)
+        return threshold
 
-    def _threshold(self, held: _Contents) -> float:
-        if not held.names:
-            return -np.inf
-        kept = self.__dict__.setdefault("_derived", {})
-        if (key := (self.fpir, len(held.names), len(held.points))) not in kept:
-            kept[key] = self._find_threshold(held)
-        return float(kept[key])
+    def _verdict(self) -> Verdict:
+        if not (held := self._held()).names:
+            return Verdict(-np.inf)
+        kept: dict[float, Verdict] = self.__dict__.setdefault("_derived", {})
+        if self.fpir not in kept:
+            unchanged = vars(self).get("_first_format_fpir") == self.fpir
+            find = first_format_threshold if unchanged else find_threshold
+            kept[self.fpir] = find(held, self.verifier_, float(self.fpir))
+        return kept[self.fpir]
 
-    def _find_threshold(self, held: _Contents) -> float:
-        verifier, fpir = self.verifier_, float(self.fpir)
-        met, safest, reach = held.rivals[:, 0] >= 0, verifier._safest, ""
-        if met.any():
-            distances = verifier.scorer.finish(held.rival_sums[met, 0]) - self._flattery(held)
-            rivals = Impostors(distances, held.owners[held.probes[met]], held.rivals[met, 0])
-            # A true stranger meets one identity more than these probes did.
-            rate = fpir * (1 - 1 / len(held.names))
-            if rivals.supports(rate):
-                return rivals.threshold(rate)
-            safest = min(safest, rivals.threshold(0.0))
-            if (smallest := rivals.smallest_rate(fpir)) < 1:
-                reach = f" The smallest rate that it supports is about {smallest:g}."
-        # A stranger has one chance with each sample, so the rates of pairs add up at worst.
-        rates, thresholds = verifier._thresholds.T
-        if (enough := rates <= fpir / len(held.points)).any():
-            return float(thresholds[enough][0])
-        warnings.warn(
-            f"The gallery and its verifier have seen too few identities to support fpir={fpir:g}, "
-            f"so the threshold is the safest that they give.{reach}",
-            stacklevel=4,
-        )
-        return safest
-
-    def _flattery(self, held: _Contents) -> float:
-        """How much further apart these identities lie because the verifier was fitted on them."""
-        verifier = self.verifier_
-        pairs = sample_pairs(held.owners, 20_000, np.random.default_rng(0))
-        with Workers(verifier.n_jobs) as workers:
-            distances = verifier.scorer.paired(held.points, *pairs.only(~pairs.same)[:2], workers)
-        excess = np.quantile(distances, LOW_SHARE) - verifier._low
-        return float(np.clip(excess, 0, verifier._flattery))
-
-    def _search(self, held: _Contents, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
-        verifier = self._fitted_verifier()
-        probes = verifier.embed(X)
+    def _search(self, X: Any, k: int) -> tuple[np.ndarray, np.ndarray]:
+        held, verifier = self._held(), self._fitted_verifier()
+        probes, foreign = verifier._embed_checked(X)
         found = Nearest.nobody(len(probes), k)
         with Workers(verifier.n_jobs) as workers:
             find_nearest(verifier.scorer, probes, held.points, held.owners, found, workers)
+        found.owners[foreign], found.sums[foreign] = -1, np.inf
         return found.owners, verifier.scorer.finish(found.sums)
 
     def identify(self, X: Any) -> np.ndarray:
         """For each row the name of the nearest identity, or None if that is too far."""
-        held = self._held()
-        owners, distances = self._search(held, X, 1)
-        return _named(held, np.where(distances[:, 0] <= self._threshold(held), owners[:, 0], -1))
+        owners, distances = (now := self._snapshot())._search(X, 1)
+        return _named(now._held(), np.where(distances[:, 0] <= now.threshold_, owners[:, 0], -1))
 
     def matches(self, X: Any, k: int = 5) -> tuple[np.ndarray, np.ndarray]:
         """Names and distances, rows x k, of the nearest identities, whatever the threshold.
 
-        An identity's distance is that of its nearest sample. None and inf fill any spare places.
+        An identity's distance is that of its nearest sample. None and inf fill any spare places,
+        and all those of a row that the verifier refuses, such as an uncropped photo.
         """
         if not validation.whole(1)[0](k):
             raise ValueError(f"k must be an integer of 1 or more, not {k!r}.")
-        held = self._held()
-        owners, distances = self._search(held, X, int(k))
-        return _named(held, owners), distances
+        owners, distances = (now := self._snapshot())._search(X, int(k))
+        return _named(now._held(), owners), distances
 
     def distances(self, X: Any) -> np.ndarray:
         """Rows x identities, in the order of `names_`."""
-        held, verifier = self._held(), self._fitted_verifier()
-        probes, order = verifier.embed(X), np.argsort(held.owners, kind="stable")
-        out = np.empty((len(probes), len(held.names)))
-        points, starts = (
-            held.points[order],
-            np.searchsorted(held.owners[order], range(out.shape[1])),
-        )
-        for rows in spans(len(probes), max(1, (1 << 24) // len(points))) if held.names else []:
-            out[rows] = np.minimum.reduceat(verifier._matrix(probes[rows], points), starts, axis=1)
+        verifier = (now := self._snapshot())._fitted_verifier()
+        probes, foreign = verifier._embed_checked(X)
+        out = now._held().distances(verifier, probes)
+        out[foreign] = np.inf
         return out
 
     def __getstate__(self) -> dict[str, Any]:
@@ -264,11 +249,17 @@ class Gallery(BaseEstimator):
         require(held.rivals.shape == held.rival_sums.shape == (len(held.probes), 1), "probes")
         require((np.diff([-1, *held.probes, count]) > 0).all(), "probes and samples")
         require(((held.rivals >= -1) & (held.rivals < len(held.names))).all(), "rivals and names")
+        if "_features" not in vars(self):
+            self.__dict__.setdefault("_first_format_fpir", self.fpir)
+        if self._learns():
+            require(
+                np.shape(vars(self)["_features"]) == (count, len(verifier._axes[0])), "features"
+            )
         require(len(set(held.names)) == len(held.names), "names")
         self._contents = tuple(held._replace(points=np.ascontiguousarray(held.points)))
 
 
-def _named(held: _Contents, owners: np.ndarray) -> np.ndarray:
+def _named(held: Contents, owners: np.ndarray) -> np.ndarray:
     """The owner -1 is None."""
     names = (held.names[owner] if owner >= 0 else None for owner in owners.ravel().tolist())
     return np.fromiter(names, object, owners.size).reshape(owners.shape)

@@ -59,6 +59,18 @@ def number_names(names: list[Any], known: dict[Any, int]) -> np.ndarray:
         raise ValueError(f"A name must be text or a number ({error}).") from None
 
 
+def lack_of_pairs(owners: np.ndarray) -> str | None:
+    """Why rows of these identities cannot teach a verifier, if they cannot."""
+    if not owners.any():
+        return "All the rows have one identity. A verifier needs two or more."
+    if np.bincount(owners).max() < 2:
+        return (
+            f"No identity has two samples ({len(owners):,} rows have {len(owners):,} identities), "
+            "so nothing shows how one identity varies. Add samples, or check the labels."
+        )
+    return None
+
+
 def check_same(same: Any, n_pairs: int) -> np.ndarray:
     values = np.asarray(same)
     if values.shape != (n_pairs,):

@@ -14,6 +14,7 @@ from gramian.estimators.logistic import LogisticClassifier
 from gramian.estimators.svc import SVC
 from gramian.verification.evidence import Evidence, Groups
 from gramian.verification.scorer import Scorer
+from gramian.verification.thresholds import FEW_IDENTITIES
 
 _EM_STEPS = 4
 
@@ -88,17 +89,22 @@ def _linear(lesson: Lesson, slopes: np.ndarray, offset: float) -> Scorer:
     return Scorer("absolute", np.ones(lesson.width), lesson.widened(slopes), float(offset))
 
 
-def cosine(lesson: Lesson) -> Scorer:
-    """1 - cos(a, b), which is |a - b|^2 for points of length sqrt(1 / 2)."""
+def mahalanobis(lesson: Lesson) -> Scorer:
+    """|a - b|^2 after whitening within identities."""
     scatter = lesson.evidence.same_scatter
-    variances, vectors = lesson.once("cosine", lambda: np.linalg.eigh(lesson.part(scatter)))
+    variances, vectors = lesson.once("whitening", lambda: np.linalg.eigh(lesson.part(scatter)))
     # Directions of no variance within identities are left as they are, and the others shrink.
     factors = (1 + np.maximum(variances, 0) / lesson.ridge(variances.mean())) ** -0.5
     if not lesson.outside:
-        return Scorer("squared", lesson.widened(vectors * factors), length=0.5**0.5)
+        return Scorer("squared", lesson.widened(vectors * factors))
     vectors = lesson.widened(vectors)
     change = (vectors * factors) @ vectors.T - np.eye(lesson.width)
-    return Scorer("squared", change, in_place=True, length=0.5**0.5)
+    return Scorer("squared", change, in_place=True)
+
+
+def cosine(lesson: Lesson) -> Scorer:
+    """1 - cos(a, b) of whitened rows, which is |a - b|^2 for points of length sqrt(1 / 2)."""
+    return mahalanobis(lesson)._replace(length=0.5**0.5)
 
 
 def kissme(lesson: Lesson) -> Scorer:
@@ -186,11 +192,10 @@ class Method:
     shrinkages: tuple[float, ...] = ()
     powers: tuple[float, ...] = ()
     turns: bool = False
-    in_auto: bool = True
+    is_cheap: bool = True  # whether a distance needs no classifier
     needs_squares: bool = True  # matrices of features x features
 
 
-# "auto" leaves the first only for one that is clearly better.
 METHODS = {
     "cosine": Method(cosine, (0.01, 0.3, 3.0, 100.0), turns=True),
     "plda": Method(plda, (0.001, 0.3), turns=True),
@@ -198,19 +203,29 @@ METHODS = {
     "least-squares": Method(least_squares, (0.01, 1.0, 30.0)),
     "weighted": Method(weighted, powers=(0.25, 1.0, 3.0), needs_squares=False),
     "euclidean": Method(euclidean, needs_squares=False),
-    "logistic": Method(logistic, (0.1, 10.0), in_auto=False, needs_squares=False),
-    "svm": Method(svm, (0.3, 10.0), in_auto=False, needs_squares=False),
+    "mahalanobis": Method(mahalanobis, (100.0, 3.0, 0.3, 0.01), turns=True),
+    "logistic": Method(logistic, (0.1, 10.0), is_cheap=False, needs_squares=False),
+    "svm": Method(svm, (0.3, 10.0), is_cheap=False, needs_squares=False),
     "adaboost": Method(
         lambda lesson: _by_classifier(lesson, AdaBoostReg(n_estimators=10), 2000),
-        in_auto=False,
+        is_cheap=False,
         needs_squares=False,
     ),
 }
 _GIVEN = Method(
     lambda lesson: _by_classifier(lesson, clone(lesson.setting.method)),
-    in_auto=False,
+    is_cheap=False,
     needs_squares=False,
 )
+
+
+def automatic_methods(n_identities: int) -> tuple[str, ...]:
+    """What "auto" tries. It leaves the first only for one that is clearly better."""
+    # A few identities show how each one varies, but not where their centre lies or how they
+    # differ: strangers would be squeezed into the few directions that those span.
+    if n_identities < FEW_IDENTITIES:
+        return "mahalanobis", "euclidean"
+    return "cosine", "plda", "kissme", "least-squares", "weighted", "euclidean"
 
 
 def method_of(method: Any) -> Method:

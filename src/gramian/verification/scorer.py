@@ -92,6 +92,16 @@ class Scorer(NamedTuple):
         """Whether all the distances between two sets follow from one matrix product."""
         return self.form in ("squared", "root")
 
+    @property
+    def power(self) -> int:
+        """To which a distance is a sum over coordinates."""
+        return 2 if self.form == "root" else 1
+
+    @property
+    def has_centre(self) -> bool:
+        """Whether moving two rows alike changes their distance."""
+        return bool(self.length or (self.is_product and len(self.weights)))
+
     def own_terms(self, points: np.ndarray) -> np.ndarray:
         if not self.is_product or not len(self.weights):
             return np.zeros(len(points))

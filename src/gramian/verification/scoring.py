@@ -38,6 +38,7 @@ def pair_distances(
 
 def distances_of(verifier: PairVerifier, X: Any, pairs: Pairs) -> np.ndarray:
     """Each row is embedded once, however many pairs it is in."""
-    points = verifier.embed(X)
+    points, foreign = verifier._embed_checked(X)
     with Workers(verifier.n_jobs) as workers:
-        return verifier.scorer.paired(points, pairs.first, pairs.second, workers)
+        distances = verifier.scorer.paired(points, pairs.first, pairs.second, workers)
+    return np.where(foreign[pairs.first] | foreign[pairs.second], np.inf, distances)

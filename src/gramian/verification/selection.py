@@ -10,7 +10,7 @@ from scipy.special import ndtr
 
 from gramian.runtime.threads import Workers, serially
 from gramian.verification.evidence import MOST_COMPONENTS, find_axes
-from gramian.verification.learners import METHODS, Setting, method_of
+from gramian.verification.learners import Setting, automatic_methods, method_of
 from gramian.verification.pairs import N_FOLDS, Corpus, Sample
 from gramian.verification.rates import equal_error_rate
 from gramian.verification.thresholds import LOW_SHARE
@@ -30,17 +30,18 @@ class HeldOut(NamedTuple):
     second_owners: np.ndarray
 
 
-def candidates(X: np.ndarray, method: Any, given: dict[str, Any]) -> list[Setting]:
+def candidates(corpus: Corpus, method: Any, given: dict[str, Any]) -> list[Setting]:
     """Every setting worth trying. `given` has "auto" for each parameter that is open."""
 
     def choices(name: str, usual: Any) -> Any:
         return usual if isinstance(given[name], str) else [given[name]]
 
+    X, n_identities = corpus.X, int(corpus.owners.max()) + 1
     deviations = X[:: len(X) // 1000 + 1].std(axis=0, dtype=np.float64)
     mixed = deviations.max() > 10 * deviations[deviations > 0].min(initial=np.inf)
     automatic = isinstance(method, str) and method == "auto"
     settings = []
-    for name in [k for k, v in METHODS.items() if v.in_auto] if automatic else [method]:
+    for name in automatic_methods(n_identities) if automatic else [method]:
         entry, plain = method_of(name), name == "euclidean" and not automatic
         grid = product(
             choices("scale", [False, True] if mixed and not plain else [False]),
@@ -59,10 +60,10 @@ def candidates(X: np.ndarray, method: Any, given: dict[str, Any]) -> list[Settin
 
 def _sizes(method: Any, n_rows: int, n_features: int) -> list[int | None]:
     """The numbers of principal components to try. None is all the features."""
-    if method in ("euclidean", "weighted"):
+    if method in ("euclidean", "weighted", "mahalanobis"):
         return [None]
     sizes: list[int | None] = [k for k in _SIZES if k < 0.6 * min(n_features, n_rows)]
-    # Only the cosine can use features that it has too few rows to learn about.
+    # Of these, only the cosine can use features that it has too few rows to learn about.
     if method == "cosine" or n_features <= min(n_rows / 4, MOST_COMPONENTS):
         sizes.append(None)
     return sizes[-3:][::-1] or [min(n_features, _SIZES[0])]

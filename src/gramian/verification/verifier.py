@@ -6,6 +6,8 @@ from numbers import Real
 from typing import Any, Self
 
 import numpy as np
+from scipy import sparse
+from scipy.spatial import KDTree
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.utils import check_random_state
@@ -14,17 +16,23 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.validation import FLAG, NONE, NOT_NEGATIVE, either, one_of, whole
-from gramian.kernels.kernel import dense_rows
+from gramian.features.images import ImageFeatures
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
-from gramian.solvers.calibration import fit_sigmoids
-from gramian.verification.inputs import RATE, as_names, check_same, check_vectors, number_names
+from gramian.verification.calibration import calibrate
+from gramian.verification.familiar import Familiar
+from gramian.verification.inputs import (
+    RATE,
+    as_names,
+    check_same,
+    check_vectors,
+    lack_of_pairs,
+    number_names,
+)
 from gramian.verification.learners import METHODS, Setting, method_of
-from gramian.verification.pairs import Corpus, Pairs, Sample
-from gramian.verification.rates import equal_error_rate
+from gramian.verification.pairs import Corpus, Sample
 from gramian.verification.scorer import FORMS, Axes, Scorer
-from gramian.verification.selection import HeldOut, Validation, candidates
-from gramian.verification.thresholds import LOW_SHARE, Impostors
+from gramian.verification.selection import Validation, candidates
 from gramian.verification.training import Learnt, Trainer
 
 _AUTO = one_of("auto")
@@ -56,9 +64,9 @@ class PairVerifier(BaseEstimator):
     Parameters
     ----------
     method : str or classifier
-        "cosine" (after whitening within identities), "plda", "kissme", "least-squares", "weighted"
-        or "euclidean"; "auto" for the best of those; or "logistic", "svm", "adaboost" or any
-        classifier, which is given |a - b|.
+        "cosine" or "mahalanobis" (after whitening within identities), "plda", "kissme",
+        "least-squares", "weighted" or "euclidean"; "auto" to choose among those; or "logistic",
+        "svm", "adaboost" or any classifier, which is given |a - b|.
     far : float
         The false-accept rate not to exceed: the share of pairs of two identities that pass.
     features : transformer or None
@@ -105,6 +113,14 @@ class PairVerifier(BaseEstimator):
     _search_parameters = ("method", "features")  # what predictions need is in the fitted state
     _axes: tuple[Any, ...]
     _scorer: tuple[Any, ...]
+    _familiar: tuple[Any, ...] | None
+    _marks: np.ndarray  # of one row of each training identity, by which to know it again
+    _sigmoid: np.ndarray
+    _thresholds: np.ndarray  # lines of a falling rate and its threshold
+    _low: float
+    _flattery: float
+    threshold_: float
+    validation_eer_: float | None
 
     def __init__(
         self,
@@ -133,25 +149,23 @@ class PairVerifier(BaseEstimator):
         tags.input_tags.sparse = tags.target_tags.required = True
         return tags
 
+    def _check_parameters(self) -> None:
+        validation.check_parameters(self, _RULES)
+
     def fit(self, X: Any, identities: Any) -> Self:
         """Learn from rows and the identity of each."""
-        validation.check_parameters(self, _RULES)
+        self._check_parameters()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             X = check_vectors(self, X, reset=True)
             owners = number_names(as_names(identities, len(X), "identities"), {})
-            if not owners.any():
-                raise ValueError("All the rows have one identity. A verifier needs two or more.")
-            if np.bincount(owners).max() < 2:
-                raise ValueError(
-                    f"No identity has two samples ({len(X):,} rows have {len(X):,} identities), so "
-                    "nothing shows how one identity varies. Add samples, or check the labels."
-                )
+            if lack := lack_of_pairs(owners):
+                raise ValueError(lack)
             self._fit(Corpus(self._fit_features(X), owners, owners), workers)
         return self
 
     def fit_pairs(self, A: Any, B: Any, same: Any) -> Self:
         """Learn from pairs: `same[i]` says whether `A[i]` and `B[i]` are of one identity."""
-        validation.check_parameters(self, _RULES)
+        self._check_parameters()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             A, B = check_vectors(self, A, reset=True), check_vectors(self, B, reset=False)
             if len(A) != len(B):
@@ -169,19 +183,22 @@ class PairVerifier(BaseEstimator):
     def _described(self, X: np.ndarray) -> np.ndarray:
         if self.features_ is None:
             return X
-        described = dense_rows(self.features_.transform(X), slice(None))
-        validation.check_finite(described := np.asarray(described), "from features")
+        found = self.features_.transform(X)
+        described = np.asarray(found.toarray() if sparse.issparse(found) else found)
+        validation.check_finite(described, "from features")
         return described
 
-    def _fit(self, corpus: Corpus, workers: Workers) -> None:
+    def _fit(self, corpus: Corpus, workers: Workers, insist: bool = True) -> None:
         seed = int(check_random_state(self.random_state).randint(2**31))
         folds = Validation(corpus, float(self.trim), seed, workers)
         setting = self._choose(folds)
         sizes = max(20_000, (1 << 24) // corpus.X.shape[1]), int(self.max_pairs)
         n_pairs = int(np.clip(100 / self.far, 4e5, 4e6))
-        if not method_of(setting.method).in_auto:  # a classifier's distances are dear
+        if not method_of(setting.method).is_cheap:  # a classifier's distances are dear
             n_pairs //= 4
         held_out = folds.held_out(setting, sizes, n_pairs)
+        if not held_out and not insist:
+            setting = Setting("euclidean")
         if not held_out and setting != Setting("euclidean"):
             raise ValueError(
                 "This distance would be learnt from the only identities there are, so no threshold "
@@ -204,11 +221,21 @@ class PairVerifier(BaseEstimator):
             trainer = train(sample := folds.first_training_sample(sizes))
         self._keep(learnt := trainer.learn(setting), setting)
         seen = folds.described(sample, trainer.distances(learnt))
-        self._calibrate(held_out or [seen], seen)
+        points = self._points(corpus.X[:: len(corpus.X) // 1000 + 1])
+        self.__dict__.update(
+            calibrate(held_out or [seen], seen, float(self.far), self.scorer, points)
+        )
         self._prior = 0.5 if corpus.given is None else float(corpus.given.same.mean())
+        firsts = np.unique(corpus.owners, return_index=True)[1]
+        self._marks = _marks_of(self._points(corpus.X[firsts]))
+        self._familiar = None
+        if self._takes_pictures:
+            self._familiar = tuple(Familiar.of_pictures(corpus.X, corpus.owners))
+        elif learnt.scorer.has_centre:
+            self._familiar = tuple(Familiar.of_vectors(corpus.X, learnt.axes))
 
     def _choose(self, folds: Validation) -> Setting:
-        settings = candidates(folds.corpus.X, self.method, self.get_params(deep=False))
+        settings = candidates(folds.corpus, self.method, self.get_params(deep=False))
         choice = folds.choose(settings) if len(settings) > 1 else (0, np.array([np.nan]))
         if choice is None:  # too few identities to hold any out
             plain = [s for s in settings if s == Setting("euclidean")]
@@ -226,38 +253,6 @@ class PairVerifier(BaseEstimator):
         self.screened_ = np.setdiff1d(np.arange(width), columns)
         basis = None if axes.basis is None else np.ascontiguousarray(axes.basis[:, :width])
         self._axes, self._scorer = tuple(axes._replace(basis=basis)), tuple(scorer)
-
-    def _calibrate(self, splits: list[HeldOut], seen: HeldOut) -> None:
-        distances, same, first, second = map(np.concatenate, zip(*splits, strict=True))
-        impostors = Impostors(distances[~same], first[~same], second[~same])
-        self.threshold_ = impostors.threshold(float(self.far))
-        if not impostors.supports(float(self.far)):
-            smallest = impostors.smallest_rate(float(self.far))
-            reach = (
-                f"The smallest rate they support is {smallest:g}"
-                if smallest < 1
-                else "They support none"
-            )
-            warnings.warn(
-                f"The data are too few to support far={self.far:g}, so the threshold is the safest "
-                f"that they give. {reach}; more identities would lower it.",
-                stacklevel=4,
-            )
-        self.validation_eer_ = float(np.mean([equal_error_rate(*split[:2]) for split in splits]))
-        self.validation_frr_ = float(np.mean(distances[same] > self.threshold_))
-
-        pairs = Pairs(first, second, same)
-        chosen = pairs.at_most(20_000, np.random.default_rng(0))
-        sides = np.bincount(~same[chosen])
-        shares = np.repeat(1 / sides, sides)
-        self._sigmoid = fit_sigmoids(-distances[chosen], sides[None], shares)[0]
-
-        # For galleries: thresholds at other rates, and how far training flatters its own rows.
-        self._thresholds, self._safest = impostors.table(), impostors.threshold(0.0)
-        self._low = float(np.quantile(impostors.distances, LOW_SHARE))
-        self._flattery = max(
-            0.0, float(np.quantile(seen.distances[~seen.same], LOW_SHARE)) - self._low
-        )
 
     def _note_dropped(self, sample: Sample, kept: np.ndarray | None) -> None:
         first, second, same = sample.pairs
@@ -295,13 +290,48 @@ class PairVerifier(BaseEstimator):
 
     def embed(self, X: Any) -> np.ndarray:
         """The rows as the points that the distance compares."""
-        scorer, X = self.scorer, check_vectors(self, X, reset=False)
+        return self._points(self._rows(X))
+
+    def _rows(self, X: Any) -> np.ndarray:
+        check_is_fitted(self)
+        return self._described(check_vectors(self, X, reset=False))
+
+    def _points(self, rows: np.ndarray) -> np.ndarray:
         with Workers(self.n_jobs) as workers:
-            return scorer.embed(Axes(*self._axes), self._described(X), workers)
+            return self.scorer.embed(Axes(*self._axes), rows, workers)
+
+    @property
+    def _takes_pictures(self) -> bool:
+        steps = getattr(self.features_, "steps", [(None, self.features_)])
+        return isinstance(steps[0][1], ImageFeatures)
+
+    def _foreign(self, rows: np.ndarray) -> np.ndarray:
+        """A mask of the described rows that the distance does not hold for."""
+        if (familiar := vars(self).get("_familiar")) is None:
+            return np.zeros(len(rows), bool)
+        return Familiar(*familiar).refused(rows, self._takes_pictures)
+
+    def _embed_checked(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The points, and which of them must match nothing."""
+        return self._points(rows := self._rows(X)), self._foreign(rows)
+
+    @property
+    def _is_first_format(self) -> bool:
+        """Whether it was saved by a release that kept no `_marks` and did not model thresholds."""
+        return "_safest" in vars(self)
+
+    def _learnt_from(self, points: np.ndarray) -> bool:
+        """Whether these points include a row by which a training identity is known."""
+        marks = _marks_of(points)
+        slack = 1e-6 * np.linalg.norm(points, axis=1)
+        return bool((KDTree(self._marks).query(marks)[0] <= slack).any())
 
     def distance(self, A: Any, B: Any) -> np.ndarray:
-        """Between `A[i]` and `B[i]`; small is alike. A single row is set against all the others."""
-        A, B = self.embed(A), self.embed(B)
+        """Between `A[i]` and `B[i]`; small is alike. A single row is set against all the others.
+
+        It is infinite for a row unlike any that were fitted on, such as an uncropped photo.
+        """
+        (A, foreign_a), (B, foreign_b) = self._embed_checked(A), self._embed_checked(B)
         if len(A) != len(B) and 1 not in (len(A), len(B)):
             raise ValueError(
                 f"A has {len(A)} rows and B has {len(B)}. Give as many of each, or use "
@@ -310,11 +340,14 @@ class PairVerifier(BaseEstimator):
         rows = np.arange(max(len(A), len(B)))
         with Workers(self.n_jobs) as workers:
             sums = self.scorer.paired_sums(A, rows % len(A), B, rows % len(B), workers)
-        return self.scorer.finish(sums)
+        return np.where(foreign_a | foreign_b, np.inf, self.scorer.finish(sums))
 
     def distance_matrix(self, A: Any, B: Any) -> np.ndarray:
         """Rows of A x rows of B."""
-        return self._matrix(self.embed(A), self.embed(B))
+        (A, foreign_a), (B, foreign_b) = self._embed_checked(A), self._embed_checked(B)
+        out = self._matrix(A, B)
+        out[foreign_a] = out[:, foreign_b] = np.inf
+        return out
 
     def _matrix(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
         if (needed := 8 * len(A) * len(B)) > 0.9 * memory_limit():
@@ -327,7 +360,17 @@ class PairVerifier(BaseEstimator):
 
     def verify(self, A: Any, B: Any) -> np.ndarray:
         """For each pair, whether it is accepted as one identity."""
-        return np.asarray(self.distance(A, B) <= self.threshold_)
+        return self._accepts(self.distance(A, B))
+
+    def _accepts(self, distances: np.ndarray) -> np.ndarray:
+        if self._is_first_format and not (self._thresholds[:, 0] <= self.far).any():
+            warnings.warn(
+                f"An earlier release fitted this verifier on too few identities for "
+                f"far={self.far:g}, so it may accept many more impostors. Fit it again, or make "
+                "the gallery again from the samples.",
+                stacklevel=3,
+            )
+        return np.asarray(distances <= self.threshold_)
 
     def probability(self, A: Any, B: Any, prior: float | None = None) -> np.ndarray:
         """That each pair is of one identity, if that share `prior` of all pairs are.
@@ -336,8 +379,12 @@ class PairVerifier(BaseEstimator):
         """
         if prior is not None and not RATE[0](prior):
             raise ValueError(f"prior must be a share between 0 and 1, not {prior!r}.")
-        distances, (slope, offset) = self.distance(A, B), self._sigmoid
-        return np.asarray(expit(slope * distances - offset + logit(prior or self._prior)))
+        return self._probabilities(self.distance(A, B), prior)
+
+    def _probabilities(self, distances: np.ndarray, prior: float | None = None) -> np.ndarray:
+        (slope, offset), compared = self._sigmoid, np.isfinite(distances)
+        odds = slope * np.where(compared, distances, 0) - offset + logit(prior or self._prior)
+        return np.asarray(expit(odds) * compared)
 
     def _check_state(self) -> None:
         """Compiled code trusts what is checked here."""
@@ -355,6 +402,14 @@ class PairVerifier(BaseEstimator):
         lengths = [(width,)] if scorer.form == "absolute" else [(0,), (width,)]
         require(width > 0 and scorer.weights.shape in lengths, "weights and features")
         require(self._thresholds.shape[1:] == (2,) == self._sigmoid.shape, "thresholds and rates")
+        require(self._is_first_format or self._marks.shape[1] == 2, "marks")
+        if familiar := vars(self).get("_familiar"):
+            require([len(part) for part in familiar[:3]] == [count] * 3, "limits and features")
+
+
+def _marks_of(points: np.ndarray) -> np.ndarray:
+    """Two numbers a point, which tell it from any other."""
+    return np.asarray(points @ np.sin(np.outer(np.arange(1, points.shape[1] + 1), [1.0, 2.0])))
 
 
 def _name(method: Any) -> str:
