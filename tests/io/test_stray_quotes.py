@@ -24,6 +24,17 @@ def test_the_error_names_the_line(file_of, separator, line, later):
         read(path)
 
 
+@pytest.mark.parametrize("later", ["red", '"blue"', 'blue"'])
+def test_the_header_is_checked(file_of, later):
+    with pytest.raises(ValueError, match="line 1 opens a quote"):
+        read(file_of(table({50: later}).replace("shade", '"shade')))
+
+
+def test_two_neighbouring_rows_of_numbers_are_not_joined(file_of):
+    with pytest.raises(ValueError, match="line 3 opens a quote"):
+        read(file_of('a,b,c\n1,red,0\n2,"red,1\n3,blue",0\n4,red,1\n'))
+
+
 def test_an_earlier_inch_mark_hides_nothing(file_of):
     with pytest.raises(ValueError, match="line 2000 opens a quote"):
         read(file_of(table({200: '5" disk', 2000: '"red'})))

@@ -36,6 +36,12 @@ def test_rows_that_come_in_a_new_order_are_refused(model, moving):
         model.fit(*data)
 
 
+def test_a_cluster_refuses_them_too():
+    table = dd.from_pandas(TABLE, npartitions=3).map_partitions(reshuffled, meta=TABLE[:0])
+    with local_cluster(1) as cluster, Client(cluster), pytest.raises(ValueError, match="persist"):
+        LSSVC(n_centers=10).fit(table[["a", "b"]], Y)
+
+
 def test_missing_values_are_no_change():
     table = TABLE.assign(a=np.nan, word=pd.array(["x", None] * 200, "string"))
     found = gathered(dd.from_pandas(table, npartitions=3))

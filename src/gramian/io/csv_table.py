@@ -58,7 +58,9 @@ def read(path: Path, request: Request) -> Table:
         )
     separator = _find_separator(top, request)
     # The lines above the body are in no block.
-    _check_quotes(top, separator, 0, 1, whole=False)
+    if b'"' in top:
+        widths = Counter(line.count(separator.encode()) + 1 for line in top.splitlines())
+        _check_quotes(top, separator, widths.most_common(1)[0][0], 1)
     head = list(islice(_rows(top, separator, 1), HEAD_ROWS))
     blocks = partial(_blocks, path, request.encoding, separator)
     return Table(blocks, head=head, separator=separator)
@@ -146,13 +148,13 @@ def _open_quote(text: bytes, end: int, separators: str) -> int | None:
     return next((m.start() for m in quoted.finditer(text, 0, end) if not m[1]), None)
 
 
-def _check_quotes(text: bytes, separator: str, width: int, line: int, whole: bool = True) -> None:
+def _check_quotes(text: bytes, separator: str, width: int, line: int) -> None:
     """Refuse a cell of several lines that is really the rows between two stray quotes."""
     ends = re.escape("\n" + separator + "\t" * (separator == " "))
     one_line = rf'(?: *+"[^"\n]*+(?:""[^"\n]*+)*+"|(?! *+"))[^{ends}]*+[{ends}]'
     several = rf' *+"([^"]*+(?:""[^"]*+)*+)(?:(")[ \t]*(?=[{ends}]))?'
     for cell in re.finditer(f"(?:{one_line})*+(?:{several})?".encode(), text):
-        if cell[1] is None or (not whole and cell.end() == len(text)):
+        if cell[1] is None:
             continue
         start, end = text.rfind(b"\n", 0, cell.start(1)) + 1, text.find(b"\n", cell.end())
         if not cell[2] or _are_rows(text[start:end], separator, width):
@@ -162,15 +164,14 @@ def _check_quotes(text: bytes, separator: str, width: int, line: int, whole: boo
 
 def _are_rows(text: bytes, separator: str, width: int) -> bool:
     """Whether nearly every line has the table's shape, and more do than would in prose."""
-    if text.count(b"\n") < 2:
-        return False
     lines = [line for line in text.replace(b'"', b"").decode().split("\n") if line.strip()]
     split = (line.split(None if separator == " " else separator) for line in lines)
     rows = [cells for cells in split if len(cells) == width]
-    if len(rows) < max(3, 0.9 * len(lines)):
+    if len(rows) < max(2, 0.9 * len(lines)):
         return False
     numbers = ([is_number(cell.strip().replace(",", ".")) for cell in row] for row in rows)
-    return (width > 1 and len(rows) >= 10) or any(map(all, zip(*numbers, strict=True)))
+    n_numeric = sum(map(all, zip(*numbers, strict=True)))
+    return (width > 1 and len(rows) >= 10) or n_numeric * len(rows) > 2
 
 
 def _rows(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from gramian.runtime.blocks import Summand, added
 from gramian.runtime.cluster import Cluster, Parcel, Shared, whole_worker
-from gramian.runtime.dask_rows import DaskRows, Probe, add_block, stacked, unchanged
+from gramian.runtime.dask_rows import DaskRows, Probe, add_block, probe_of, stacked, unchanged
 from gramian.runtime.threads import Workers, spans
 
 _BLOCK_ENTRIES = 1 << 24  # small partitions are joined up to about this, to save tasks
@@ -42,7 +42,13 @@ class ClusterRows(DaskRows):
             self._homes.append(homes[home])
 
     def _hold(self, parts: list[Any]) -> list[Any]:
-        return list(self._cluster.client.compute(parts))
+        from dask import delayed
+
+        # Held rows stay put, but the labels came from another compute, so try one partition twice.
+        compute = self._cluster.client.compute
+        (probe,) = self._cluster.gather([compute(delayed(probe_of)(parts[0]))])
+        first, *rest = compute(parts)
+        return [self._cluster.submit(None, unchanged, probe, first), *rest]
 
     def _guard(self, parts: list[Any], probes: list[Probe]) -> list[Any]:
         # A held partition is computed again if its worker dies.

@@ -36,7 +36,7 @@ def gathered(X: Any) -> Any:
     if not hasattr(X, "dtypes"):
         _require_room(X.size)  # NaN if it is not known yet
     parts = _runs_of_rows(X)
-    probes = compute(*map(delayed(_probe), parts))
+    probes = compute(*map(delayed(probe_of), parts))
     _require_room(sum(math.prod(shape) for shape, _ in probes))
     return stacked(list(map(unchanged, probes, compute(*parts), strict=True)))
 
@@ -117,7 +117,7 @@ def _require_steady_order(X: Any) -> None:
         )
 
 
-def _probe(block: Any) -> Probe:
+def probe_of(block: Any) -> Probe:
     """The shape, and enough values to show whether another compute gives the same rows."""
     shape = block.shape
     if block.ndim > 1 and shape[1] > 1 and shape[0] > _PROBED_ROWS:
@@ -130,7 +130,7 @@ def _probe(block: Any) -> Probe:
 
 def unchanged(probe: Probe, block: Any) -> Any:
     """X and y are computed apart, so rows that move between computes meet the wrong labels."""
-    (shape, before), (new_shape, now) = probe, _probe(block)
+    (shape, before), (new_shape, now) = probe, probe_of(block)
     if shape != new_shape:
         raise ValueError("A partition changed its length between passes. Persist X and y first.")
     if before.dtype.kind == "f":  # sums may round differently on other threads
@@ -248,8 +248,8 @@ def _as_numbers(dtype: Any, block: Any) -> Any:
 def _survey(numbers: bool, block: Any) -> tuple[Probe, tuple[str, int, int] | None]:
     """A probe, and the first value that is not finite with its place."""
     if not numbers or np.isfinite(block.data if sparse.issparse(block) else block).all():
-        return _probe(block), None
+        return probe_of(block), None
     rows, columns, values = sparse.find(block.astype(np.float64))
     first = int(np.argmin(np.isfinite(values)))
     what = "NaN" if np.isnan(values[first]) else "infinity"
-    return _probe(block), (what, int(rows[first]), int(columns[first]))
+    return probe_of(block), (what, int(rows[first]), int(columns[first]))
