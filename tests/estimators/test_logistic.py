@@ -320,6 +320,16 @@ def test_many_classes_of_text_factorise_no_block_of_all_the_words(monkeypatch):
     assert LogisticClassifier(C=1000).fit(X, y).n_iter_ < 300
 
 
+def test_equal_texts_with_different_labels_do_not_stall_a_large_C():
+    X, y = short_texts(1200, 20)
+    X, y = sparse.vstack((X, X[:150]), "csr"), np.r_[y, (y[:150] + 1) % 20]
+    model = LogisticClassifier(C=1e5).fit(X, y)
+    assert model.n_iter_ < 250
+    with pytest.warns(ConvergenceWarning):
+        plain = LogisticClassifier(C=1e5, max_iter=1000, solver="cg").fit(X, y)
+    assert 0.99 < objective(model, X, y) / objective(plain, X, y) <= 1
+
+
 @pytest.mark.parametrize("machine", [LogisticClassifier, SVC, RBFNetworkClassifier])
 def test_with_routing_on_weights_arrive_unasked(machine):
     X, y = short_texts(60, 2)

@@ -119,7 +119,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
             X = validation.check_rows(self, X, reset=True)
             y = validation.check_column(self, y, X.shape[0])
             self.classes_, labels = validation.encode_labels(y)
-            check_footprint(self, *X.shape, len(self.classes_))
+            check_footprint(self, len(y), 0, len(self.classes_))
             given = counting_weights(validation.check_weights(sample_weight, len(y)))
             signs, weights = one_against_rest(labels, self.classes_, given, self.class_weight)
             kept = np.flatnonzero(weights)

@@ -270,7 +270,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             clone(self).set_params(C=C)._check_parameters()
         rising, rows, classes = sorted(set(values_of_C)), self._path_rows(trial), trial.classes
         assert classes is not None
-        check_footprint(self, *rows.shape, len(classes))
+        check_footprint(self, len(trial.y), rows.shape[1], len(classes))
 
         def follow(fold: Fold) -> dict[float, HeldOut]:
             labels, held_out = trial.y[fold.train], rows[fold.test]

@@ -66,6 +66,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
             kept = np.flatnonzero(weights)
             self._against_rest = self.multiclass == "ovr" and n_classes > 2
             self._check_classes(labels[kept])
+            check_footprint(self, len(kept), getattr(self, "n_features_in_", 0), n_classes)
             coding = Coding(labels[kept], n_classes, self._against_rest)
             fit = self._solver(coding, own[kept], weights[kept], limits)
             largest = np.sort(coding.sizes.sum(axis=1))[::-1][: workers.count].tolist()
@@ -92,12 +93,14 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 "Invalid input - all samples with positive weights belong to the same class, so "
                 "there is nothing to separate (and a specified nu is infeasible)."
             )
-        check_footprint(self, len(labels), 0, len(self.classes_))
 
     def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
         # A class's first ten rows or so support all its machines, and are copied several times.
         coefficients = n_classes * (16 * n_rows + 80 * min(n_rows, 10 * n_classes))
-        return coefficients + 100 * n_classes**2 * (self.multiclass == "ovo")
+        # A plane over more features than this is most likely sparse.
+        plane = 24 * min(n_features, 1000) * (self.kernel == "linear")
+        machines = n_classes * (n_classes - 1) // 2 if self.multiclass == "ovo" else n_classes
+        return coefficients + machines * (400 + plane)
 
     def _sign(self) -> float:
         return -1.0 if len(self.classes_) == 2 else 1.0

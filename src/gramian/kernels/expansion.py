@@ -33,7 +33,8 @@ class Expansion(ABC):
     def __init__(self, bias: np.ndarray, width: int) -> None:
         self.bias = bias
         # Neither a batch's scores nor its copy of the input grows with the number of rows.
-        self._batch_rows = int(np.clip((1 << 20) // max(len(bias), width), 128, 8192))
+        self._least_rows = 128 if len(bias) <= 1 << 17 else _FEW_ROWS
+        self._batch_rows = int(np.clip((1 << 20) // max(len(bias), width), self._least_rows, 8192))
 
     @abstractmethod
     def _sums(self, X: Any, workers: Workers) -> np.ndarray:
@@ -186,7 +187,7 @@ class LinearExpansion(Expansion):
     """The linear kernel's expansion, summed once into one w an output."""
 
     def __init__(self, w: Matrix, bias: np.ndarray) -> None:
-        self._used = columns_to_keep(w)
+        self._used = columns_to_keep(w) if w.shape[0] * w.shape[1] > 1 << 20 else None
         w = narrowed(w, self._used)
         small = w.shape[0] * w.shape[1] <= 1 << 24
         self._w = np.ascontiguousarray(dense_rows(w, slice(None)).T) if small else w.T
@@ -197,7 +198,7 @@ class LinearExpansion(Expansion):
         if X.dtype != np.float64:
             return self._batch_rows
         entries = X.shape[1] if isinstance(X, np.ndarray) else 1 + X.nnz // X.shape[0]
-        return max(128, min((1 << 22) // entries, (1 << 20) // len(self.bias)))
+        return max(self._least_rows, min((1 << 22) // entries, (1 << 20) // len(self.bias)))
 
     def _sums(self, X: Matrix, workers: Workers) -> np.ndarray:
         with np.errstate(over="ignore", invalid="ignore"):

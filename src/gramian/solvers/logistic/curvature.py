@@ -4,6 +4,7 @@ The Hessian is sum_i v_i (diag p_i - p_i p_i') (x) x_i x_i' + ridge. Adding one 
 class changes no probability, so steps are kept to those that sum to zero over the classes.
 """
 
+from collections import deque
 from collections.abc import Callable
 from functools import reduce
 from typing import NamedTuple
@@ -13,7 +14,8 @@ from scipy import linalg
 
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import spans
-from gramian.solvers.logistic.design import Design, SparseDesign, dense_square_cost, whole_vectors
+from gramian.solvers.logistic.contests import contest_inverse
+from gramian.solvers.logistic.design import Design, dense_square_cost, whole_vectors
 from gramian.solvers.logistic.objective import Objective, Point, keeps_residuals
 
 Inverse = Callable[[np.ndarray], np.ndarray]
@@ -199,7 +201,7 @@ class Method(NamedTuple):
     fixed_cost: float
     row_cost: float
     fewest_rows: int
-    use_cost: float = 0.0  # at each step
+    use_cost: float = 0.0  # at each step; counted only where it can outweigh a gradient
 
     @property
     def cost(self) -> float:
@@ -215,18 +217,23 @@ def _methods(objective: Objective) -> list[Method]:
     design, k = objective.design, objective.outputs
     methods = [Method(diagonal_inverse, 2 * objective.cost, 0.0, 0)]
 
+    text_like = k > 1 and design.density < 0.05
+
     def offer(build: Callable[..., Inverse], count: int, size: int, row: float, rows: int) -> None:
         if 8 * (count + 4) * size**2 <= 2 * working_memory():
             fixed = count * (1e-4 + design.n_rows * 2e-8 + size**2 * (3e-9 + size * 7e-12))
             entry = 1.5e-10 * k if build is shared_inverse else 1e-9
-            use = count * size**2 * entry * (k > 1)  # one output takes only a few Newton steps
+            use = count * size**2 * entry * text_like
             methods.append(Method(build, fixed, count * row, min(design.n_rows, rows), use))
 
     rows = _ROWS_PER_UNKNOWN * design.width
     offer(shared_inverse, 1, design.width, design.square_cost, max(rows, 2000))
     # Where the classes have features of their own, as in texts, the diagonal does better anyway.
-    if methods[-1].use_cost > 4 * _step_cost(objective) and isinstance(design, SparseDesign):
+    if methods[-1].use_cost > _step_cost(objective) / 2:
         methods.pop()
+    if text_like and objective.ridge and keeps_residuals(design.n_rows, k):
+        step = _step_cost(objective)
+        methods.append(Method(contest_inverse, 4 * step, 3e-5, 400, 0.8 * step))
     if k > 1 and keeps_residuals(design.n_rows, k):
         # Whole classes share threads better than the parts of a gradient do.
         offer(classwise_inverse, k, design.width, design.square_cost / 2, max(rows // 3, 500))
@@ -244,6 +251,8 @@ class Curvature:
         self._objective, self._methods = objective, _methods(objective)
         self._step_cost = _step_cost(objective)
         self._built_at = self._built_value = 0.0
+        self._values: deque[float] = deque(maxlen=5)
+        self._settled = False
         self._method: Method | None = None
         self.inverse: Inverse
         self.is_whole = False  # the inverse leaves out no block of the Hessian
@@ -256,6 +265,11 @@ class Curvature:
         since, allowance = spent - self._built_at, spent + 6 * self._step_cost
         # While the model ignores X, the classes' blocks differ only by a factor.
         choices = self._methods if point.W[:, :-1].any() else self._methods[:2]
+        # Which contests stay close shows only once the objective has all but settled.
+        self._values.append(point.value)
+        self._settled |= len(self._values) == 5 and self._values[0] < 1.01 * point.value
+        if not self._settled:
+            choices = [m for m in choices if m.build is not contest_inverse]
         method = [m for m in choices if self._price(m) <= allowance or m is choices[0]][-1]
         free = method.row_cost > 0 and method.fixed_cost + method.row_cost * n_rows < _FREE
         if not (forced or free or self._repays(method, point, spent, steps_left)):

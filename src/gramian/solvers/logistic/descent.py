@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -165,7 +165,7 @@ class QuasiNewton(Search):
         size = objective.outputs * objective.design.width
         slots = int(np.clip(objective.cost / (size * 4e-9), *_MEMORY))
         # Past steps only guide the next, and reading long ones costs more than a gradient.
-        dtype = objective.dtype if size > _LONG else np.float64
+        dtype: Any = objective.dtype if size > _LONG else np.float64
         self._steps, self._changes = np.empty((2, slots, size), dtype)
         self._scales, self._count = np.empty(slots), 0
         self._moved = False

@@ -10,11 +10,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from gramian.kernels.gram import read_only
 from gramian.kernels.kernel import Matrix, chunks, dense_rows
 from gramian.runtime.simd import NARROW_BYTES, aligned_empty
 from gramian.runtime.threads import Workers, spans
+from gramian.solvers.kmeans import distinct_rows
 from gramian.solvers.logistic import sparse_loops
 from gramian.solvers.logistic.sparse_loops import Entries
 
@@ -40,6 +42,7 @@ class Design(ABC):
     shift: np.ndarray  # subtracted from the used columns
     used: np.ndarray | slice = slice(None)
     width: int
+    density = 1.0  # the share of the entries that products read
     parts: list[slice]
     quick_dtype: type  # for products, until the solver asks for float64
     row_cost: float  # of scoring one row and pulling it back
@@ -186,12 +189,24 @@ class SparseDesign(Design):
             values = values - self.shift[columns]
         self._entries = Entries(starts, read_only(columns), read_only(values))
         each = len(values) / self.n_rows
+        self.density = each / self.width
         self._in_fours = outputs <= _FEW_OUTPUTS and self.width * NARROW_BYTES > _CACHE_BYTES
         self.quick_dtype = np.float32 if outputs > 1 and largest < 1e12 else np.float64
         self.row_cost = 2e-8 + outputs * 4e-9 + each * (1.5e-9 + outputs * 1e-10)
         self.square_cost = min(each * (4e-9 + each * 7e-10), dense_square_cost(self.width))
         # Each part makes a gradient of its own, which must be a small share of its work.
         self._split(max(64, 2e-3 / self.row_cost, 8 * self.width / (each + 1)), outputs)
+
+    @cached_property
+    def matrix(self) -> sparse.csr_array:
+        """The rows, with their last 1."""
+        starts, columns, values = self._entries
+        X = sparse.csr_array((values, columns, starts), (self.n_rows, self.width - 1))
+        return sparse.hstack((X, sparse.csr_array(np.ones((self.n_rows, 1)))), "csr")
+
+    @cached_property
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        return distinct_rows(self.matrix)
 
     @cached_property
     def _squared(self) -> Entries:
