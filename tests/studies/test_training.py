@@ -79,7 +79,9 @@ def test_scores_by_class_match_scikit_learn():
     truth = np.random.default_rng(3).integers(3, size=len(X))
     model = Model.of(gramian.SVC(C=10).fit(X, truth))
     predicted, scores = model.estimator.predict(X), evaluate(model, dataset(truth))
-    precision, recall, _, rows = metrics.precision_recall_fscore_support(truth, predicted)
+    precision, recall, _, rows = metrics.precision_recall_fscore_support(
+        truth, predicted, average=None
+    )
     accuracy = [np.mean((truth == label) == (predicted == label)) for label in range(3)]
     expected = {"rows": rows, "precision": precision, "recall": recall, "accuracy": accuracy}
     for name, values in expected.items():

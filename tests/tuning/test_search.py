@@ -81,10 +81,11 @@ def test_groups_and_leave_one_out():
     assert_like_grid_search(SVC(), svm.SVC(tol=1e-6), X, y, cv=LeaveOneOut())
 
 
-def test_groups_keep_copies_of_a_row_from_flattering_the_score():
+def test_groups_keep_near_copies_of_a_row_from_flattering_the_score():
     rng = np.random.default_rng(0)
     groups = np.repeat(np.arange(60), 4)
     X, y = rng.normal(size=(60, 6))[groups], rng.integers(0, 2, 60)[groups]
+    X += rng.normal(0, 0.01, X.shape)
     assert Tuned(SVC()).fit(X, y).best_score_ > 0.95
     assert Tuned(SVC()).fit(X, y, groups=groups).best_score_ < 0.75
 

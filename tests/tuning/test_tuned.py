@@ -117,7 +117,7 @@ def test_saving_leaves_out_only_what_the_search_needs(estimator, tmp_path):
 
 
 def test_a_foreign_winner_is_refused_by_name(tmp_path):
-    tuned = Tuned(LogisticRegression(), {"C": [1]}).fit(*load_iris(return_X_y=True))
+    tuned = Tuned(LogisticRegression(), {"alpha": [1]}).fit(*load_iris(return_X_y=True))
     with pytest.raises(ValueError, match="LogisticRegression"):
         gramian.save(tuned, tmp_path / "model")
 

@@ -9,6 +9,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
+from gramian.features.outliers import find_compression
 from gramian.features.tables_encoding import Vocabulary, allot, telling_gaps
 from gramian.features.tables_identifiers import is_identifier, names_a_key, suspects
 from gramian.features.tables_input import (
@@ -34,6 +35,13 @@ _LEFT_OUT = {
 }
 
 
+def _without_wild(values: np.ndarray) -> np.ndarray:
+    if (wild := find_compression(values)) is not None:
+        values = values.astype(np.float64)
+        values[wild.cells(values)[:2]] = np.nan
+    return values
+
+
 class TableFeatures(TransformerMixin, BaseEstimator):
     """Encode text, fill in missing values, turn dates into numbers and leave out identifiers.
 
@@ -55,7 +63,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         For each column "number", "date" or "text", or why it is left out: "identifier", "empty"
         or "dropped".
     fill_values_ : array
-        The mean of each number column, and of each date column in days since 1970.
+        The mean of each number column, and of each date column in days since 1970, but for any
+        wild cells.
     n_missing_ : array
         Each column's missing cells in training.
     flagged_ : array
@@ -117,6 +126,18 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def _name(self, at: int | np.integer) -> str:
         return str(self.feature_names_in_[at] if hasattr(self, "feature_names_in_") else at)
 
+    def _rename(self, names: Any) -> None:
+        """Give names to the columns of an array, for notes and warnings to use."""
+        self.feature_names_in_ = np.array(names, dtype=object)
+        self.notes_ = self._notes()
+
+    def _leave_out(self, X: Any, y: Any, identifiers: list[int]) -> None:
+        """Fit without these columns, which only the caller could tell to be identifiers."""
+        asked = self.drop
+        self.set_params(drop=[*asked, *identifiers]).fit(X, y).set_params(drop=asked)
+        self.kinds_[[at for at in identifiers if at not in self._positions("drop")]] = "identifier"
+        self.notes_ = self._notes()
+
     def _positions(self, parameter: str) -> set[int]:
         found, width = set(), self.n_features_in_
         for column in getattr(self, parameter):
@@ -163,7 +184,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
             self.kinds_[at], date_format = cells.kind_of(column)
             if self.kinds_[at] == "date":
                 values[:, at] = days = cells.days(column, date_format)
-                spread = 0 if np.isnan(days).all() else np.nanstd(days)
+                spread = 0 if np.isnan(days).all() else np.nanstd(_without_wild(days[:, None]))
                 self._dates[at] = date_format, float(spread) if spread > 1e-9 else 1.0
                 continue
             # Keys such as 1041, 1042 and C1043 are no numbers with a mistake among them.
@@ -198,6 +219,8 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self.n_missing_[gappy] = gaps.sum(axis=0)
         counts = len(values) - self.n_missing_[gappy]
         means[gappy] = np.sum(part / np.maximum(counts, 1), axis=0, where=~gaps)
+        if (wild := find_compression(values)) is not None:
+            means[wild.columns] = np.nanmean(_without_wild(values[:, wild.columns]), axis=0)
         self.kinds_[gappy[counts == 0]] = "empty"
         self._dates = {at: date for at, date in self._dates.items() if self.kinds_[at] == "date"}
         self.fill_values_ = np.where(np.isfinite(means), means, 0)

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,6 +47,10 @@ class Tube(NamedTuple):
     name: str
     bounds: tuple[np.ndarray, np.ndarray] | None
     rows: np.ndarray | None
+
+
+def _on_dense(function: Callable[[Any], Any], X: Any) -> Any:
+    return function(_dense(X))
 
 
 def _dense(values: Any) -> np.ndarray:
@@ -144,9 +149,8 @@ class Anatomy:
         if isinstance(wrapper, Tuned):
             if (table := getattr(wrapper, "table_", None)) is not None and not table._is_plain:
                 self._steps.append(_Map(table.transform, lambda rows: rows))
-            if wrapper._scaling is not None:
-                rows = Scaling(*wrapper._scaling)
-                self._steps.append(_Map(lambda X: rows.apply(_dense(X)), rows.undo))
+            for step in wrapper._steps():
+                self._steps.append(_Map(partial(_on_dense, step.apply), step.undo))
             if wrapper._target is not None:
                 target = Scaling(*wrapper._target)
                 self._target_steps.append(_Map(target.apply, target.undo))

@@ -18,6 +18,16 @@ class _AbandonedError(Exception):
     """Unwinds the other threads of a job once one has failed or been interrupted."""
 
 
+class _Alarm:
+    """Counts as a list of failures from when it is due."""
+
+    def __init__(self, is_due: Callable[[], bool]) -> None:
+        self._is_due = is_due
+
+    def __bool__(self) -> bool:
+        return self._is_due()
+
+
 @cache
 def thread_pools() -> ThreadpoolController:
     import scipy.linalg  # noqa: F401  (its BLAS must be loaded to be found)
@@ -192,6 +202,21 @@ class Workers:
         """Raise if a `map` that this code runs in has failed. Long loops call this often."""
         if any(getattr(self._calls, "failures", ())):
             raise _AbandonedError
+
+    def attempt(self, work: Callable[[], object], is_late: Callable[[], bool]) -> bool:
+        """Whether `work` ran to its end. It is given up at the first `check` that `is_late`."""
+        around = getattr(self._calls, "failures", ())
+        self._calls.failures = (*around, _Alarm(is_late))
+        try:
+            self.check()
+            work()
+        except _AbandonedError:
+            if any(around):
+                raise
+            return False
+        finally:
+            self._calls.failures = around
+        return True
 
     def map[Item, Result](
         self, function: Callable[[Item], Result], items: Sequence[Item]

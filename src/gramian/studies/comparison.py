@@ -19,7 +19,7 @@ from gramian.report.records import Curve, Findings, Outcome
 from gramian.runtime.cluster import Dealer, active_cluster
 from gramian.runtime.dask_rows import gathered
 from gramian.runtime.progress import progress_bar
-from gramian.studies import columns, ranking, targets
+from gramian.studies import columns, ranking, screening, targets
 from gramian.studies.design import as_dataset, make_design
 from gramian.studies.entrants import Recipe, name_entrants, takes_tables, task_of
 from gramian.studies.findings import describe_rows, image_shape, images_of, label_map_of
@@ -98,13 +98,16 @@ def compare(
     data, classes, spellings = _with_target(data, classify)
     if isinstance(class_weight, Mapping) and classify:
         class_weight = targets.weights_by_class(class_weight, data.y)
-    design = make_design(
-        data, _test_set(test, data, classify), test_size, n_splits, split, classify, random_state
-    )
-    first, notes = design.splits[0], design.leaks + design.notes
+    data, notes = (data, []) if classify else screening.without_wild_targets(data)
+    test, copies, keys = _test_set(test, data, classify), None, list[int]()
+    if test is None and data.scene is None:
+        data, copies, keys, found = screening.find_copies(data, classify, columns.kept(data, keep))
+        notes += found
+    design = make_design(data, test, test_size, n_splits, split, classify, random_state, copies)
+    first, notes = design.splits[0], design.leaks + design.notes + notes
     recipe = Recipe(kind, int(random_state), class_weight, image, scoring, max_time, n_jobs)
     if not entrants or not all(map(takes_tables, entrants.values())):
-        recipe, left_out = _with_columns(recipe, data, first.test.data, keep)
+        recipe, left_out = _with_columns(recipe, data, first.test.data, keep, keys)
         notes += left_out
     if noise:
         signal_power(first.test.take().X, recipe.drop)
@@ -169,7 +172,7 @@ def _with_target(
 
 
 def _with_columns(
-    recipe: Recipe, data: Dataset, test: Dataset, keep: Collection[str | int]
+    recipe: Recipe, data: Dataset, test: Dataset, keep: Collection[str | int], keys: list[int]
 ) -> tuple[Recipe, list[str]]:
     """Settle the identifiers on all the rows, since a counter is hard to see in a few of them."""
     kept, notes = columns.kept(data, keep), []
@@ -178,6 +181,7 @@ def _with_columns(
         table = TableFeatures(keep=kept).fit(data.X)
         drop = tuple(np.flatnonzero(table.kinds_ == "identifier").tolist())
         notes = table.notes_[: bool(drop)]
+    drop = tuple(sorted({*drop, *keys}))
     plain = not drop and columns.is_plain(data.X) and (test is data or columns.is_plain(test.X))
     return replace(recipe, keep=kept, drop=drop, prepare=not plain), notes
 

@@ -74,8 +74,9 @@ def make_design(
     kind: str,
     classify: bool,
     seed: int,
+    copies: np.ndarray | None = None,
 ) -> Design:
-    """The arguments are those of `compare`."""
+    """The arguments are those of `compare`. Rows that share a number in `copies` stay together."""
     if kind not in _KINDS:
         raise ValueError(f"the split must be one of {', '.join(_KINDS)}, not {kind!r}")
     if not isinstance(n_splits, Integral) or n_splits < 1:
@@ -92,7 +93,9 @@ def make_design(
         return _blocks(data, share, n_splits, seed)
 
     rng = np.random.default_rng(seed)
-    splits = [random_split(data, share, classify, rng) for _ in range(n_splits)]
+    tested = data if copies is None else replace(data, groups=copies)
+    splits = [random_split(tested, share, classify, rng) for _ in range(n_splits)]
+    splits = [Split(Part(data, split.train.rows), split.test) for split in splits]
     how = "of whole groups" if data.groups is not None else "stratified" if classify else "of rows"
     notes, leaks = [], []
     if data.layout.window:
@@ -107,7 +110,7 @@ def make_design(
             "this scene and not for new ground; --split blocks tests on separate areas."
         )
     description = f"{counted(n_splits, 'random split')}, {how}: {_sizes(splits)}"
-    return Design(splits, description, None if data.groups is None else "group", notes, leaks)
+    return Design(splits, description, None if tested.groups is None else "group", notes, leaks)
 
 
 def _sizes(splits: list[Split]) -> str:

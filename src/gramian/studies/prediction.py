@@ -114,8 +114,9 @@ def steps_of(estimator: Any) -> list[Any]:
 
 def predicts_likeliest(estimator: Any) -> bool:
     """Whether `predict` is the argmax of `predict_proba`, so that one pass gives both."""
-    tuned = type(steps_of(estimator)[-1]).__name__ == "Tuned"  # by name, to spare its import
-    return tuned and hasattr(estimator, "predict_proba")
+    last = steps_of(estimator)[-1]
+    tuned = type(last).__name__ == "Tuned"  # by name, to spare its import
+    return tuned and hasattr(estimator, "predict_proba") and not last.offsets_.any()
 
 
 def require_classes(model: Model) -> np.ndarray:

@@ -113,13 +113,10 @@ def train(
     if data.scene is not None and data.layout.window:
         _fit_by_blocks(tuned, X, y, data.scene.positions, data.layout.window, seed)
     else:
-        tuned.fit(X, y, groups=data.groups)
+        names = data.feature_names if features is None else None
+        tuned.fit(X, y, groups=data.groups, column_names=names or None)
     tuned.set_params(verbose=False)
     tuned.notes_.extend(notes)
-    if features is None and data.feature_names and (table := tuned.table_) is not None:
-        # An array has no names of its own for notes and warnings to use.
-        table.feature_names_in_ = np.array(data.feature_names, dtype=object)
-        table.notes_ = tuned.notes_[: len(table.notes_)] = table._notes()
     # Timings would make the same command write a different file each time.
     del tuned.cv_results_["seconds"]
     model = Model(

@@ -27,7 +27,7 @@ class Climb:
     def over_usual_ranges(
         cls, stage: Stage, estimator: Any, scaling: str, fixed: Collection[str]
     ) -> Climb:
-        trial = stage.trial(scaling)
+        trial = stage.seen_by_last_step(estimator, scaling)
         spread = 1.0
         if trial.classes is None:
             spread /= float(target_scaling(trial.y, trial.weights).factor.mean())
@@ -51,7 +51,7 @@ class Climb:
                 a.lowest <= p <= a.highest for a, p in zip(self.axes.values(), key, strict=True)
             )
             if inside and key not in self._seen and key not in fresh:
-                settings = {name: axis.value(position[name]) for name, axis in self.axes.items()}
+                settings = {a.prefix + n: a.value(position[n]) for n, a in self.axes.items()}
                 fresh[key] = Candidate(self._estimator, self.scaling, settings, position)
         return fresh
 

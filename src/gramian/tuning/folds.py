@@ -10,6 +10,7 @@ from gramian.estimators.path import Fold
 from gramian.solvers.multiclass import deal_folds
 
 _USUAL = 5
+_MOST_LEADING = 2000  # rows, which leaves most of the first subsample to the classes' true shares
 
 
 def dealing_order(y: np.ndarray, classify: bool, rng: np.random.RandomState) -> np.ndarray:
@@ -20,15 +21,36 @@ def dealing_order(y: np.ndarray, classify: bool, rng: np.random.RandomState) -> 
     by_class, counts = shuffled[np.argsort(y[shuffled], kind="stable")], np.bincount(y)
     rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
     # Each class's first few rows lead, so that no subsample lacks a rare class.
-    place = np.where(rank < _USUAL, rank - _USUAL, rank / np.repeat(counts, counts))
+    sizes = np.repeat(counts, counts)
+    leads = rank < _USUAL
+    if leads.sum() > _MOST_LEADING:  # classes of one row teach a search nothing
+        leads &= sizes > 1
+    spread = np.where(sizes > 1, rank / sizes, np.argsort(shuffled)[by_class] / len(y))
+    place = np.where(leads, rank - _USUAL, spread)
     return by_class[np.argsort(place, kind="stable")]
 
 
+def are_ours(cv: Any, groups: Any) -> bool:
+    """Whether the user has left it open which rows are held out together."""
+    return groups is None and (cv is None or (isinstance(cv, Integral) and int(cv) >= 2))
+
+
 def make_folds(
-    cv: Any, X: Any, y: np.ndarray, groups: Any, order: np.ndarray, classify: bool
+    cv: Any,
+    X: Any,
+    y: np.ndarray,
+    groups: Any,
+    order: np.ndarray,
+    classify: bool,
+    copies: np.ndarray | None = None,
 ) -> tuple[list[Fold], list[str]]:
-    """The folds, and notes on any departure from the usual. `order` is from `dealing_order`."""
+    """The folds, and notes on any departure from the usual. `order` is from `dealing_order`.
+
+    Rows that share a number in `copies` share a fold. That is for folds that `are_ours`.
+    """
     notes = []
+    if copies is not None:
+        return _usual_folds(y, order, classify, copies, int(cv or _USUAL))
     if groups is not None and (cv is None or isinstance(cv, Integral)):
         n_groups = len(np.unique(groups))
         if n_groups < 2:
@@ -39,25 +61,33 @@ def make_folds(
         stratify = classify and np.bincount(y).min() >= count
         cv = (StratifiedGroupKFold if stratify else GroupKFold)(count)
     if cv is None:
-        return _usual_folds(y, order, classify)
+        return _usual_folds(y, order, classify, np.arange(len(y)), _USUAL)
     splits = check_cv(cv, y, classifier=classify).split(X, y, groups)
     everything = np.arange(len(y))
     return [Fold(*(np.sort(everything[part]) for part in split)) for split in splits], notes
 
 
-def _usual_folds(y: np.ndarray, order: np.ndarray, classify: bool) -> tuple[list[Fold], list[str]]:
-    counts = np.bincount(y) if classify else np.array([len(y) // 2])
-    counts = counts[counts > 0]
-    count = min(_USUAL, int(np.sort(counts)[len(counts) // 2]) if len(counts) else 0)
-    small = "Most classes have" if classify else "There are"
-    if count < 2:
+def _usual_folds(
+    y: np.ndarray, order: np.ndarray, classify: bool, copies: np.ndarray, wanted: int
+) -> tuple[list[Fold], list[str]]:
+    # The first row of each set of copies is dealt, and the others follow it.
+    leaders = order[np.sort(np.unique(copies[order], return_index=True)[1])]
+    labels = y[leaders] if classify else np.zeros(len(leaders), np.int64)
+    counts = np.bincount(labels) if classify else np.array([len(leaders) // 2])
+    # The class of the middle row decides, among the classes that can be validated.
+    sizes = np.sort(counts[counts > 1])
+    if len(sizes) == 0:
         return [], []
-    notes = [f"{small} too few rows for {_USUAL} folds, so the search used {count}."] * (
-        count < _USUAL
+    count = min(wanted, int(np.repeat(sizes, sizes)[sizes.sum() // 2]))
+    small = "Most classes have" if classify else "There are"
+    notes = [f"{small} too few rows for {wanted} folds, so the search used {count}."] * (
+        count < wanted
     )
-    number = deal_folds(y if classify else np.zeros(len(y), np.int64), order, count)
     if classify and (counts == 1).any():
         notes.append(f"Classes of one row ({np.sum(counts == 1)}) were never held out.")
+    fold_of = np.full(len(y), -1)
+    fold_of[copies[leaders]] = deal_folds(labels, np.arange(len(leaders)), count)
+    number = fold_of[copies]
     parts = [(np.flatnonzero(number != f), np.flatnonzero(number == f)) for f in range(count)]
     return [Fold(*part) for part in parts], notes
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
+from sklearn.pipeline import Pipeline
 
-from gramian.estimators import low_rank
+from gramian.estimators import footprint, low_rank
 from gramian.estimators.path import Fold
 from gramian.features.tables import TableFeatures, counted_already
 from gramian.features.tables_identifiers import is_identifier
@@ -21,11 +22,12 @@ from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers, spans
 from gramian.tuning import preparation, space
 from gramian.tuning.folds import make_folds, restrict
-from gramian.tuning.scaling import Scaling
+from gramian.tuning.scaling import Steps, through
 
 _BLOCK_CELLS = 1 << 22
 _FEWEST_ROWS = 4096  # of a block, since each costs a sum of matrices of centres x centres
 _HEAD_ROWS = 50_000
+_HELD_TABLES = 16  # of held-out rows x classes, that a search holds at once
 _SHARE = 0.8  # of the memory, that rows may take
 
 
@@ -44,6 +46,8 @@ def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
         return X
     shape = X.shape
     fits, whole = can_hold(*shape), preparation.why_unprepared(X, estimators)
+    if fits and all(isinstance(estimator, Pipeline) for estimator in estimators):
+        whole = "a pipeline"
     # A grid is scored on all the rows wherever it can be.
     few = fits and (shape[0] <= space.MANY_ROWS or tuned.grid is not None)
     if not isinstance(X, RowBlocks):
@@ -94,6 +98,24 @@ def able_to_fit(
     return [estimator for estimator, obstacle in pairs if not obstacle]
 
 
+def with_room_for_classes(
+    estimators: list[Any], X: Any, n_rows: int, n_classes: int, notes: list[str]
+) -> list[Any]:
+    """Those that can search and fit so many classes. With none, the estimate is the error."""
+    width, n_searched = min(X.shape[1], X.size), min(n_rows, space.sizes_for(estimators[0]).first)
+    outputs = _HELD_TABLES * 8 * n_searched * n_classes
+    needed = [outputs + footprint.peak_bytes(e, n_rows, width, n_classes) for e in estimators]
+    if min(needed) > (allowed := footprint.allowed_bytes(n_classes)) > 0 and n_classes > 2:
+        raise ValueError(
+            f"Tuning for {n_classes:,} classes in {n_rows:,} rows needs about "
+            f"{min(needed) / 1e9:,.1f} GB of memory, and may take {allowed / 1e9:,.1f} GB. "
+            "Is the target an identifier? If not, merge the rare classes."
+        )
+    pairs = [(e, n > max(allowed, min(needed))) for e, n in zip(estimators, needed, strict=True)]
+    notes += [f"{type(e).__name__} was left out: it needs more memory." for e, no in pairs if no]
+    return [estimator for estimator, too_large in pairs if not too_large]
+
+
 @dataclass(frozen=True)
 class Sample:
     """Some `rows` of all, rising, and their own `order` as from `dealing_order`."""
@@ -108,29 +130,31 @@ class Sample:
         return cls(rows := np.sort(first), np.searchsorted(rows, first))
 
     def folds(
-        self, cv: Any, y: np.ndarray, groups: Any, classify: bool
+        self, cv: Any, y: np.ndarray, groups: Any, classify: bool, copies: np.ndarray | None
     ) -> tuple[list[Fold], list[str]]:
         if cv is None or isinstance(cv, Integral):
             own = None if groups is None else np.asarray(groups)[self.rows]
-            return make_folds(cv, self.rows[:, None], y[self.rows], own, self.order, classify)
+            X, y = self.rows[:, None], y[self.rows]
+            return make_folds(cv, X, y, own, self.order, classify, copies)
         # The user's splits number all the rows.
         folds, notes = make_folds(cv, np.empty((len(y), 0)), y, groups, self.order, classify)
         return restrict(folds, self.rows, y, classify), notes
 
 
 def prepare_sample(
-    table: TableFeatures | None, sample: Any, y: Any, rows: RowBlocks, workers: Workers
+    table: TableFeatures, sample: Any, y: Any, keys: list[int], rows: RowBlocks, workers: Workers
 ) -> Any:
-    """Fit `table` and expand the sample. Counters, gaps and infinity show only in all `rows`."""
-    if table is None:
-        return sample
-    asked, counters = table.drop, []
+    """Fit `table` and expand the sample. Counters, gaps and infinity show only in all `rows`.
+
+    The columns at `keys` are left out.
+    """
+    counters = []
     # The pass below refuses infinity, and knows its row among all.
     if hasattr(sample, "iloc"):
         sample = sample.replace([np.inf, -np.inf], 0) if as_numbers(sample) is not None else sample
     elif np.isinf(sample).any():
         sample = np.where(np.isinf(sample), 0, sample)
-    table.fit(sample, y)
+    table._leave_out(sample, y, keys)
     if hasattr(sample, "iloc") and sample.shape[1] - len(table._unused) > 1:
         head, kept = rows.take(np.arange(min(rows.shape[0], _HEAD_ROWS))), table._positions("keep")
         numbers = set(np.flatnonzero(table.kinds_ == "number").tolist()) - kept
@@ -141,12 +165,10 @@ def prepare_sample(
             if is_identifier(column, table._name(at))
         ]
     if counters:
-        table.set_params(drop=[*asked, *counters]).fit(sample, y).set_params(drop=asked)
-        table.kinds_[counters] = "identifier"
-        table.notes_ = table._notes()
+        table._leave_out(sample, y, [*counters, *keys])
     gaps = rows.total(partial(_count_gaps, table), [np.arange(rows.shape[0])], workers)[0]
     table.n_missing_[[*table._measured, *table.categories_]] = gaps
-    return _prepared(table, None, sample)
+    return _prepared(table, (), sample)
 
 
 def _parts(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
@@ -160,11 +182,11 @@ def _count_gaps(table: TableFeatures, X: Any, numbers: np.ndarray, *, workers: W
     return added([table._count_gaps(part, numbers[run])] for run, part in parts)
 
 
-def _prepared(table: TableFeatures | None, scaling: Scaling | None, X: Any) -> Any:
+def _prepared(table: TableFeatures | None, steps: Steps, X: Any) -> Any:
     if table is not None:
         with counted_already():  # what the sample lacked is not new to training
             X = table._expand(table._read(X))
-    return X if scaling is None else scaling.apply(X)
+    return through(steps, X)
 
 
 def _sum_prepared(
@@ -184,10 +206,8 @@ def _sum_prepared(
 class PreparedRows(RowBlocks):
     """The `raw` rows, expanded and scaled a block at a time, wherever they are kept."""
 
-    def __init__(
-        self, raw: RowBlocks, table: TableFeatures | None, scaling: Scaling | None
-    ) -> None:
-        self._raw, self._prepare = raw, partial(_prepared, table, scaling)
+    def __init__(self, raw: RowBlocks, table: TableFeatures | None, steps: Steps) -> None:
+        self._raw, self._prepare = raw, partial(_prepared, table, steps)
         self.shape = raw.shape[0], raw.shape[1] if table is None else len(table._unitless)
 
     def take(self, rows: np.ndarray) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from gramian.tuning.scoring import held_out_rows
 from gramian.tuning.stage import Candidate, Stage
 
 
@@ -45,7 +46,7 @@ def cost_curve(tried: list[Candidate]) -> np.ndarray:
 def validation_error(stage: Stage, winner: Candidate) -> float:
     """The error rate, or the root mean squared error, of the out-of-fold predictions."""
     assert winner.outputs is not None
-    rows = np.concatenate([fold.test for fold in stage.raw.folds])
+    rows = held_out_rows(stage.raw)
     truth, weights = stage.truth[rows], stage.raw.weights[rows]
     predictions = np.concatenate([output.predictions for output in winner.outputs])
     if stage.raw.classes is not None:

@@ -1,34 +1,67 @@
 """Scaling of rows and of regression targets."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from gramian.features.outliers import Compression, occurring
 from gramian.kernels.kernel import Matrix, chunks
 
 _FULL = 0.9  # a column with fewer nonzeros lies near 0 already, and keeps its zeros
 
 
 class Scaling(NamedTuple):
-    """x becomes (x - shift) * factor."""
+    """x becomes (x - shift) * factor.
+
+    For very wide sparse rows, `shift` and `factor` have an entry for each of `columns`, and then
+    one for all the others.
+    """
 
     shift: np.ndarray
     factor: np.ndarray
+    columns: np.ndarray | None = None
 
     def apply(self, X: Matrix) -> Matrix:
         if isinstance(X, np.ndarray):
-            scaled = np.subtract(X, self.shift, dtype=np.float64, order="C")
-            scaled *= self.factor
+            shift, factor, _ = self.whole(X.shape[-1])
+            scaled = np.subtract(X, shift, dtype=np.float64, order="C")
+            scaled *= factor
             return scaled
         if count := len(moved := np.flatnonzero(self.shift != 0)):
             starts = np.arange(X.shape[0] + 1) * count
-            entries = np.tile(self.shift[moved], X.shape[0]), np.tile(moved, X.shape[0]), starts
+            columns = moved if self.columns is None else self.columns[moved]
+            entries = np.tile(self.shift[moved], X.shape[0]), np.tile(columns, X.shape[0]), starts
             X = X - sparse.csr_array(entries, X.shape)
-        return sparse.csr_array((X.data * self.factor[X.indices], X.indices, X.indptr), X.shape)
+        factors = self.factor[self._places(X.indices)]
+        return sparse.csr_array((X.data * factors, X.indices, X.indptr), X.shape)
 
     def undo(self, y: np.ndarray) -> np.ndarray:
-        return y / self.factor + self.shift
+        shift, factor, _ = self if self.columns is None else self.whole(y.shape[-1])
+        return y / factor + shift
+
+    def whole(self, width: int) -> Scaling:
+        """With an entry for every column."""
+        if self.columns is None:
+            return self
+        places = self._places(np.arange(width))
+        return Scaling(self.shift[places], self.factor[places])
+
+    def _places(self, columns: np.ndarray) -> np.ndarray:
+        if self.columns is None:
+            return columns
+        at = np.searchsorted(self.columns, columns)
+        return np.where(np.append(self.columns, -1)[at] == columns, at, len(self.columns))
+
+
+type Steps = Sequence[Compression | Scaling]
+
+
+def through(steps: Steps, X: Matrix) -> Matrix:
+    for step in steps:
+        X = step.apply(X)
+    return X
 
 
 class Moments(NamedTuple):
@@ -42,25 +75,30 @@ class Moments(NamedTuple):
     deviation: np.ndarray
     filled: np.ndarray
     unitless: np.ndarray
+    columns: np.ndarray | None = None  # as in `Scaling`
 
     @classmethod
     def of(cls, X: Matrix, weights: np.ndarray, unitless: np.ndarray | None = None) -> Moments:
-        share, width = weights / weights.sum(), X.shape[1]
+        share, width, columns = weights / weights.sum(), X.shape[1], None
         if isinstance(X, np.ndarray):
             parts = chunks(X)
             mean = sum(share[rows] @ X[rows] for rows in parts)
             filled = sum(share[rows] @ (X[rows] != 0) for rows in parts)
             variance = sum(share[rows] @ (X[rows] - mean) ** 2 for rows in parts)
         else:
+            used, at = occurring(X)
+            if len(used) < width:
+                width, columns = len(used) + 1, used.astype(np.int64)
             each = np.repeat(share, np.diff(X.indptr)) * (X.data != 0)
-            mean = np.bincount(X.indices, each * X.data, width)
-            filled = np.bincount(X.indices, each, width)
-            variance = np.bincount(X.indices, each * (X.data - mean[X.indices]) ** 2, width)
+            mean = np.bincount(at, each * X.data, width)
+            filled = np.bincount(at, each, width)
+            variance = np.bincount(at, each * (X.data - mean[at]) ** 2, width)
             variance += np.where(filled < 1 - 1e-12, 1 - filled, 0) * mean**2
         deviation = np.sqrt(variance)
         constant = deviation <= 1e-13 * np.abs(mean)  # what is left of a constant is rounding
         unitless = np.zeros(width, bool) if unitless is None else unitless
-        return cls(np.asarray(mean), np.where(constant, 0, deviation), np.asarray(filled), unitless)
+        deviation = np.where(constant, 0, deviation)
+        return cls(np.asarray(mean), deviation, np.asarray(filled), unitless, columns)
 
     def scaling(self, kind: str) -> Scaling:
         """ "columns" gives each column a deviation of 1, and "shared" does so on average."""
@@ -70,7 +108,7 @@ class Moments(NamedTuple):
         factor = np.ones(len(self.mean))
         factor[~self.unitless] = 1 / np.where(deviation > 0, deviation, 1)
         shift = np.where(self.filled >= _FULL, self.mean, 0)
-        return Scaling(shift, factor)
+        return Scaling(shift, factor, self.columns)
 
     def are_alike(self) -> bool:
         """Whether the two kinds of scaling would give much the same rows."""

@@ -1,27 +1,45 @@
-"""Scoring held-out outputs with any scikit-learn scorer, and refitting where there is no path."""
+"""Held-out outputs: refitting where there is no path, their Brier score, and calibration."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import BaseEstimator, clone
-from sklearn.metrics import check_scoring, get_scorer
-from sklearn.utils import ClassifierTags, RegressorTags, get_tags
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.solvers.calibration import apply_softmax, fit_softmax
+from gramian.solvers.multiclass import graded_votes
+from gramian.tuning.pipelines import as_given, fit_with_weights, last_step
 
 
-def evidence_of(model: Any, X: Any) -> np.ndarray:
+def evidence_of(model: Any, X: Any, into_pipeline: bool = True) -> np.ndarray:
     """What to calibrate for a fitted classifier: rows x classes."""
-    for method in "_evidence", "decision_function":
-        if hasattr(model, method):
-            return as_columns(getattr(model, method)(X))
+    if into_pipeline and isinstance(model, Pipeline) and hasattr(last_step(model)[1], "_evidence"):
+        return evidence_of(model[-1], model[:-1].transform(X) if len(model) > 1 else X)
+    if hasattr(model, "_evidence"):
+        return as_columns(model._evidence(X))
+    if hasattr(model, "decision_function"):
+        return as_columns(per_class(model.decision_function(X), model, len(model.classes_)))
     if hasattr(model, "predict_proba"):
         return np.log(model.predict_proba(X) + 1e-3)
     return 1.0 * (model.predict(X)[:, None] == model.classes_)
+
+
+def per_class(decision: Any, model: Any, n_classes: int) -> Any:
+    """A `decision_function` with a score for each class, where it has one for each pair."""
+    if decision is None or decision.ndim == 1:
+        return decision
+    shape = getattr(last_step(model)[1], "decision_function_shape", None)
+    in_pairs = shape == "ovo" or decision.shape[1] != n_classes
+    one_vs_rest = getattr(last_step(model)[1], "multiclass", None) == "ovr"
+    return graded_votes(decision.T, n_classes).T if in_pairs and not one_vs_rest else decision
+
+
+def held_out_rows(trial: Trial) -> np.ndarray:
+    return np.concatenate([fold.test for fold in trial.folds])
 
 
 def as_columns(scores: np.ndarray) -> np.ndarray:
@@ -33,13 +51,9 @@ def held_out_evidence(outputs: list[HeldOut]) -> list[np.ndarray]:
     return [as_columns(np.asarray(evidence)) for evidence in chosen]
 
 
-def fit_with_weights(model: Any, X: Any, y: Any, weights: np.ndarray) -> Any:
-    return model.fit(X, y) if (weights == 1).all() else model.fit(X, y, sample_weight=weights)
-
-
 def refit(estimator: Any, trial: Trial, fold: Fold) -> tuple[Any, Any]:
     """A clone fitted on the fold's training rows, and the test rows as it takes them."""
-    train, test = trial.X[fold.train], trial.X[fold.test]
+    train, test = as_given(trial.X[fold.train]), as_given(trial.X[fold.test])
     if get_tags(estimator).input_tags.pairwise:
         train, test = train[:, fold.train], test[:, fold.train]
     y = trial.y[fold.train] if trial.classes is None else trial.classes[trial.y[fold.train]]
@@ -51,6 +65,7 @@ def outputs_of(model: Any, X: Any, classes: np.ndarray | None) -> HeldOut:
     if classes is None:
         return HeldOut(model.predict(X), decision)
     known = np.searchsorted(classes, model.classes_)
+    decision = per_class(decision, model, len(known))
 
     def widen(values: np.ndarray, missing: Any) -> np.ndarray:
         """A column for every class, though the fold's training rows may lack some."""
@@ -66,86 +81,9 @@ def outputs_of(model: Any, X: Any, classes: np.ndarray | None) -> HeldOut:
     )
 
 
-class _Replay(BaseEstimator):
-    """Stands in for a fold's model before a scorer, with the outputs that a path gave."""
-
-    def __init__(self, output: HeldOut, classes: Any, calibrate: Callable[[], np.ndarray]) -> None:
-        self.output, self.classes, self.calibrate = output, classes, calibrate
-        self.classes_ = classes
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        if self.classes is None:
-            tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
-        else:
-            tags.estimator_type, tags.classifier_tags = "classifier", ClassifierTags()
-        return tags
-
-    def predict(self, X: Any) -> np.ndarray:
-        return self.output.predictions
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        if self.output.decision is not None:
-            return self.output.decision
-        probabilities = self.predict_proba(X)
-        return probabilities[:, 1] if len(self.classes) == 2 else probabilities
-
-    def predict_proba(self, X: Any) -> np.ndarray:
-        own = self.output.probabilities
-        return self.calibrate() if own is None else own
-
-
-class Judge:
-    """Scores folds: by `scoring`, or else by accuracy or R2."""
-
-    def __init__(self, scoring: Any) -> None:
-        if isinstance(scoring, list | tuple | set | dict):
-            raise ValueError("scoring must be one scorer or its name, not several.")
-        self._scorer = None if scoring is None else check_scoring(scoring=scoring)
-        self.is_given = scoring is not None
-        # A scorer of the user's own may look at anything in a model, so it must get a real one.
-        self.needs_models = not isinstance(self._scorer, type(get_scorer("accuracy")) | None)
-
-    def of_model(self, model: Any, X: Any, truth: np.ndarray) -> float:
-        assert self._scorer is not None
-        return float(self._scorer(model, X, truth))
-
-    def of_outputs(
-        self, outputs: list[HeldOut], trial: Trial, truth: np.ndarray, weights: np.ndarray
-    ) -> list[float]:
-        """A score for each fold. `truth` is y as the user gave it."""
-        if self._scorer is None:
-            return _plain_scores(outputs, trial, truth, weights)
-        scores = []
-        for number, (output, fold) in enumerate(zip(outputs, trial.folds, strict=True)):
-            model = _Replay(
-                output, trial.classes, partial(_crossed, outputs, trial, weights, number)
-            )
-            extra = {} if np.ptp(weights) == 0 else {"sample_weight": weights[fold.test]}
-            scores.append(float(self._scorer(model, fold.test[:, None], truth[fold.test], **extra)))
-        return scores
-
-
-def _plain_scores(
-    outputs: list[HeldOut], trial: Trial, truth: np.ndarray, weights: np.ndarray
-) -> list[float]:
-    scores = []
-    for output, fold in zip(outputs, trial.folds, strict=True):
-        y, w = truth[fold.test], weights[fold.test] + 1e-300
-        if trial.classes is not None:
-            scores.append(float(w @ (output.predictions == y) / w.sum()))
-            continue
-        # A fold of one row, or of equal targets, has no spread of its own; all the rows lend one.
-        rows, row_weights = (y, w) if np.all(np.ptp(y, axis=0) > 0) else (truth, weights)
-        spread = np.average((rows - np.average(rows, 0, row_weights)) ** 2, 0, row_weights)
-        error = np.average((y - output.predictions.reshape(y.shape)) ** 2, 0, w)
-        scores.append(float(np.mean(1 - error / np.where(spread > 0, spread, 1))))
-    return scores
-
-
 def margin_brier(outputs: list[HeldOut], trial: Trial, weights: np.ndarray) -> float:
     """The Brier score of "the true class leads", with its lead mapped through the best sigmoid."""
-    rows = np.concatenate([fold.test for fold in trial.folds])
+    rows = held_out_rows(trial)
     evidence, truth = (
         np.concatenate(held_out_evidence(outputs)),
         (np.arange(len(rows)), trial.y[rows]),
@@ -162,7 +100,7 @@ def calibrate(
     outputs: list[HeldOut], trial: Trial, weights: np.ndarray, without: np.ndarray | None = None
 ) -> np.ndarray:
     """The softmax that suits these out-of-fold outputs, but for the rows `without`."""
-    rows = np.concatenate([fold.test for fold in trial.folds])
+    rows = held_out_rows(trial)
     evidence = np.concatenate(held_out_evidence(outputs))
     used = (weights[rows] > 0) & ~np.isin(rows, [] if without is None else without)
     if not used.any():
@@ -177,7 +115,11 @@ def uncalibrated(n_classes: int) -> np.ndarray:
     return np.r_[2.0, np.zeros(n_classes)]
 
 
-def _crossed(outputs: list[HeldOut], trial: Trial, weights: np.ndarray, number: int) -> np.ndarray:
-    """A fold's probabilities, by a calibration that has not seen its rows."""
-    theta = calibrate(outputs, trial, weights, trial.folds[number].test)
-    return apply_softmax(held_out_evidence([outputs[number]])[0], theta)
+def crossed_probabilities(
+    outputs: list[HeldOut], trial: Trial, weights: np.ndarray, numbers: Iterable[int]
+) -> np.ndarray:
+    """Some folds' probabilities, by a calibration that has not seen their rows."""
+    theta = calibrate(
+        outputs, trial, weights, np.concatenate([trial.folds[n].test for n in numbers])
+    )
+    return apply_softmax(np.concatenate(held_out_evidence([outputs[n] for n in numbers])), theta)

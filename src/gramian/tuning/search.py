@@ -1,6 +1,5 @@
 """A whole search: over estimators and scalings, on growing subsamples, to one winner."""
 
-import time
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,14 +13,17 @@ from gramian.estimators.path import Fold, Trial
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.curves.base import Pairing
 from gramian.tuning import space
+from gramian.tuning.budget import TimeBudget
 from gramian.tuning.climb import Climb, challenge, climb
 from gramian.tuning.folds import restrict
+from gramian.tuning.judge import Judge
+from gramian.tuning.pipelines import GivenRows
 from gramian.tuning.scaling import Scaling
-from gramian.tuning.scoring import Judge
 from gramian.tuning.space import landmarks_for, open_parameters, sizes_for
 from gramian.tuning.stage import Candidate, Stage, best_of
 
 _MOST_REFITS = 50
+_PILOT_ROWS = 600
 _ENOUGH_HELD_OUT = 8000  # rows, where each further fold would cost a fit on landmarks
 
 
@@ -33,7 +35,7 @@ class Search:
     scale: str | bool
     fixed: Collection[str]
     judge: Judge
-    deadline: float
+    budget: TimeBudget
     on_step: Callable[[], None]
     notes: list[str]
     unitless: np.ndarray | None = None  # as in `Moments`
@@ -54,14 +56,43 @@ class Search:
         folds = restrict(data.folds, rows, data.y, classify)
         raw = replace(data, X=X, y=data.y[rows], weights=data.weights[rows], folds=folds)
         self.stages.append(
-            Stage(raw, self.target, self.judge, self.deadline, self.on_step, self.unitless)
+            Stage(raw, self.target, self.judge, self.budget, self._after_step, self.unitless)
         )
+        self.stages[-1].must_score = len(self.stages) == 1
         return self.stages[-1]
+
+    def _after_step(self, stage: Stage) -> None:
+        self.on_step()
+        if self.budget.max_time < np.inf and (best := stage.best) and best.scores:
+            # The folds of one setting share enough work to take about as long as two fits.
+            growth = space.refit_growth(self._final(best), len(stage.truth), self.n_rows)
+            self.budget.refit = best.seconds / min(2, len(stage.raw.folds)) * growth
+
+    def _final(self, candidate: Candidate) -> Any:
+        model = candidate.model()
+        return (
+            model.set_params(n_centers="auto") if candidate.estimator is self._stand_in else model
+        )
+
+    def _affordable(self, estimator: Any, n_rows: int, pairwise: bool) -> int:
+        """At most `n_rows`, and few enough for several steps to fit in the time budget."""
+        if self.budget.max_time == np.inf or n_rows <= 2 * _PILOT_ROWS:
+            return n_rows
+        pilot = self.stage(_PILOT_ROWS, pairwise)
+        if pilot.raw.folds:
+            scaling = self.scalings(pilot, estimator, ())[-1]
+            Climb.over_usual_ranges(pilot, estimator, scaling, self.fixed).cover(gamma=[0])
+        self.stages.pop()
+        if not (seconds := sum(candidate.seconds for candidate in pilot.tried)):
+            return n_rows
+        affordable = _PILOT_ROWS * np.sqrt(max(self.budget.left, 0) / 3 / seconds)
+        return int(np.clip(affordable, _PILOT_ROWS, n_rows))
 
     def scalings(self, stage: Stage, estimator: Any, grid_names: Collection[str]) -> list[str]:
         given = get_tags(estimator).input_tags.pairwise or callable(
             getattr(estimator, "kernel", None)
         )
+        given = given or isinstance(stage.raw.X, GivenRows)
         if self.scale is False or (given and self.scale == "auto"):
             return ["none"]
         if self.scale != "auto":
@@ -74,8 +105,10 @@ class Search:
     def run(self, estimators: list[Any], grid: Any) -> Candidate:
         """The winner. It has no scores if there are no usable folds."""
         n_rows, estimators = len(self.order), self._suited(estimators)
-        first = n_rows if grid is not None else self._about(sizes_for(estimators[0]).first)
-        pairwise = get_tags(estimators[0]).input_tags.pairwise
+        first, pairwise = n_rows, get_tags(estimators[0]).input_tags.pairwise
+        if grid is None:
+            first = self._about(sizes_for(estimators[0]).first)
+            first = self._affordable(estimators[0], first, pairwise)
         stage = self.stage(first, pairwise)
         if not stage.raw.folds:
             self.notes.append("There are too few rows to hold any out, so nothing was tuned.")
@@ -148,7 +181,7 @@ class Search:
 
     def _fewer_rows(self, stage: Stage, rival: Any, pairwise: bool) -> Stage | None:
         """Half the rows, for a family that is slow on all those of the stage."""
-        if len(stage.truth) <= 1.2 * sizes_for(rival).first or time.monotonic() > self.deadline:
+        if len(stage.truth) <= 1.2 * sizes_for(rival).first or self.budget.is_spent():
             return None
         fewer = self.stage(len(stage.truth) // 2, pairwise)
         return fewer if fewer.raw.folds else None
@@ -168,7 +201,7 @@ class Search:
         closer = Climb(stage, estimator, leader.scaling, leader.axes)
         closer.cover(**{name: [at] for name, at in (winner.position or {}).items()})
         closer.ascend(1, rounds=6)
-        return best if (best := best_of(closer.tried)).scores else winner
+        return best if closer.tried and (best := best_of(closer.tried)).scores else winner
 
     def stage_of(self, candidate: Candidate) -> Stage:
         return next(s for s in self.stages if any(c is candidate for c in s.tried))
@@ -186,10 +219,10 @@ class Search:
         # factor only renames gamma and C, but a factor a column has seen the held-out rows.
         if winner.scaling == "columns" or (winner.scaling == "shared" and _sees_origin(winner)):
             stage = self.stage_of(winner)
-            if len(stage.raw.folds) <= _MOST_REFITS:
-                stage.rescore(winner)
-            else:
+            if len(stage.raw.folds) > _MOST_REFITS:
                 self.notes.append("With so many folds, the scaling was not refitted in each.")
+            elif not stage.rescore(winner):
+                self.notes.append("For want of time, the scaling was not refitted in each fold.")
         return winner
 
 

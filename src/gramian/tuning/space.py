@@ -14,6 +14,7 @@ from gramian.estimators.validation import check_by_rules
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.curves.base import Pairing
 from gramian.kernels.kernel import Matrix, default_gamma
+from gramian.tuning.pipelines import last_step
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Axis:
     highest: float
     refine: bool = False  # whether half positions are worth trying
     whole: bool = False  # whether values are rounded to integers
+    prefix: str = ""  # of the parameter's name, in a pipeline
 
     def value(self, position: float) -> float:
         if self.ratio is None:
@@ -69,10 +71,23 @@ def suits_one_thread(estimators: list[Any], shape: tuple[int, ...]) -> bool:
 
 
 def sizes_for(estimator: Any) -> Sizes:
+    estimator = last_step(estimator)[1]
     if _family(estimator) == "network":
         return _ITERATED
     kernel = getattr(estimator, "kernel", "linear")
     return _CUBIC if _family(estimator) != "other" and kernel != "linear" else _ORDINARY
+
+
+def refit_growth(model: Any, n_searched: int, n_rows: int) -> float:
+    """About how many times as long a fit on `n_rows` takes as one on `n_searched`."""
+    model = last_step(model)[1]
+    if landmarks := landmarks_for(model, n_rows):
+        return (landmarks / (landmarks_for(model, n_searched) or n_searched)) ** 2 * (
+            n_rows / n_searched
+        )
+    is_linear = getattr(model, "kernel", "linear") == "linear"
+    power = 1.1 if is_linear else 2.3 if sizes_for(model) is _CUBIC else 1.9
+    return float((n_rows / n_searched) ** power)
 
 
 def landmarks_for(
@@ -114,7 +129,9 @@ def _is_kernel_svm(estimator: Any) -> bool:
 
 
 def open_parameters(estimator: Any, fixed: Collection[str]) -> set[str]:
-    """Those at their defaults and not named in `fixed`."""
+    """Those at their defaults and not named in `fixed`. In a pipeline, they are its last step's."""
+    prefix, estimator = last_step(estimator)
+    fixed = {name.removeprefix(prefix) for name in fixed}
     defaults = signature(type(estimator)).parameters
     return {
         name
@@ -127,13 +144,17 @@ def open_parameters(estimator: Any, fixed: Collection[str]) -> set[str]:
 def axes_for(
     estimator: Any, fixed: Collection[str], trial: Trial, spread: float
 ) -> dict[str, Axis]:
-    """The ranges for a trial's rows, already scaled. `spread` is the target's deviation, or 1."""
+    """The ranges for the rows that the last step sees. `spread` is the target's deviation, or 1."""
+    left_open, (prefix, estimator) = open_parameters(estimator, fixed), last_step(estimator)
     if _family(estimator) == "network":
         axes = _network_axes(estimator, trial)
     else:
         axes = _kernel_axes(estimator, trial.X, trial.weights, spread)
-    left_open = open_parameters(estimator, fixed)
-    return {name: axis for name, axis in axes.items() if name in left_open}
+    if getattr(estimator, "C", None) == "deprecated":  # scikit-learn's alpha is 1 / C
+        C = axes.pop("C")
+        axes["alpha"] = replace(C, origin=1 / C.origin, ratio=0.1)
+        left_open -= set() if "C" in left_open else {"alpha"}
+    return {name: replace(axis, prefix=prefix) for name, axis in axes.items() if name in left_open}
 
 
 def _network_axes(estimator: Any, trial: Trial) -> dict[str, Axis]:

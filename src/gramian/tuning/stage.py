@@ -2,24 +2,41 @@
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from copy import copy
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
 
 from gramian.estimators.low_rank import LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import class_weights
+from gramian.runtime.clock import working_time
 from gramian.runtime.cluster import Dealer, active_cluster
 from gramian.runtime.threads import Workers
+from gramian.tuning.budget import TimeBudget
+from gramian.tuning.judge import Judge, unequal
+from gramian.tuning.pipelines import GivenRows, last_step, through_head
 from gramian.tuning.scaling import Moments, Scaling
-from gramian.tuning.scoring import Judge, margin_brier, outputs_of, refit
+from gramian.tuning.scoring import (
+    calibrate,
+    held_out_evidence,
+    margin_brier,
+    outputs_of,
+    per_class,
+    refit,
+)
 
 # Up to these, a path takes less time than its journey to a worker and back.
 _QUICK_ROWS, _QUICK_ENTRIES, _QUICK_SETTINGS = 400, 200_000, 200
+_MOST_HEADS = 10  # folds for which a pipeline's transformed rows are kept
+_GRACE = 0.5  # seconds
 
 
 @dataclass
@@ -54,6 +71,8 @@ class Candidate:
 
     def preview(self) -> Any:
         """A stand-in for `model`, far cheaper, whose own parameters may be read."""
+        if isinstance(self.estimator, Pipeline):
+            return self.model()
         preview = copy(self.estimator)
         vars(preview).update(self.settings)
         return preview
@@ -74,27 +93,33 @@ class Stage:
         raw: Trial,
         target: Scaling | None,
         judge: Judge,
-        deadline: float,
-        on_step: Callable[[], None],
+        budget: TimeBudget,
+        on_step: Callable[[Stage], None],
         unitless: np.ndarray | None = None,
     ) -> None:
         self.raw, self._target, self._judge = raw, target, judge
-        self._deadline, self._on_step = deadline, on_step
-        self.moments = Moments.of(raw.X, raw.weights, unitless)
+        self._budget, self._on_step, self._unitless = budget, on_step, unitless
         self.truth = self._unscaled(raw.y) if raw.classes is None else raw.classes[raw.y]
         self.tried: list[Candidate] = []
         self.cut_short = False
+        self.must_score = False  # whether its first step runs, however late it is
         self._trials = {"none": raw}
+        self._heads: dict[Any, list[Trial]] = {}
         self._expected: list[list[Candidate]] = []
+        self.best: Candidate | None = None
+
+    @cached_property
+    def moments(self) -> Moments:
+        return Moments.of(self.raw.X, self.raw.weights, self._unitless)
 
     def __getstate__(self) -> dict[str, Any]:
         """What a worker of a cluster needs, with the rows only once."""
-        own = {name: vars(self)[name] for name in ("_target", "_judge", "moments", "truth")}
+        own = {name: vars(self)[name] for name in ("_target", "_judge", "_unitless", "truth")}
         return own | {"raw": vars(replace(self.raw)) | {"workers": None}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, raw=Trial(**state["raw"] | {"workers": Workers()}))
-        self._trials = {"none": self.raw}
+        self._trials, self._heads = {"none": self.raw}, {}
 
     @cached_property
     def _dealer(self) -> Dealer | None:
@@ -119,9 +144,15 @@ class Stage:
             self._trials[scaling] = replace(self.raw, X=X)
         return self._trials[scaling]
 
+    def seen_by_last_step(self, estimator: Any, scaling: str) -> Trial:
+        trial = self.trial(scaling)
+        if not isinstance(estimator, Pipeline):
+            return replace(trial, X=np.ones((1, 1))) if isinstance(trial.X, GivenRows) else trial
+        return through_head(estimator, trial, Fold(trial.folds[0].train, np.zeros(0, np.int64)))
+
     def weights_for(self, model: Any) -> np.ndarray:
         """The rows' weights, times their classes' if the model weights those."""
-        raw, given = self.raw, getattr(model, "class_weight", None)
+        raw, given = self.raw, getattr(last_step(model)[1], "class_weight", None)
         if raw.classes is None or not (given == "balanced" or isinstance(given, dict)):
             return raw.weights
         return raw.weights * class_weights(given, raw.classes, raw.y, raw.weights)[raw.y]
@@ -139,13 +170,34 @@ class Stage:
         done = [candidate for candidate in candidates if candidate.n_rows]
         self.cut_short |= len(done) < len(candidates)
         self.tried += done
+        self._forget_losers()
         return done
+
+    def _forget_losers(self) -> None:
+        """Outputs take rows x classes, and only the best of each kind may yet win."""
+        kinds: dict[Any, list[Candidate]] = {}
+        for candidate in self.tried:
+            kinds.setdefault((id(candidate.estimator), candidate.scaling), []).append(candidate)
+        for kind in kinds.values():
+            top = max(candidate.merit for candidate in kind)
+            for candidate in kind:
+                if candidate.merit < top - 1e-11 * abs(top):
+                    candidate.outputs = None
+
+    def _finished(self, group: list[Candidate]) -> None:
+        self.best = best_of([*group, *filter(None, [self.best])])
+        self._on_step(self)
 
     def _groups(self, candidates: list[Candidate]) -> list[list[Candidate]]:
         """Those of a group share a path."""
         groups: dict[str, list[Candidate]] = {}
         for number, candidate in enumerate(candidates):
             shared = self._path_parameters(candidate.preview())
+            shared = (
+                ()
+                if isinstance(candidate.estimator, Pipeline) and self._heads_for(candidate) is None
+                else shared
+            )
             own = {k: v for k, v in candidate.settings.items() if k not in shared}
             key = repr((id(candidate.estimator), candidate.scaling, own)) if shared else str(number)
             groups.setdefault(key, []).append(candidate)
@@ -153,36 +205,38 @@ class Stage:
 
     def _run_here(self, groups: list[list[Candidate]]) -> None:
         def step(number: int) -> None:
-            if not (number or self.tried) or time.monotonic() <= self._deadline:
-                self._step(groups[number])
-                self._on_step()
+            first = self.must_score and not (number or self.tried)
+            late = (lambda: False) if first else self._budget.is_spent
+            if self.raw.workers.attempt(partial(self._step, groups[number]), late):
+                self._finished(groups[number])
 
         for group in groups:
-            self.trial(group[0].scaling).grams  # noqa: B018  (made once, before the threads)
+            if not isinstance((trial := self.trial(group[0].scaling)).X, GivenRows):
+                trial.grams  # noqa: B018  (made once, before the threads)
         self.raw.workers.map(step, range(len(groups)))
 
     def _run_on(self, dealer: Dealer, groups: list[list[Candidate]]) -> None:
         def as_tasks(groups: list[list[Candidate]]) -> dict[Any, tuple[str, list[Candidate]]]:
             # Long paths and narrow kernels are slowest, and must not be left to finish alone.
-            if self._deadline == np.inf:
+            if self._budget.max_time == np.inf:
                 groups = sorted(groups, key=len)[::-1]
             return {_identity(group): ("_step", group) for group in groups}
 
         tasks, ahead = as_tasks(groups), dict[Any, Any]()
         for later in self._expected:
             ahead |= as_tasks(self._groups(later))
-        if not self.tried:
+        if self.must_score and not self.tried:
             dealer.start(*next(iter(tasks.items())))
-        for key, scored in dealer.map(tasks, ahead, self._deadline):
+        for key, scored in dealer.map(tasks, ahead, time.monotonic() + self._budget.left):
             for candidate, own in zip(tasks[key][1], scored, strict=True):
                 for name in "scores", "brier", "outputs", "failure", "seconds", "n_rows":
                     setattr(candidate, name, getattr(own, name))
-            self._on_step()
+            self._finished(tasks[key][1])
 
     def _step(self, group: list[Candidate]) -> list[Candidate]:
-        start = time.perf_counter()
+        start = working_time()
         self._score(group)
-        seconds, best = (time.perf_counter() - start) / len(group), best_of(group)
+        seconds, best = (working_time() - start) / len(group), best_of(group)
         for candidate in group:
             candidate.seconds, candidate.n_rows = seconds, len(self.truth)
             if candidate is not best:
@@ -192,6 +246,11 @@ class Stage:
     def _path_parameters(self, model: Any) -> tuple[str, ...]:
         if self._judge.needs_models:
             return ()
+        if isinstance(model, Pipeline):
+            name, last = model.steps[-1]
+            # Whether a low-rank model has a path depends on rows that are not yet transformed.
+            own = () if isinstance(last, Pipeline | LowRankModel) else self._path_parameters(last)
+            return tuple(f"{name}__{parameter}" for parameter in own)
         try:
             if isinstance(model, LowRankModel) and not model._has_path(self.raw):
                 return ()
@@ -210,28 +269,80 @@ class Stage:
                 self._score([candidate])
             return
         for candidate, (outputs, scores) in zip(group, results, strict=True):
-            self._record(candidate, outputs, scores)
+            try:
+                self._record(candidate, outputs, scores)
+            except ValueError as error:  # predictions that the scorer does not allow
+                candidate.failure, candidate.scores, candidate.outputs = error, [], None
 
     def _record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
         weights = (
             self.raw.weights if self._judge.is_given else self.weights_for(candidate.preview())
         )
         candidate.outputs = [o._replace(predictions=self._unscaled(o.predictions)) for o in outputs]
-        candidate.scores = scores or self._judge.of_outputs(
-            candidate.outputs, self.raw, self.truth, weights
+        automatic = candidate.position is not None and self.raw.classes is not None
+        if automatic and self._judge.wants_cutoff and not self._judge.needs_models:
+            self.calibrate(candidate, thorough=False)
+        candidate.scores = self._judge.of_outputs(
+            candidate.outputs, self.raw, self.truth, weights, scores
         )
-        automatic = candidate.position is not None and not self._judge.is_given
-        if automatic and self.raw.classes is not None:
+        if automatic and not self._judge.is_given:
             candidate.brier = margin_brier(candidate.outputs, self.raw, weights)
+
+    def calibrate(
+        self, candidate: Candidate, *, thorough: bool
+    ) -> tuple[np.ndarray, np.ndarray | None]:
+        """A classifier's softmax and offsets. With offsets, its predictions become theirs."""
+        outputs, raw = candidate.outputs, self.raw
+        assert outputs is not None
+        assert raw.classes is not None
+        softmax = calibrate(outputs, raw, self.weights_for(candidate.preview()))
+        if not self._judge.wants_cutoff:
+            return softmax, None
+        offsets = self._judge.offsets(outputs, softmax, raw, thorough=thorough)
+        odds = (softmax[0] * own + softmax[1:] + offsets for own in held_out_evidence(outputs))
+        candidate.outputs = [
+            output._replace(predictions=raw.classes[own.argmax(axis=1)])
+            for output, own in zip(outputs, odds, strict=True)
+        ]
+        return softmax, offsets
+
+    def _heads_for(self, candidate: Candidate) -> list[Trial] | None:
+        """Each fold as a pipeline's last step sees it, if that step can be searched alone."""
+        pipeline, trial = candidate.estimator, self.trial(candidate.scaling)
+        name, last = pipeline.steps[-1]
+        routed = get_config()["enable_metadata_routing"] and (trial.weights != 1).any()
+        if (
+            type(pipeline) is not Pipeline
+            or not hasattr(last, "_path")
+            or get_tags(last).input_tags.pairwise
+            or not all(key.startswith(f"{name}__") for key in candidate.settings)
+            or len(trial.folds) > _MOST_HEADS
+            or routed
+            or self._judge.needs_models
+        ):
+            return None
+        if (key := (id(pipeline), candidate.scaling)) not in self._heads:
+            with suppress(ValueError):  # the refit meets it again, and records it
+                head = partial(through_head, pipeline, trial)
+                self._heads[key] = trial.workers.map(head, trial.folds)
+        return self._heads.get(key)
 
     def _held_out(
         self, group: list[Candidate], trial: Trial
     ) -> list[tuple[list[HeldOut], list[float]]]:
         """Each candidate's outputs by fold and, if the judge needs real models, its scores."""
         model = group[0].model()
-        if shared := self._path_parameters(model):
+        if isinstance(model, Pipeline):
+            whole = trial is self.trial(group[0].scaling)
+            if heads := whole and self._heads_for(group[0]):
+                return self._held_out_after(heads, group)
+        elif shared := self._path_parameters(model):
             settings = [{k: v for k, v in c.settings.items() if k in shared} for c in group]
-            return [(outputs, []) for outputs in model._path(trial, settings)]
+            k = 0 if trial.classes is None else len(trial.classes)
+            return [
+                ([o._replace(decision=per_class(o.decision, model, k)) for o in outputs], [])
+                for outputs in model._path(trial, settings)
+            ]
 
         def run(fold: Fold) -> tuple[HeldOut, list[float]]:
             fitted, X = refit(model, trial, fold)
@@ -239,13 +350,34 @@ class Stage:
             if not self._judge.needs_models:
                 return output, []
             shown = fitted if self._target is None else _InUsersUnits(fitted, self._target)
-            return output, [self._judge.of_model(shown, X, self.truth[fold.test])]
+            truth, weights = self.truth[fold.test], unequal(trial.weights, fold.test)
+            try:
+                return output, [self._judge.of_model(shown, X, truth, weights)]
+            except ValueError:
+                if not self._judge.pools(trial):
+                    raise
+                return output, [np.nan]
 
         results = trial.workers.map(run, trial.folds)
         return [([output for output, _ in results], [s for _, score in results for s in score])]
 
-    def rescore(self, candidate: Candidate) -> None:
-        """Score again, with each fold's scaling fitted on its training rows alone."""
+    def _held_out_after(
+        self, heads: list[Trial], group: list[Candidate]
+    ) -> list[tuple[list[HeldOut], list[float]]]:
+        name, last = group[0].estimator.steps[-1]
+        own = [
+            Candidate(last, "none", {k[len(name) + 2 :]: v for k, v in c.settings.items()})
+            for c in group
+        ]
+        by_fold = self.raw.workers.map(partial(self._held_out, own), heads)
+        return [([fold[at][0][0] for fold in by_fold], []) for at in range(len(group))]
+
+    def rescore(self, candidate: Candidate) -> bool:
+        """Score again, with each fold's scaling fitted on its training rows, if there is time."""
+        late = partial(self._budget.is_spent, _GRACE)
+        return self.raw.workers.attempt(partial(self._rescore, candidate), late)
+
+    def _rescore(self, candidate: Candidate) -> None:
         folds, bare = range(len(self.raw.folds)), replace(candidate, outputs=None)
         if dealer := self._dealer_for([candidate]):
             tasks = {(id(candidate), at): ("_on_own_scaling", bare, at) for at in folds}
@@ -258,7 +390,7 @@ class Stage:
 
     def _on_own_scaling(self, candidate: Candidate, at: int) -> tuple[list[HeldOut], list[float]]:
         raw, fold = self.raw, self.raw.folds[at]
-        moments = Moments.of(raw.X[fold.train], raw.weights[fold.train], self.moments.unitless)
+        moments = Moments.of(raw.X[fold.train], raw.weights[fold.train], self._unitless)
         trial = replace(raw, X=moments.scaling(candidate.scaling).apply(raw.X), folds=[fold])
         return self._held_out([candidate], trial)[0]
 

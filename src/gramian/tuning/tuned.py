@@ -1,22 +1,24 @@
 """`Tuned`: prepare, scale, search, refit and calibrate, as one estimator."""
 
 import math
-import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
 from itertools import count
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy.special import expit
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import ParameterGrid
-from sklearn.utils import check_random_state, get_tags
+from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import UNUSED
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.path import Trial
+from gramian.features.outliers import Compression
 from gramian.features.tables import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
 from gramian.runtime.blocks import RowBlocks
@@ -26,12 +28,16 @@ from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.calibration import apply_softmax
 from gramian.tuning import passes, preparation, results
-from gramian.tuning.folds import dealing_order, make_folds
-from gramian.tuning.scaling import Moments, Scaling, target_scaling
-from gramian.tuning.scoring import Judge, calibrate, evidence_of, fit_with_weights, uncalibrated
+from gramian.tuning.budget import TimeBudget
+from gramian.tuning.context import workers_for
+from gramian.tuning.judge import Judge
+from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights, last_step, takes_weights
+from gramian.tuning.scaling import Moments, Scaling, Steps, target_scaling, through
+from gramian.tuning.scoring import evidence_of, uncalibrated
 from gramian.tuning.search import Search
 from gramian.tuning.space import open_parameters, suits_one_thread
 from gramian.tuning.stage import Candidate
+from gramian.tuning.training_set import TrainingSet, prepare
 
 _RULES = {
     "scale": validation.either(
@@ -67,13 +73,15 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         regression target is scaled too. Settings refer to the scaled data.
     scoring : str, callable or None
         Any scikit-learn scorer. None is accuracy, with the estimator's class weights, or R2.
+        For a score of labels such as "f1", `predict` uses the cut-off that validates best.
     fixed : list of str
         Parameters for the automatic search to leave alone, besides all that differ from their
         defaults.
     keep, drop : lists of column names or positions
         Columns to use although they look like identifiers, and columns to leave out.
     max_time : float or None
-        Seconds after which the search starts no new step. The final fit comes on top.
+        Seconds for the search, which ends sooner if the whole fit would otherwise take over
+        1.2 x `max_time` + 2. The final fit always runs to its optimum, on all rows.
     random_state : int, RandomState or None
         Seeds the folds and subsamples.
     n_jobs : int or None
@@ -86,10 +94,13 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     best_estimator_ : estimator
         The winner, refitted on all rows. It takes prepared and scaled rows.
     table_ : TableFeatures or None
-        What prepares the rows. None for sparse rows and precomputed kernels.
+        What prepares the rows. None for sparse rows, precomputed kernels and pipelines.
     best_params_, best_index_, best_score_, cv_results_
-        As in `GridSearchCV`. Scores are before calibration. `best_score_` is NaN if there were
-        too few rows for folds.
+        As in `GridSearchCV`. `best_score_` is NaN if there were too few rows for folds.
+    threshold_ : float
+        For two classes, the probability above which `predict` gives the second.
+    offsets_ : array
+        What `predict` adds to each class's log-probability before it takes the largest.
     validation_error_ : float or None
         The error rate, or the root mean squared error, of the out-of-fold predictions.
     scaling_ : {"none", "shared", "columns"}
@@ -102,6 +113,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     """
 
     _search_parameters = ("estimator", "grid", "cv", "scoring")  # not needed to predict
+    __metadata_request__fit: ClassVar = {"column_names": UNUSED}
 
     def __init__(
         self,
@@ -147,14 +159,26 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         tags.input_tags.allow_nan = not inner.input_tags.pairwise
         return tags
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Search and refit. Rows that share a value of `groups` are held out together."""
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        *,
+        column_names: Sequence[str] | None = None,
+    ) -> Self:
+        """Search and refit. Rows that share a value of `groups` are held out together.
+
+        `column_names` are those of an array, for notes and warnings to use.
+        """
         self._check_settings()
-        deadline = time.monotonic() + (self.max_time or math.inf)
+        budget = TimeBudget(self.max_time or math.inf)
         alone = not is_dask(X) and suits_one_thread(self._estimators(), getattr(X, "shape", ()))
-        with validation.replacing_fit(self), Workers(1 if alone else self.n_jobs) as workers:
+        with validation.replacing_fit(self), workers_for(1 if alone else self.n_jobs) as workers:
             X, y, groups = as_row_blocks(X), gathered(y), gathered(groups)
-            self._fit(X, y, sample_weight, groups, workers, deadline)
+            data = prepare(self, X, y, sample_weight, groups, column_names, workers)
+            self._fit(data, workers, budget)
         return self
 
     def _check_settings(self) -> None:
@@ -173,89 +197,71 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         except TypeError as error:
             raise ValueError(f"grid must be lists of values by name. {error}") from None
 
-    def _targets(self, y: Any, n_rows: int) -> tuple[np.ndarray, np.ndarray | None]:
-        if get_tags(self).target_tags.multi_output:
-            return validation.check_targets(self, y, n_rows), None
-        y = validation.check_column(self, y, n_rows)
-        if not is_classifier(self):
-            return validation.as_numbers(y), None
-        self.classes_, labels = validation.encode_labels(y)
-        return labels, self.classes_
+    def _able(self, data: TrainingSet) -> list[Any]:
+        """The estimators for whose search and final fit there is memory."""
+        able, n_rows = self._estimators(), int(np.count_nonzero(data.weights))
+        if data.classes is not None:
+            able = passes.with_room_for_classes(able, data.X, n_rows, data.n_outputs, data.notes)
+        if data.blocks is not None:
+            return passes.able_to_fit(able, len(data.y), data.X.shape[1], data.notes)
+        # A grid may change what a fit needs.
+        return passes.able_to_fit(able, n_rows, None, data.notes) if self.grid is None else able
 
-    def _fit(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, workers: Workers, deadline: float
-    ) -> None:
-        start, estimators = working_time(), self._estimators()
-        X = passes.held_or_blocks(self, X, estimators)
-        if not isinstance(X, RowBlocks):
-            X, self.table_ = preparation.training_table(self, X, estimators)
-        y, classes = self._targets(y, X.shape[0])
-        weights = validation.check_weights(sample_weight, len(y))
-        if groups is not None and len(groups) != len(y):
-            raise ValueError(f"groups has {len(groups)} values for {len(y)} rows.")
-        order = dealing_order(y, classes is not None, check_random_state(self.random_state))
-        blocks = X if isinstance(X, RowBlocks) else None
-        if blocks is None:
-            if self.table_ is not None:
-                X = self.table_._expand(self.table_.fit(X, y)._read(X))
-            folds, notes = make_folds(self.cv, X, y, groups, order, classes is not None)
-            rows: Any = slice(None)
-            order = order[weights[order] > 0]
-            if self.grid is None:  # a grid may change what a fit needs
-                estimators = passes.able_to_fit(estimators, len(order), None, notes)
-        else:
-            n_outputs = y[0].size if classes is None else len(classes)
-            passes.check_room_beside(len(y), n_outputs)
-            sample = passes.Sample.leading(order[weights[order] > 0], X.shape[1])
-            folds, notes = sample.folds(self.cv, y, groups, classes is not None)
-            rows, order = sample.rows, sample.order
-            X, self.table_ = preparation.training_table(self, blocks.take(rows), estimators)
-            X = passes.prepare_sample(self.table_, X, y[rows], blocks, workers)
-            estimators = passes.able_to_fit(estimators, len(y), X.shape[1], notes)
-        unitless = None if self.table_ is None else self.table_._unitless
-        self.notes_ = notes if self.table_ is None else self.table_.notes_ + notes
-
+    def _fit(self, data: TrainingSet, workers: Workers, budget: TimeBudget) -> None:
+        estimators, classes, weights = self._able(data), data.classes, data.weights
+        self.table_, self.notes_ = data.table, data.notes
+        self._compression: Any = None if data.compression is None else tuple(data.compression)
+        self._rows_as_given, self._reads_last_step = isinstance(data.X, GivenRows), True
+        if classes is not None:
+            self.classes_ = classes
         # An epsilon that the user fixed is in the target's own units.
         in_own_units = any(
-            "epsilon" in e.get_params() and "epsilon" not in open_parameters(e, self.fixed)
+            "epsilon" in last_step(e)[1].get_params()
+            and "epsilon" not in open_parameters(e, self.fixed)
             for e in estimators
         )
         scaled = is_regressor(self) and self.scale is not False and not in_own_units
-        target = target_scaling(y, weights) if scaled else None
-        y = y if target is None else target.apply(y)
-        data = Trial(X, y[rows], classes, weights[rows], folds, workers)
+        target = target_scaling(data.y, weights) if scaled else None
+        y = data.y if target is None else target.apply(data.y)
+        trial = Trial(data.X, y[data.rows], classes, weights[data.rows], data.folds, workers)
+        judge = Judge(self.scoring)
+        if np.ptp(weights[weights > 0]) and not judge.takes_weights:
+            self.notes_.append("The scorer takes no sample_weight, so it weighs all rows alike.")
         with progress_bar("Searching", enabled=bool(self.verbose)) as report:
             steps, usual = count(1), 10 * len(estimators)
             search = Search(
-                data,
-                order,
+                trial,
+                data.order,
                 target,
                 self.scale,
                 self.fixed,
-                Judge(self.scoring),
-                deadline,
+                judge,
+                budget,
                 lambda: report(1 - math.exp(-2 * next(steps) / usual)),
                 self.notes_,
-                unitless,
-                None if blocks is None else int(np.count_nonzero(weights)),
+                data.unitless,
+                None if data.blocks is None else int(np.count_nonzero(weights)),
             )
             winner = search.run(estimators, self.grid)
         self._record(search, winner)
         del search
         searched = working_time()
 
-        self._target = None if target is None else tuple(target)
-        self._scaling = None
+        self._target: Any = None if target is None else tuple(target)
+        self._scaling: Any = None
+        X, model = as_given(data.X), winner.model()
         if winner.scaling != "none":
-            self._scaling = tuple(Moments.of(X, data.weights, unitless).scaling(winner.scaling))
-        model, scaling = winner.model(), Scaling(*self._scaling) if self._scaling else None
-        if blocks is None:
-            X = self._scaled(X)
-        else:
-            X = passes.PreparedRows(blocks, self.table_, scaling)
-            X = X.as_needed_by(model, n_outputs, self.notes_)
+            scaling = Moments.of(X, trial.weights, data.unitless).scaling(winner.scaling)
+            self._scaling, X = tuple(scaling), scaling.apply(X) if data.blocks is None else X
+        if data.blocks is not None:
+            X = passes.PreparedRows(data.blocks, self.table_, self._steps())
+            X = X.as_needed_by(model, data.n_outputs, self.notes_)
+        if len(data.left_out) and not takes_weights(model):
+            kept = np.delete(np.arange(len(y)), data.left_out)
+            X, y, weights = GivenRows(X)[kept].X, y[kept], weights[kept]
         self.best_estimator_ = self._refit(model, X, y if classes is None else classes[y], weights)
-        self.search_time_, self.refit_time_ = searched - start, working_time() - searched
+        self.search_time_, self.refit_time_ = searched - budget.start, working_time() - searched
+        self.notes_ += budget.overrun()
 
     def _record(self, search: Search, winner: Candidate) -> None:
         tried = [candidate for stage in search.stages for candidate in stage.tried]
@@ -263,14 +269,15 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self.best_params_, self.scaling_ = dict(winner.settings), winner.scaling
         self.best_score_, self.best_index_, self.validation_error_ = math.nan, None, None
         self._softmax = uncalibrated(len(self.classes_)) if is_classifier(self) else None
+        self._offsets: np.ndarray | None = None
         if winner.outputs is None:
             return
         stage = search.stage_of(winner)
         self.best_score_ = winner.score
         self.best_index_ = next(at for at, candidate in enumerate(tried) if candidate is winner)
-        self.validation_error_ = results.validation_error(stage, winner)
         if is_classifier(self):
-            self._softmax = calibrate(winner.outputs, stage.raw, stage.weights_for(winner.model()))
+            self._softmax, self._offsets = stage.calibrate(winner, thorough=True)
+        self.validation_error_ = results.validation_error(stage, winner)
 
     def _refit(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> Any:
         own = model.get_params(deep=False)
@@ -282,8 +289,21 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         fit_with_weights(model, X, y, weights)
         return model.set_params(verbose=own["verbose"]) if loud else model
 
-    def _scaled(self, X: Any) -> Any:
-        return X if self._scaling is None else Scaling(*self._scaling).apply(X)
+    def _steps(self) -> Steps:
+        """What takes the table's output to the estimator's input."""
+        parts = (Compression, self._compression), (Scaling, self._scaling)
+        return [kind(*state) for kind, state in parts if state is not None]
+
+    @property
+    def offsets_(self) -> np.ndarray:
+        zeros = np.zeros(len(self.classes_))
+        return zeros if self._offsets is None else self._offsets
+
+    @property
+    def threshold_(self) -> float:
+        if len(offsets := self.offsets_) != 2:
+            raise AttributeError("threshold_ is for two classes; see offsets_.")
+        return float(expit(offsets[0] - offsets[1]))
 
     def _check_fitted(self) -> None:
         if "best_estimator_" not in vars(self):  # scikit-learn's check costs as much as a row
@@ -299,25 +319,36 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             with one_warning():
                 parts = (X.take(np.arange(run.start, run.stop)) for run in runs)
                 return np.concatenate([self._apply(part, work) for part in parts])
+        if self._rows_as_given:
+            return work(X)
         X, entries = preparation.rows_to_predict(self, X)
         size = min(max((1 << 23) // entries, 256), 1 << 16)
-        return in_batches(lambda rows: work(self._scaled(preparation.expand(self, rows))), X, size)
+        steps = self._steps()
+        return in_batches(lambda r: work(through(steps, preparation.expand(self, r))), X, size)
+
+    def _evidence_for(self, X: Any) -> np.ndarray:
+        return evidence_of(self.best_estimator_, X, self._reads_last_step)
 
     def _probabilities(self, X: Any) -> np.ndarray:
         assert self._softmax is not None
-        return apply_softmax(evidence_of(self.best_estimator_, X), self._softmax)
+        return apply_softmax(self._evidence_for(X), self._softmax)
+
+    def _odds(self, X: Any) -> np.ndarray:
+        assert self._softmax is not None
+        return self._softmax[0] * self._evidence_for(X) + (self._softmax[1:] + self.offsets_)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row, or its predicted target."""
+        """Each row's class, or its predicted target."""
         self._check_fitted()
         if self._softmax is not None:
-            return self._apply(X, lambda rows: self.classes_[self._probabilities(rows).argmax(1)])
+            lead = self._probabilities if self._offsets is None else self._odds
+            return self._apply(X, lambda rows: self.classes_[lead(rows).argmax(1)])
         predictions = self._apply(X, lambda rows: self.best_estimator_.predict(rows))
         return predictions if self._target is None else Scaling(*self._target).undo(predictions)
 
     @available_if(_classifies)
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities, whose argmax is `predict`."""
+        """Calibrated probabilities. Their argmax is `predict`, but for any `offsets_`."""
         return self._apply(X, self._probabilities)
 
     @available_if(_classifies)
@@ -328,28 +359,41 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
 
     @available_if(lambda model: not is_regressor(model))
     def decision_function(self, X: Any) -> np.ndarray:
-        """Calibrated log-odds: one a class, or just the second's if there are two."""
+        """Calibrated log-odds plus `offsets_`: one a class, or the second's of two."""
 
         def work(rows: Any) -> np.ndarray:
             if self._softmax is None:
                 return np.asarray(self.best_estimator_.decision_function(rows))
-            odds = self._softmax[0] * evidence_of(self.best_estimator_, rows) + self._softmax[1:]
+            odds = self._odds(rows)
             return odds[:, 1] - odds[:, 0] if odds.shape[1] == 2 else odds
 
         return self._apply(X, work)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy or R2, whatever `scoring` guided the search."""
+        """The score by `scoring`, or else accuracy or R2."""
+        if self.scoring is not None:
+            return Judge(self.scoring).of_model(self, X, gathered(y), gathered(sample_weight))
         measure = r2_score if is_regressor(self) else accuracy_score
         return float(measure(gathered(y), self.predict(X), sample_weight=gathered(sample_weight)))
 
     def _check_state(self) -> None:
+        for name in "_offsets", "_compression", "_rows_as_given", "_reads_last_step":
+            setattr(self, name, getattr(self, name, None))  # a file may lack these
         width = self.n_features_in_
         if (table := getattr(self, "table_", None)) is not None:
             require(table.n_features_in_ == width, "preparation and features")
             width = len(table._unitless)
-        for part in self._scaling or ():
-            require(part.shape == (width,), "scaling and features")
+        for step in self._steps():
+            columns: Any = step.columns
+            size = width
+            if columns is not None:
+                rises = np.diff(columns, prepend=-1, append=width) > 0
+                require(len(columns) and rises.all(), "scaling and features")
+                size = len(columns) + isinstance(step, Scaling)
+            parts: Any = [part for part in step if part is not columns]
+            require(all(part.shape == (size,) for part in parts), "scaling and features")
+        if self._offsets is not None:
+            require(self._offsets.shape == self.classes_.shape, "offsets and classes")
         require((self._softmax is not None) == is_classifier(self), "calibration and task")
         if self._target is not None:
             require(len(self._target[0]) == len(self._target[1]) > 0, "target and its scaling")

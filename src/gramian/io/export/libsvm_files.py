@@ -38,6 +38,11 @@ def libsvm_files(model: Model, parts: Parts, path: Path) -> dict[Path, Iterable[
     machine = replace(_machine(parts), first_index=0 if first_index == 0 else 1)
     files: dict[Path, Iterable[str]] = {}
     scaling = parts.scaling
+    if parts.compression is not None:
+        _note(
+            "this model draws in cells that lie far outside their column's usual range and LIBSVM "
+            "cannot, so rows with such cells may differ; .onnx is exact"
+        )
     if parts.filling is not None:
         machine, scaling = _on_all_columns(machine, scaling, parts.filling)
     if scaling is not None and machine.kernel.name != "linear":
@@ -124,10 +129,12 @@ def _pair_scores(parts: Parts) -> tuple[Any, np.ndarray, np.ndarray | None]:
     first, second = np.triu_indices(k, 1)
     # What the calibration adds to each pair's difference of evidence.
     lead = np.zeros(len(first)) if softmax is None else softmax[1 + first] - softmax[1 + second]
-    lead = lead if softmax is None else lead / softmax[0]
+    # A cut-off moves the boundary, and the sigmoid moves back to keep the probabilities.
+    moved = 0 * lead if parts.offsets is None else parts.offsets[first] - parts.offsets[second]
+    lead = lead if softmax is None else (lead + moved) / softmax[0]
 
     def sigmoids(slope: float) -> np.ndarray:
-        return np.tile([-slope, 0.0], (len(first), 1))
+        return np.column_stack((np.full(len(first), -slope), moved))
 
     if isinstance(core, BaseSVC) and not core._against_rest:
         mix = core._sign() * sparse.eye_array(len(first), format="csr")
@@ -186,7 +193,7 @@ def _on_all_columns(
     if len(used) == filling.width:
         return machine, scaling
     shift, factor = np.zeros((2, filling.width))
-    shift[used], factor[used] = scaling or (0, 1)
+    shift[used], factor[used] = (scaling or (0, 1))[:2]
     entries = vectors.data, used[vectors.indices], vectors.indptr
     vectors = sparse.csr_array(entries, (vectors.shape[0], filling.width))
     return replace(machine, vectors=vectors), Scaling(shift, factor)

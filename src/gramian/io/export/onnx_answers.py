@@ -15,6 +15,7 @@ from gramian.estimators.network_model import NetworkModel
 from gramian.estimators.one_class import OneClassSVM
 from gramian.estimators.rbf_network import RBFNetworkClassifier
 from gramian.estimators.svc import BaseSVC
+from gramian.features.outliers import Compression
 from gramian.io.export.graph import Value
 from gramian.io.export.onnx_expansion import expansion_scores, kernel_values
 from gramian.io.export.onnx_pairs import agreeing, coupled, narrowest_wins, normalised, votes
@@ -52,6 +53,8 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
     if parts.libsvm_rows is not None:
         x, beyond = x.columns(0, parts.width), x.by("Pad", [0, 0, 0, 1]).columns(parts.width, _END)
         length = beyond.reduce("SumSquare").then("Sqrt") * (parts.scaling is None)
+    if (compression := parts.compression) is not None:
+        x = _compressed(x, compression, parts.core.n_features_in_)
     if parts.scaling is not None:
         x = (x - parts.scaling.shift) * parts.scaling.factor
     if parts.libsvm_rows is not None:
@@ -68,7 +71,15 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
         evidence = evidence * [-0.5, 0.5]
     odds = evidence * parts.softmax[0] + parts.softmax[1:]
     probabilities = odds.then("Softmax", axis=1)
-    return Answer(odds, probabilities.argmax(), probabilities)
+    winners = probabilities if parts.offsets is None else odds + parts.offsets
+    return Answer(odds, winners.argmax(), probabilities)
+
+
+def _compressed(x: Value, compression: Compression, width: int) -> Value:
+    low, high, slope = np.full(width, -np.inf), np.full(width, np.inf), np.ones(width)
+    columns, low[columns], high[columns], slope[columns] = compression
+    inside = x.then("Max", low).then("Min", high)
+    return inside + (x - inside) * slope
 
 
 def _core_answer(x: Value, model: Any, single: bool) -> Answer:

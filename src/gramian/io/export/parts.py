@@ -10,11 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.kernel_model import KernelModel
 from gramian.estimators.network_model import NetworkModel
+from gramian.features.outliers import Compression
 from gramian.features.tables import TableFeatures
 from gramian.io.dataset import listing
 from gramian.io.libsvm.steps import LibsvmRows
 from gramian.io.values import FOR_FITTING
 from gramian.kernels.curves import KERNELS
+from gramian.tuning.pipelines import last_step
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
 
@@ -23,6 +25,7 @@ from gramian.tuning.tuned import Tuned
 _TUNED_STATE = {
     *("_scaling", "_softmax", "_target", "best_estimator_", "classes_", "scaling_", "table_"),
     *("best_index_", "best_params_", "best_score_", "cost_curve_", "cv_results_", "notes_"),
+    *("_compression", "_offsets", "_reads_last_step", "_rows_as_given"),
     *("feature_names_in_", "n_features_in_", "refit_time_", "search_time_", "validation_error_"),
 }
 _TABLE_STATE = {
@@ -51,8 +54,10 @@ class Parts:
 
     core: Any = None
     filling: Filling | None = None
+    compression: Compression | None = None  # it comes before the scaling
     scaling: Scaling | None = None
     softmax: np.ndarray | None = None
+    offsets: np.ndarray | None = None  # to the log-odds, for the choice of a class
     target: Scaling | None = None
     libsvm_rows: LibsvmRows | None = None  # it adds a last column, after the scaling
     by_evidence: bool = False  # whether `softmax` reads the core's evidence, or its decision
@@ -125,11 +130,20 @@ def _add_tuned(parts: Parts, tuned: Tuned) -> None:
     _refuse_unknown(tuned, vars(tuned).keys() - _TUNED_STATE)
     if (table := getattr(tuned, "table_", None)) is not None:
         _add_table(parts, table)
+    if tuned._compression is not None:
+        columns, low, high, slope = tuned._compression
+        if (before := parts.scaling) is not None:  # the same change, in the units before it
+            own = Scaling(before.shift[columns], before.factor[columns])
+            low, high = own.undo(low), own.undo(high)
+        parts.compression = Compression(columns, low, high, slope)
     if tuned._scaling is not None:
-        parts.scale(*tuned._scaling)
-    parts.tuned, parts.softmax = True, tuned._softmax
+        parts.scale(*Scaling(*tuned._scaling).whole(tuned.best_estimator_.n_features_in_)[:2])
+    parts.tuned, parts.softmax, parts.offsets = True, tuned._softmax, tuned._offsets
     parts.target = None if tuned._target is None else Scaling(*tuned._target)
-    parts.by_evidence = hasattr(tuned.best_estimator_, "_evidence")
+    last = last_step(tuned.best_estimator_)[1]
+    parts.by_evidence = hasattr(
+        last if tuned._reads_last_step else tuned.best_estimator_, "_evidence"
+    )
     _add(parts, tuned.best_estimator_)
 
 

@@ -56,7 +56,7 @@ def _rows_for(machine: Machine, scaling: Scaling | None) -> tuple[LibsvmRows, Ma
     rows._scaling = None
     if scaling is not None:
         first, end = 0 if scaling.factor[0] else first, max(end, len(scaling.factor))
-        rows._scaling = tuple(np.pad(part, (0, end - len(part)))[first:] for part in scaling)
+        rows._scaling = tuple(np.pad(part, (0, end - len(part)))[first:] for part in scaling[:2])
     rows.width_, rows.first_index_ = end - first, first
     parts = vectors.data, vectors.indices + (machine.first_index - first), vectors.indptr
     vectors = sparse.csr_array(parts, (vectors.shape[0], rows.width_ + 1))
