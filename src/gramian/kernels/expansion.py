@@ -142,9 +142,13 @@ class KernelExpansion(Expansion):
             points.sizes.max() <= self.reach and np.isfinite(sums.sum())
         ):
             far = np.flatnonzero(~(points.sizes <= self.reach) | ~np.isfinite(sums.sum(axis=0)))
-            centres = self.encoded(np.float64, workers)
-            points = encode(centres.frame, X[far], np.float64, workers)
-            sums[:, far] = self._sums_at(centres, points, workers)
+            if self.kernel.pairing != Pairing.DOT:  # a row that is near no centre scores 0 anyway
+                slight = points.sizes[far] * abs(centres.frame.formula.factor) < 1e4
+                far = far[~(slight & (np.abs(sums[:, far]).max(axis=0) < 1e-12))]
+            if len(far):
+                centres = self.encoded(np.float64, workers)
+                points = encode(centres.frame, X[far], np.float64, workers)
+                sums[:, far] = self._sums_at(centres, points, workers)
         return sums
 
     @cached_property

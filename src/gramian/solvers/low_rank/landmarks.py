@@ -1,5 +1,7 @@
 """Choosing the landmarks."""
 
+from functools import partial
+
 import numpy as np
 from scipy import sparse
 
@@ -49,13 +51,14 @@ def choose_landmarks(
     workers: Workers,
 ) -> tuple[Matrix, np.ndarray]:
     """The landmarks, and the number of each one's row; -1 for one that is no row."""
+    choose = partial(_by_choice, rows, kernel, choice, rng, workers)
     if labels is None or not len(sure := rows_of_rare_classes(weights, labels, count, rng)):
-        return _by_choice(rows, weights, kernel, count, choice, rng, workers)
+        return choose(weights, count)
     others, own = weights.copy(), rows.take(sure)
     others[sure] = 0
     if len(sure) == count or not others.any():
         return own, sure
-    centres, ids = _by_choice(rows, others, kernel, count - len(sure), choice, rng, workers)
+    centres, ids = choose(others, count - len(sure))
     ids = np.concatenate((ids, sure))
     order = np.argsort(ids, kind="stable")
     if sparse.issparse(centres):
@@ -65,12 +68,12 @@ def choose_landmarks(
 
 def _by_choice(
     rows: RowBlocks,
-    weights: np.ndarray,
     kernel: Kernel,
-    count: int,
     choice: str,
     rng: np.random.Generator,
     workers: Workers,
+    weights: np.ndarray,
+    count: int,
 ) -> tuple[Matrix, np.ndarray]:
     ids = draw_rows(weights, count * (1 if choice == "uniform" else _POOL), rng)
     pool = rows.take(ids)
