@@ -120,11 +120,12 @@ def test_one_kind_of_probe_is_enough(gallery, evaluate, run, rows, missing, word
     assert words in Path("report.html").read_text()
 
 
-def test_copies_of_enrolled_rows_are_pointed_out(gallery, evaluate, run):
-    assert evaluate(np.append(PROBES, ENROLLED[:7]))["copies"] == 7
-    result = run("evaluate gallery probes.npz")
-    assert "7 of the probes" in result.lines[0]
-    assert "flatters the result" in result.err
+def test_copies_of_enrolled_rows_are_left_out(gallery, evaluate, run):
+    expected = evaluate(PROBES) | {"copies": 7}
+    assert evaluate(np.append(PROBES, ENROLLED[:7])) == expected
+    assert "(7) were left out" in run("evaluate gallery probes.npz").lines[0]
+    np.savez("same.npz", X=X[ENROLLED], y=Y[ENROLLED])
+    assert "enrolled already" in run("evaluate gallery same.npz", status=2).err
 
 
 def test_names_stay_text_in_the_report(verifier, evaluate):

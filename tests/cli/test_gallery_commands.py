@@ -57,14 +57,14 @@ def test_identify_names_the_enrolled_as_written_and_no_stranger(run, staff):
     assert "Zoë Quux" in run("inspect g").out
 
 
-def test_adding_keeps_the_verifier_and_meets_names_from_other_formats(run, staff):
+def test_adding_refits_the_verifier_and_meets_names_from_other_formats(run, staff):
     threshold = gramian.load("g").verifier_.threshold_
     np.savez("more.npz", X=samples([1, 35], seed=3), y=[7.0, 35.0])
     write_table("one.csv", [36, 36], named=False)
     run("enroll more.npz -o g")
     run("enroll one.csv -o g --name Bo")
     assert [counts()[name] for name in ("7", "007", "35", "Bo")] == [5, 4, 1, 2]
-    assert gramian.load("g").verifier_.threshold_ == threshold
+    assert gramian.load("g").verifier_.threshold_ != threshold
 
 
 def test_the_same_command_again_changes_nothing(run, staff):
@@ -95,6 +95,37 @@ def test_a_verifier_from_other_people_or_from_a_file(run, staff):
     gramian.save(gramian.load("g").verifier_, "verifier")
     assert "euclidean" in run("inspect verifier").out
     assert "gramian verify" in run("predict verifier one.csv", status=2).err
+
+
+def test_a_given_verifier_is_not_refitted_and_remove_says_what_it_keeps(run, staff):
+    write_table("two.csv", [36, 36, 37, 37])
+    run("enroll two.csv -o borrowed --verifier g")
+    run("enroll staff.csv -o borrowed")
+    assert "likeness" not in run("remove borrowed p36").err
+    assert "make the gallery again" in run("remove borrowed p5").err
+    assert gramian.load("borrowed").verifier_.threshold_ == gramian.load("g").verifier_.threshold_
+
+
+def test_a_removal_leaves_the_file_of_a_gallery_that_never_held_the_person(run):
+    rows, names = samples(list(range(20)) * 4, seed=1), np.tile(np.arange(20), 4)
+    np.savez("all.npz", X=rows, y=names)
+    np.savez("rest.npz", X=rows[names != 7], y=names[names != 7])
+    run("enroll all.npz -o g")
+    run("enroll rest.npz -o never")
+    assert "likeness" not in run("remove g 7").err
+    assert Path("g").read_bytes() == Path("never").read_bytes()
+
+
+def test_the_summary_says_why_nobody_is_named(run):
+    write_table("two.csv", [4, 4, 5, 5])
+    run("enroll two.csv -o g")
+    run("remove g p5")
+    assert "Nobody is named, since one identity" in run("inspect g").out
+    assert column(run("identify g two.csv")) == [""] * 4
+    answers = json.loads(run("verify g two.csv two.csv --json").out)
+    assert (answers["threshold"], answers["pairs"][0]["same"]) == (None, False)
+    assert "Nobody" not in run("enroll two.csv -o g").out
+    assert column(run("identify g two.csv")) == ["p4", "p4", "p5", "p5"]
 
 
 def test_verify_row_by_row_and_one_against_many(run, staff):
@@ -226,4 +257,12 @@ def test_a_gallery_of_pictures(run):
     run("enroll guest/12_0.png guest/12_1.png --name Guest -o g")
     assert column(run("identify g guest/12_2.png")) == ["Guest"]
     assert " same " in run("verify g guest/12_2.png guest/12_3.png").out
+    for number in range(2):
+        photo = np.full((96, 96, 3), 230, np.uint8)
+        photo[32:64, 32:64] = Image.open(f"all/{number}/{number:02}_0.png")
+        Image.fromarray(photo).save(f"wide{number}.png")
+    result = run("verify g wide0.png wide1.png")
+    assert " different " in result.out
+    assert "Crop" in result.err
+    assert column(run("identify g wide0.png --top 1"), "match_1") == [""]
     assert "also an input" in run("identify g door -o door/00_3.png", status=2).err

@@ -1,7 +1,9 @@
 """The gallery finds what brute force finds, keeps to its rate, and forgets whom it removes."""
 
 import pickle
+import warnings
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from functools import cache
 
 import numpy as np
@@ -130,6 +132,79 @@ def test_threads_lose_no_enrolment():
     assert_array_equal(gallery.identify(X), y)
 
 
+@pytest.mark.parametrize("n_people", [2, 3, 5])
+@pytest.mark.parametrize(("width", "noise"), [(6, 0.05), (14, 0.3), (50, 0.4)])
+def test_a_small_gallery_keeps_to_its_rate_on_the_mean_and_still_names(n_people, width, noise):
+    strangers, rates = people(500, 1, width, 999, noise)[0], []
+    for seed in range(16):
+        X, y = people(n_people, 10, width, seed, noise)
+        gallery = Gallery(PairVerifier(n_jobs=1), learn=True).enroll(X[::2], y[::2])
+        accepted = gallery.verifier_.verify(strangers[1:], strangers[:-1]).mean()
+        named = np.not_equal(gallery.identify(strangers), None).mean()
+        rates.append([accepted, named, np.mean(gallery.identify(X[1::2]) == y[1::2])])
+    far, fpir, found = np.mean(rates, axis=0)
+    assert max(far, fpir) < 0.02
+    assert found > 0.4
+
+
+def test_a_learning_gallery_that_grew_and_shrank_is_the_one_enrolled_at_once():
+    (X, y), recipe = people(20, 4, 12, seed=1), PairVerifier("plda")
+    grown = Gallery(recipe, learn=True).enroll(X[:8], y[:8])
+    assert grown.verifier_.method_ == "euclidean"
+    grown.enroll(X[8:], y[8:]).remove(0, 19)
+    at_once = Gallery(recipe, learn=True).enroll(X[4:-4], y[4:-4])
+    assert (grown.verifier_.method_, grown.threshold_) == ("plda", at_once.threshold_)
+    assert_array_equal(grown.distances(X), at_once.distances(X))
+
+
+def test_a_learning_gallery_can_be_emptied_saved_and_filled_again(tmp_path):
+    X, y = people(3, 4, 12, seed=1, noise=0.1)
+    gramian.save(Gallery(PairVerifier(), learn=True).enroll(X, y).remove(0, 1, 2), tmp_path / "g")
+    gallery = gramian.load(tmp_path / "g")
+    assert gallery.identify(X).tolist() == [None] * 12
+    assert_array_equal(gallery.enroll(X, y).identify(X), y)
+
+
+def test_identities_that_cannot_be_told_apart_are_never_named():
+    X, gallery = people(1, 20, 12)[0], Gallery(PairVerifier(), learn=True)
+    with pytest.warns(UserWarning, match="no threshold is safe"):
+        gallery.enroll(np.vstack((X, X)), ["a"] * 20 + ["b"] * 20)
+    with pytest.warns(UserWarning, match="Nobody is named.*'a' and 'b'"):
+        assert gallery.identify(X).tolist() == [None] * 20
+
+
+@pytest.mark.parametrize("method", ["cosine", "plda"])
+def test_rows_that_share_an_unseen_offset_match_nothing(method):
+    X, y = people(20, 2, 12, seed=1)
+    with pytest.warns(UserWarning, match="far beyond"):
+        gallery = Gallery(verifier(method)).enroll(X + 100, y)
+    with warnings.catch_warnings(action="ignore"):
+        assert not verifier(method).verify(X[:20] + 100, X[20:] + 100).any()
+        assert not verifier(method).probability(X[:20] + 100, X[20:] + 100).any()
+        assert np.isinf(gallery.distances(X + 100)).all()
+        assert gallery.identify(X + 100).tolist() == [None] * 40
+
+
+def test_a_gallery_of_the_first_format_keeps_its_threshold_until_it_changes(tmp_path):
+    X, y = people(3, 5, 12, seed=1, noise=0.1)
+    gallery = Gallery(PairVerifier().fit(X, y)).enroll(X, y)
+    # That format's last resort was just below the nearest impostor.
+    nearest = gallery.verifier_.distance_matrix(X, X)[y[:, None] != y].min()
+    vars(gallery.verifier_).update(_safest=0.999 * nearest, _thresholds=np.empty((0, 2)))
+    del gallery._features, gallery.verifier_._marks, gallery.verifier_._familiar
+    gramian.save(gallery, tmp_path / "g")
+    gramian.save(gramian.load(tmp_path / "g"), tmp_path / "g")
+    gallery = gramian.load(tmp_path / "g")
+    with pytest.warns(UserWarning, match="earlier release.*more strangers"):
+        assert gallery.threshold_ == 0.999 * nearest
+    with pytest.warns(UserWarning, match="earlier release.*more impostors"):
+        gallery.verifier_.verify(X, X)
+    with pytest.warns(UserWarning, match="cannot forget.*new gallery"):
+        gallery.remove(gallery.names_[0])
+    gramian.save(gallery, tmp_path / "g")
+    assert gramian.load(tmp_path / "g").threshold_ < 0.8 * nearest
+
+
 def test_a_small_gallery_says_that_it_cannot_support_a_low_rate():
     gallery = Gallery(verifier(), fpir=1e-4).enroll(*people(20, 3, 12, seed=1))
     with pytest.warns(UserWarning, match="fpir=0.0001.*supports is about"):
@@ -145,6 +220,9 @@ def test_a_small_gallery_says_that_it_cannot_support_a_low_rate():
         (lambda g, X: g.enroll(X, ["b"]), "2 rows, but names"),
         (lambda g, X: g.enroll(X, ["b", None]), "missing value"),
         (lambda g, X: g.remove("b"), "'b' is not enrolled"),
+        (lambda g, X: g.remove("a", "b"), "'b' is not enrolled"),
+        (lambda g, X: Gallery(PairVerifier(), learn=True).enroll(X, "b"), "one identity"),
+        (lambda g, X: copy(g).set_params(learn=True).enroll(X, "b"), "learn cannot change"),
         (lambda g, X: g.matches(X, 0), "k must"),
         (lambda g, X: Gallery(PairVerifier()).enroll(X, "b"), "not fitted"),
         (lambda g, X: Gallery(verifier(), 5).enroll(X, "b"), "0.01 for 1%"),

@@ -7,6 +7,7 @@ from itertools import islice
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.spatial.distance import cdist
@@ -223,7 +224,7 @@ def test_pairs_that_share_no_rows():
 @pytest.mark.parametrize("names", [[0, 0, 1], ["a", "a", "b", "b", "c", "c"], [0, 0, 1, 2, 3, 4]])
 def test_with_too_few_identities_to_hold_out_nothing_is_learnt(names):
     rows = X[: len(names)]
-    with pytest.warns(UserWarning, match="too few"):
+    with pytest.warns(UserWarning, match="too few|no threshold is safe"):
         fitted = PairVerifier().fit(rows, names)
     first, second, same = all_pairs(rows, np.array(names))
     assert fitted.method_ == "euclidean"
@@ -244,6 +245,34 @@ def test_frames_sparse_rows_and_threads_change_nothing():
     for form in pd.DataFrame, sparse.csr_array, np.asfortranarray:
         fitted = PairVerifier("cosine").fit(form(X), pd.Series(Y).astype(str))
         assert_allclose(fitted.distance(form(P), form(Q)), expected, atol=1e-9)
+
+
+def test_people_who_recur_in_different_rows_of_pairs_do_not_flatter_the_threshold():
+    strangers, rates = people(2000, 1, 100, seed=99)[0], []
+    for seed in range(3):
+        rows = people(24, 20, 100, seed)[0].reshape(24, 20, 100)
+        others = np.concatenate((rows[:, 10:15], np.roll(rows[:, 15:], 1, axis=0)), axis=1)
+        for turn in range(1, 5):
+            others[:, 5 + turn] = np.roll(others[:, 5 + turn], 3 * turn, axis=0)
+        sides = rows[:, :10].reshape(-1, 100), others.reshape(-1, 100)
+        fitted = PairVerifier("plda").fit_pairs(*sides, np.tile(np.arange(10) < 5, 24))
+        rates.append(fitted.verify(strangers[1:], strangers[:-1]).mean())
+    assert np.mean(rates) < 0.02
+
+
+def test_features_may_return_frames():
+    fitted = PairVerifier("euclidean", features=PCA(4, random_state=0))
+    expected = fitted.fit(X, Y).distance(P, Q)
+    with sklearn.config_context(transform_output="pandas"):
+        assert_allclose(fitted.fit(X, Y).distance(P, Q), expected)
+
+
+def test_mahalanobis():
+    whitened = exact("mahalanobis").set_params(shrinkage=0.3).fit(X, Y)
+    within = scatter((A - B)[SAME])
+    ridge = 0.3 * np.trace(within) / 6
+    metric = np.linalg.inv(np.eye(6) + within / ridge)
+    assert_allclose(whitened.distance(P, Q), np.einsum("ij,jk,ik->i", P - Q, metric, P - Q))
 
 
 def test_photo_features_are_the_same_in_a_mirror_and_are_kept_in_the_file(tmp_path):

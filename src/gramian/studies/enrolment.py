@@ -15,14 +15,11 @@ from gramian.io import pictures
 from gramian.io.dataset import Dataset, Layout, Request, listing
 from gramian.io.gallery_file import edit_gallery, load_gallery, locked
 from gramian.io.model_file import Model, load_model, save
-from gramian.studies.galleries import as_enrolled, names_of, read_rows, verifier_of
+from gramian.studies.galleries import already_held, as_enrolled, names_of, read_rows, verifier_of
 from gramian.verification.gallery import Gallery
 from gramian.verification.verifier import PairVerifier
 
 PathLike = str | os.PathLike[str]
-
-# A row's point depends on the rows that are multiplied with it, by at most this share.
-_ROUNDING = 1e-5
 
 
 @dataclass(frozen=True)
@@ -223,28 +220,8 @@ def _names(data: Dataset, name: str | None) -> np.ndarray:
 
 def _add(gallery: Gallery, X: Any, names: np.ndarray) -> int:
     """Enrol the rows that the gallery does not hold under the same name, and count them."""
-    new = ~_already_held(gallery, X, names)
+    numbers = {name: number for number, name in enumerate(gallery.names_)}
+    new = ~already_held(gallery, X, np.array([numbers.get(name, -1) for name in names]))
     if new.any():
         gallery.enroll(X if new.all() else X[new], names[new])
     return int(new.sum())
-
-
-def _already_held(gallery: Gallery, X: Any, names: np.ndarray) -> np.ndarray:
-    held, held_owners = gallery.samples_
-    numbers = {name: number for number, name in enumerate(gallery.names_)}
-    owners = np.array([numbers.get(name, -1) for name in names])
-    repeated, rows = np.zeros(len(names), bool), np.flatnonzero(owners >= 0)
-    if not len(rows):
-        return repeated
-    points = gallery.verifier_.embed(X[rows])
-    # Complex keys sort by owner and then along one direction, which puts a row beside its twin.
-    direction = np.random.default_rng(0).normal(size=points.shape[1])
-    keys = held_owners + 1j * (held @ direction)
-    order = np.argsort(keys)
-    places = np.searchsorted(keys[order], owners[rows] + 1j * (points @ direction))
-    slack = _ROUNDING * np.abs(points).max(axis=1)
-    for side in places - 1, places:
-        twins = order[np.clip(side, 0, len(order) - 1)]
-        alike = np.abs(held[twins] - points).max(axis=1) <= slack
-        repeated[rows] |= alike & (held_owners[twins] == owners[rows])
-    return repeated

@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from gramian.verification.gallery import Gallery
     from gramian.verification.verifier import PairVerifier
 
+# A row's point depends on the rows that are multiplied with it, by at most this share.
+_ROUNDING = 1e-5
+
 
 def read_rows(paths: Sequence[Path], request: Request) -> Dataset:
     """One file or folder, or several pictures. A cube is refused."""
@@ -53,6 +56,28 @@ def as_enrolled(gallery: Gallery, names: Sequence[str] | np.ndarray) -> np.ndarr
         return int(name) if numbered and name.isdecimal() and str(int(name)) == name else name
 
     return np.array([known[name] if name in known else new(name) for name in names], dtype=object)
+
+
+def already_held(gallery: Gallery, X: Any, owners: np.ndarray) -> np.ndarray:
+    """A mask of the rows that the gallery holds for their `owners`: places in `names_`, or -1."""
+    held, held_owners = gallery.samples_
+    repeated, rows = np.zeros(len(owners), bool), np.flatnonzero(owners >= 0)
+    if not len(rows):
+        return repeated
+    points = gallery.verifier_.embed(X[rows])
+    # Complex keys sort by owner and then along one direction, which puts a row beside its twin.
+    direction = np.random.default_rng(0).normal(size=points.shape[1])
+    keys = held_owners + 1j * (held @ direction)
+    order = np.argsort(keys)
+    places = np.searchsorted(keys[order], owners[rows] + 1j * (points @ direction))
+    # Rows far from the origin are no copies merely because they differ in late digits.
+    spread = np.ptp(held[:: len(held) // 1000 + 1], axis=0).max() or np.inf
+    slack = _ROUNDING * np.minimum(np.abs(points).max(axis=1), spread)
+    for side in places - 1, places:
+        twins = order[np.clip(side, 0, len(order) - 1)]
+        alike = np.abs(held[twins] - points).max(axis=1) <= slack
+        repeated[rows] |= alike & (held_owners[twins] == owners[rows])
+    return repeated
 
 
 def verifier_of(model: Model) -> PairVerifier:

@@ -14,7 +14,7 @@ from gramian.runtime.progress import progress_bar
 from gramian.studies import statistics
 from gramian.studies.columns import require_vectors
 from gramian.studies.evaluation import commonest_confusions
-from gramian.studies.galleries import finite, names_of
+from gramian.studies.galleries import already_held, finite, names_of
 from gramian.verification.gallery import Gallery
 from gramian.verification.pairs import sample_pairs
 from gramian.verification.ranks import Ranks, ranks_among
@@ -58,7 +58,7 @@ def recognise(model: Model, data: Dataset, *, progress: bool = False) -> Recogni
             if len(owners) < 2:
                 raise ValueError("a verifier is scored on pairs of rows, but there is only one row")
             return _verify(model.estimator, data.X, owners)
-        fresh = _not_enrolled(model.estimator, data.X)
+        fresh = _not_enrolled(model.estimator, data.X, labels)
         X = data.X if fresh.all() else data.X[fresh]
         scores, ranks = _identify(model.estimator, X, labels[fresh], progress)
         scores["copies"] = int(np.sum(~fresh))
@@ -139,25 +139,14 @@ def _search(gallery: Gallery, X: Any, progress: bool) -> tuple[np.ndarray, np.nd
     return np.concatenate([part[0] for part in parts]), np.concatenate([part[1] for part in parts])
 
 
-def _not_enrolled(gallery: Gallery, X: Any) -> np.ndarray:
+def _not_enrolled(gallery: Gallery, X: Any, labels: np.ndarray) -> np.ndarray:
     """A mask of the rows that can test a gallery. A copy of an enrolled row would always pass."""
     if not len(gallery):
         raise ValueError("nobody is enrolled in the gallery; add identities with gramian enroll")
-    # A gallery keeps embedded points, which rounding can move a little, so bytes will not do.
-    enrolled, probes = gallery.samples_[0], gallery.verifier_.embed(X)
-    # A copy lies beside its original when both are ordered along a random direction.
-    direction = np.random.default_rng(0).normal(size=probes.shape[1])
-    keys = enrolled @ direction
-    order = keys.argsort()
-    after = keys[order].searchsorted(probes @ direction)
-    gaps = [
-        np.abs(enrolled[order.take(after + step, mode="clip")] - probes).max(axis=1)
-        for step in (-1, 0)
-    ]
-    fresh = np.minimum(*gaps) > 1e-9 * np.abs(probes).max(axis=1)
+    fresh = ~already_held(gallery, X, _enrolled_as(labels, gallery.names_))
     if not fresh.any():
         raise ValueError("every row is enrolled already; test on samples that were not enrolled")
-    return np.asarray(fresh)
+    return fresh
 
 
 def _verify(verifier: PairVerifier, X: Any, owners: np.ndarray) -> Recognition:

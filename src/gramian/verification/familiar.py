@@ -64,9 +64,9 @@ class Familiar(NamedTuple):
         # Pictures that vary much among themselves get wider limits.
         radius, far = np.quantile(radii, [0.5, 0.8])
         alike, unlike = np.quantile(correlations, [0.5, 0.2])
-        likeness = min(_LEAST_ALIKE * alike, alike - 4 * (alike - unlike))
+        likeness = min(_LEAST_ALIKE * alike, alike - 2.5 * (alike - unlike))
         return region._replace(
-            reach=float(max(_FURTHEST * radius, radius + 3 * (far - radius))) or np.inf,
+            reach=float(max(_FURTHEST * radius, radius + 2.5 * (far - radius))) or np.inf,
             likeness=float(likeness) if likeness > 0.2 else -1.0,
         )
 
@@ -92,7 +92,7 @@ class Familiar(NamedTuple):
         ratios = np.concatenate([self.strangeness(X[rows]) for rows in spans(len(X), 1024)])
         outside = ~(ratios <= 1)
         # Among many well-framed pictures, an unusual face or two lie just outside by chance.
-        if outside.mean() > 0.05 or not (ratios <= (1.1 if pictures else 1)).all():
+        if outside.mean() > 0.05 or not (ratios <= (1.2 if pictures else 1)).all():
             which = f"{outside.sum():,} of {len(X):,}, first at {outside.argmax()} counting from 0"
             warnings.warn(
                 f"Pictures framed unlike those that the verifier learnt from ({which}) match "

@@ -68,7 +68,7 @@ def first_format_threshold(held: Contents, verifier: PairVerifier, fpir: float) 
         if rivals.supports(rate):
             threshold = rivals.threshold(rate)
     threshold = safest if threshold == -np.inf else threshold
-    if threshold <= find_threshold(held, verifier, min(2 * fpir, 0.9)).threshold:
+    if threshold <= find_threshold(held, verifier, min(3 * fpir, 0.9)).threshold:
         return Verdict(threshold)
     return Verdict(
         threshold,

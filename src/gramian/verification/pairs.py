@@ -79,7 +79,7 @@ class Corpus:
         X = np.vstack((A, B))
         rows, places = distinct_rows(X)
         given = Pairs(places[: len(A)], places[len(A) :], same)
-        owners, linked = _components(given.only(same), len(rows)), _components(given, len(rows))
+        owners, linked = components(given.only(same), len(rows)), components(given, len(rows))
         if np.bincount(owners).max() > 0.75 * len(rows):  # wrong labels have chained them all
             owners = np.arange(len(rows))
         # Where pairs seldom share rows, holding out whole clusters of them loses none.
@@ -115,7 +115,7 @@ class Corpus:
             yield from (folds[self.units] == fold for fold in range(n_folds))
 
 
-def _components(pairs: Pairs, n_rows: int) -> np.ndarray:
+def components(pairs: Pairs, n_rows: int) -> np.ndarray:
     links = sparse.coo_array((np.ones(len(pairs.same)), pairs[:2]), (n_rows, n_rows))
     return np.asarray(connected_components(links, directed=False)[1], np.int64)
 

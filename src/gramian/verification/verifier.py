@@ -31,6 +31,7 @@ from gramian.verification.inputs import (
 )
 from gramian.verification.learners import METHODS, Setting, method_of
 from gramian.verification.pairs import Corpus, Sample
+from gramian.verification.recurrence import with_recurrences
 from gramian.verification.scorer import FORMS, Axes, Scorer
 from gramian.verification.selection import Validation, candidates
 from gramian.verification.training import Learnt, Trainer
@@ -173,7 +174,8 @@ class PairVerifier(BaseEstimator):
                     f"A has {len(A)} rows and B has {len(B)}. A pair takes one of each."
                 )
             corpus = Corpus.of_pairs(A, B, check_same(same, len(A)))
-            self._fit(replace(corpus, X=self._fit_features(corpus.X)), workers)
+            corpus = replace(corpus, X=self._fit_features(corpus.X))
+            self._fit(with_recurrences(corpus, workers), workers)
         return self
 
     def _fit_features(self, X: np.ndarray) -> np.ndarray:
