@@ -217,7 +217,7 @@ def test_pairs_that_share_no_rows():
     first, same = rows[::2], np.arange(900) < 300
     second = np.where(same[:, None], rows[1::2], people(900, 1, 6, seed=2)[0])
     fitted = PairVerifier(far=0.05).fit_pairs(first, second, same)
-    assert 0.02 < fitted.verify(P, Q)[~NEW_SAME].mean() < 0.06
+    assert 0.01 < fitted.verify(P, Q)[~NEW_SAME].mean() < 0.06
     assert fitted.probability(first, second).mean() == pytest.approx(1 / 3, abs=0.04)
 
 

@@ -32,7 +32,7 @@ def relearnt(old: PairVerifier, features: np.ndarray, owners: np.ndarray) -> Pai
     """A copy that knows only these samples. If they are too few for its method, it is Euclidean."""
     new: PairVerifier = clone(old)
     kept = vars(old).keys() & {"n_features_in_", "feature_names_in_", "features_"}
-    vars(new).update({name: vars(old)[name] for name in kept})
+    new.__dict__.update({name: vars(old)[name] for name in kept})
     if not lack_of_pairs(owners):
         with Workers(new.n_jobs) as workers:
             new._fit(Corpus(features, owners, owners), workers, insist=False)
@@ -40,5 +40,5 @@ def relearnt(old: PairVerifier, features: np.ndarray, owners: np.ndarray) -> Pai
     ones = np.ones(width := features.shape[1])
     plain = Learnt(Axes(np.zeros(width), ones, None), Scorer("root", ones), np.arange(width), width)
     new._keep(plain, Setting("euclidean"))
-    vars(new).update(uncalibrated(), _prior=0.5, _marks=np.empty((0, 2)), _familiar=None)
+    new.__dict__.update(uncalibrated(), _prior=0.5, _marks=np.empty((0, 2)), _familiar=None)
     return new
