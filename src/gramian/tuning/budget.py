@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from gramian.runtime.clock import working_time
 
 _SLACK = 1.0  # seconds for calibration, and for steps that are slow to stop
-_DOUBT = 1.5  # the refit may take so much longer than expected
+_DOUBT = 1.3  # the refit may take so much longer than expected
 
 
 @dataclass

@@ -94,15 +94,17 @@ def _variance_within(codes: np.ndarray, values: np.ndarray) -> float:
 
 
 def _impurity_within(codes: np.ndarray, labels: np.ndarray) -> float:
-    """The same for categories: how often two rows of a group differ, over any two rows."""
+    """The same for categories: how often a row differs from one of its group, over any other."""
 
-    def pairs(values: np.ndarray) -> float:
-        sizes = np.unique_counts(values).counts
-        return float(sizes @ (sizes - 1.0))
+    def others_like(values: np.ndarray) -> np.ndarray:
+        found = np.unique_all(values)
+        return np.asarray(found.counts[found.inverse_indices] - 1)
 
-    by_chance, grouped = 1 - pairs(labels) / (len(labels) * (len(labels) - 1)), pairs(codes)
-    alike = pairs(codes * (labels.max() + 1) + labels)
-    return (1 - alike / grouped) / by_chance if by_chance and grouped else np.nan
+    by_chance, fellows = 1 - others_like(labels).mean() / (len(labels) - 1), others_like(codes)
+    if not (by_chance and fellows.any()):
+        return np.nan
+    alike = others_like(codes * (labels.max() + 1) + labels)
+    return float((1 - np.mean(alike[fellows > 0] / fellows[fellows > 0])) / by_chance)
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

@@ -7,6 +7,7 @@ The most probable class is the best answer only for accuracy. For any other scor
 from collections.abc import Callable, Iterable
 
 import numpy as np
+from scipy.special import expit
 
 _MOST_CLASSES = 12  # whose offsets are moved one by one
 
@@ -36,11 +37,21 @@ def fit_offsets(
         for unit in np.eye(k)[counts > 0] if thorough and k <= _MOST_CLASSES else ():
             best = best_of((best + step * unit for step in (0, -1, 1, -2, 2)), middle=False)
         return best_of((best, own), middle=False)
-    second, lead = np.array([0.0, 1.0]), rarity[1] - rarity[0]
-    shifts, step = np.linspace(min(lead, 0) - 2, max(lead, 0) + 2, 9, retstep=True)
-    best = best_of(shift * second for shift in shifts)
+    # Cut-offs are spaced by the share of rows that they flag, around the second class's own.
+    leads, prior = np.unique(odds[:, 1] - odds[:, 0], return_counts=True), rarity[0] - rarity[1]
+    cuts = np.r_[leads[0][0] - 1, (leads[0][1:] + leads[0][:-1]) / 2, leads[0][-1] + 1]
+    below = np.r_[0, np.cumsum(leads[1])] / len(odds)
+
+    def flagging(logits: np.ndarray) -> np.ndarray:
+        """The offsets that flag the shares of rows with these logits."""
+        nearest = np.abs(below - expit(-logits)[:, None]).argmin(axis=1)
+        return np.column_stack((0 * logits, -cuts[nearest]))
+
+    logits = prior + np.sign(-prior or 1) * np.array([-1.5, -0.8, -0.4, 0, 0.4, 0.8, 1.4, 2, 2.7])
+    best = best_of(choices := flagging(logits))
     if thorough:
-        best = best_of(best + part * step * second for part in np.linspace(-2, 2, 5) / 3)
+        near = logits[(choices == best).all(axis=1).argmax()]
+        best = best_of(flagging(near + np.linspace(-0.3, 0.3, 5)))
     return best_of((best, own - own[0]), middle=False)
 
 

@@ -1,6 +1,7 @@
 """A whole search: over estimators and scalings, on growing subsamples, to one winner."""
 
 from collections.abc import Callable, Collection
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,18 +13,20 @@ from sklearn.utils import get_tags
 from gramian.estimators.path import Fold, Trial
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.curves.base import Pairing
+from gramian.runtime.clock import working_time
 from gramian.tuning import space
 from gramian.tuning.budget import TimeBudget
 from gramian.tuning.climb import Climb, challenge, climb
 from gramian.tuning.folds import restrict
 from gramian.tuning.judge import Judge
-from gramian.tuning.pipelines import GivenRows
+from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.space import landmarks_for, open_parameters, sizes_for
 from gramian.tuning.stage import Candidate, Stage, best_of
 
 _MOST_REFITS = 50
 _PILOT_ROWS = 600
+_DOUBT = 3
 _ENOUGH_HELD_OUT = 8000  # rows, where each further fold would cost a fit on landmarks
 
 
@@ -42,6 +45,7 @@ class Search:
     sample_of: int | None = None  # how many rows there are, if `data` is only a sample
     stages: list[Stage] = field(default_factory=list)
     _stand_in: Any = None  # the leading estimator, on fewer landmarks
+    _corrections: dict[tuple[int, int], float] = field(default_factory=dict)  # of refit times
 
     @property
     def n_rows(self) -> int:
@@ -63,10 +67,33 @@ class Search:
 
     def _after_step(self, stage: Stage) -> None:
         self.on_step()
-        if self.budget.max_time < np.inf and (best := stage.best) and best.scores:
-            # The folds of one setting share enough work to take about as long as two fits.
-            growth = space.refit_growth(self._final(best), len(stage.truth), self.n_rows)
-            self.budget.refit = best.seconds / min(2, len(stage.raw.folds)) * growth
+        if self.budget.max_time == np.inf or not ((best := stage.best) and best.scores):
+            return
+        # The search's own timings give the refit's within a factor of about three. Once that
+        # could end the search, a fit on a quarter of the rows corrects them.
+        guess = (
+            best.seconds / 2 * space.refit_growth(self._final(best), len(stage.truth), self.n_rows)
+        )
+        key = id(best.estimator), len(stage.truth)
+        if key not in self._corrections and replace(self.budget, refit=_DOUBT * guess).left < 0:
+            self._corrections[key] = 1.0
+            if 0.1 < guess < _DOUBT * self.budget.allowance:
+                self._corrections[key] = self._timed_refit(stage, best) / guess
+        if key in self._corrections:
+            self.budget.refit = guess * self._corrections[key]
+
+    def _timed_refit(self, stage: Stage, best: Candidate) -> float:
+        """The seconds that the final fit should take, by a real one on fewer rows."""
+        rows, data = np.sort(self.order[: max(self.n_rows // 4, len(stage.truth) // 2)]), self.data
+        if get_tags(best.estimator).input_tags.pairwise:
+            return 0.0
+        X, y = data.X[rows], data.y[rows] if data.classes is None else data.classes[data.y[rows]]
+        X = as_given(X) if best.scaling == "none" else stage.moments.scaling(best.scaling).apply(X)
+        start = working_time()
+        with suppress(ValueError):
+            fit_with_weights(best.model(), X, y, data.weights[rows])
+        growth = space.refit_growth(self._final(best), len(rows), self.n_rows)
+        return (working_time() - start) * growth
 
     def _final(self, candidate: Candidate) -> Any:
         model = candidate.model()

@@ -17,7 +17,7 @@ from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers
 from gramian.tuning import copies, folds, passes, preparation
 from gramian.tuning.pipelines import as_given
-from gramian.tuning.wild_targets import describe_wild_rows, wild_rows
+from gramian.tuning.wild_targets import FEWEST_REAL, describe_wild_rows, wild_rows
 
 _MOST_NAMED = 3  # cells, in a note
 
@@ -31,7 +31,7 @@ class TrainingSet:
     classes: np.ndarray | None
     weights: np.ndarray
     order: np.ndarray  # of X's rows of positive weight, as from `dealing_order`
-    left_out: np.ndarray  # the rows whose target is wild, which weigh nothing
+    left_out: np.ndarray  # the rows that weigh nothing, on account of a wild value
     rows: Any = field(default_factory=lambda: slice(None))
     blocks: RowBlocks | None = None
     table: TableFeatures | None = None
@@ -42,6 +42,11 @@ class TrainingSet:
     @property
     def n_outputs(self) -> int:
         return self.y[0].size if self.classes is None else len(self.classes)
+
+    def leave_out(self, rows: np.ndarray) -> None:
+        self.left_out, self.weights = np.union1d(self.left_out, rows), self.weights.copy()
+        self.weights[rows] = 0
+        self.order = self.order[self.weights[self.rows][self.order] > 0]
 
     @property
     def unitless(self) -> np.ndarray | None:
@@ -122,9 +127,9 @@ def _leave_out_wild_targets(data: TrainingSet) -> None:
     X, used = as_given(data.X), np.sort(data.order)
     if len(wild := wild_rows(X, data.y, used)):
         data.notes.append(describe_wild_rows(wild, data.y))
-        data.left_out, data.y, data.weights = wild, data.y.copy(), data.weights.copy()
-        data.y[wild], data.weights[wild] = np.median(data.y[used], axis=0), 0
-        data.order = data.order[data.weights[data.order] > 0]
+        data.y = data.y.copy()
+        data.y[wild] = np.median(data.y[used], axis=0)
+        data.leave_out(wild)
 
 
 def _fit_table(
@@ -149,6 +154,17 @@ def _compress_wild_cells(data: TrainingSet) -> None:
         return
     rows, columns, values = compression.cells(X)
     rows, table = np.arange(len(data.y))[data.rows][used[rows]], data.table
+    # A lone wild cell teaches nothing, and even drawn in it would tilt a linear model.
+    lone = np.unique(
+        rows[
+            np.unique_all(columns).counts[np.searchsorted(compression.columns, columns)]
+            < FEWEST_REAL
+        ]
+    )
+    if data.classes is not None:
+        lone = lone[np.bincount(data.y)[data.y[lone]] > 2 * len(lone) + 10]
+    if len(lone) <= 2 + len(used) / 100:
+        data.leave_out(lone)
     named = []
     for row, column, value in list(zip(rows, columns, values, strict=True))[:_MOST_NAMED]:
         if table is not None and column < len(table._measured):
@@ -159,7 +175,7 @@ def _compress_wild_cells(data: TrainingSet) -> None:
         named.append(f"{'the date' if is_date else f'{value:.10g}'} at row {row}, column {name}")
     more = f"; and {len(rows) - _MOST_NAMED:,} more" * (len(rows) > _MOST_NAMED)
     data.notes.append(
-        "Cells far from all others in their column were drawn in, so that they do not set its "
-        f"scale: {'; '.join(named)}{more} (rows count from 0)."
+        "Cells far from all others in their column were kept from setting its scale: "
+        f"{'; '.join(named)}{more} (rows count from 0)."
     )
     data.X, data.compression = compression.apply(data.X), compression

@@ -10,7 +10,7 @@ from gramian.runtime.blocks import RowBlocks
 from gramian.tuning.copies import as_matrix
 from gramian.tuning.pipelines import GivenRows
 
-_FEWEST_REAL = 3
+FEWEST_REAL = 3  # wild values in a column, for anything to be learnt from them
 _CHANCE = 0.001  # that mistakes pass for real values
 _OTHER_ROWS = 2000
 
@@ -42,7 +42,7 @@ def describe_wild_rows(rows: np.ndarray, y: np.ndarray) -> str:
 
 def _stand_apart(X: Any, n_rows: int, rows: np.ndarray, targets: np.ndarray) -> bool:
     """Whether some feature is distributed otherwise in these rows, by Kolmogorov's test."""
-    if len(rows) < _FEWEST_REAL:
+    if len(rows) < FEWEST_REAL:
         return False
     rng, own = np.random.default_rng(0), slice(_OTHER_ROWS // 10)
     rows, targets = rows[own], targets[own]
