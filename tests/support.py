@@ -1,8 +1,8 @@
 """Data, plain kernels and optimality conditions, written without Gramian's own numerics."""
 
 import _thread
+import math
 import sys
-import threading
 import time
 from itertools import combinations
 
@@ -174,9 +174,9 @@ def assert_optimal(model, X, y, weights=None):
     assert optimality_gap(model, X, y, weights) <= 2 * model.tol
 
 
-def other_threads():
-    """How many there are, once any that are just exiting have gone. `threading` sees too few."""
+def other_threads(expected=math.inf):
+    """How many there are, once any beyond `expected` have exited. `threading` sees too few."""
     deadline = time.monotonic() + 30  # only a thread that has leaked takes so long
-    while _thread._count() >= threading.active_count() and time.monotonic() < deadline:
+    while _thread._count() > expected and time.monotonic() < deadline:
         time.sleep(0.005)
     return _thread._count()

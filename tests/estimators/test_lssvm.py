@@ -262,7 +262,7 @@ def test_an_interrupt_stops_the_factorisation_at_its_next_block(monkeypatch, req
     with pytest.raises(KeyboardInterrupt):
         LSSVR().fit(*problem(LSSVR, 900))
     assert blocks == [256]
-    assert other_threads() <= threads
+    assert other_threads(threads) <= threads
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

@@ -51,7 +51,7 @@ def test_a_thread_limit_is_respected(monkeypatch):
     assert not started
     SVC(n_jobs=2).fit(X, y)
     assert started
-    assert other_threads() <= before
+    assert other_threads(before) <= before
 
 
 def test_fits_and_predictions_on_the_users_own_threads():

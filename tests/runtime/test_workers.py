@@ -19,7 +19,7 @@ from tests.support import other_threads
 def _no_thread_is_left():
     before = other_threads()
     yield
-    assert other_threads() <= before
+    assert other_threads(before) <= before
 
 
 def blas_threads():
