@@ -8,7 +8,7 @@ import pytest
 import gramian
 from gramian.cli.app import main
 from gramian.io.model_file import load_model
-from gramian.studies.findings import findings_of
+from gramian.studies.wording.findings import findings_of
 
 RNG = np.random.default_rng(0)
 Y = np.arange(60) % 2

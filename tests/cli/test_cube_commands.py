@@ -10,8 +10,8 @@ from PIL import Image
 from spectral.io import envi
 
 from gramian import SVC, read, save
-from gramian.io import pixels
 from gramian.io.model_file import load_model
+from gramian.io.rasters import pixels
 from gramian.studies.class_maps import save_class_map
 from tests.cubes import MAP_INFO, UTM, scene, write_envi, write_tiff
 

@@ -12,7 +12,7 @@ from sklearn.callback import ScoringMonitor
 from sklearn.pipeline import make_pipeline
 
 import gramian
-from gramian.io import workbook
+from gramian.io.outputs import workbook
 from gramian.studies.statistics import share_interval
 
 

@@ -9,8 +9,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import gramian
-from gramian.io import parquet
-from gramian.io.stored_rows import StoredRows
+from gramian.io.arrays.stored_rows import StoredRows
+from gramian.io.tables import parquet
 from tests.many_rows import limit_memory, lower_row_limits
 
 LIMIT = 1.5e6

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from gramian.io import csv_table
+from gramian.io.tables import csv_table
 from gramian.studies import targets
 
 

@@ -4,7 +4,7 @@ import pytest
 import sklearn.svm
 
 import gramian
-from gramian.estimators.svm_base import BaseSVM
+from gramian.estimators.svm.base import BaseSVM
 
 NAMES = ("SVC", "NuSVC", "SVR", "NuSVR", "OneClassSVM")
 

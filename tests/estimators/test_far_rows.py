@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 import gramian
 from gramian import LSSVC, SVC, SVR, KernelFisher, OneClassSVM
 from gramian.runtime.threads import Workers
-from gramian.solvers.tournament import Tournament
+from gramian.solvers.svm.tournament import Tournament
 
 
 def rows(width, wild, share=0.02, seed=0, density=1.0):

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from gramian import KernelFisher
-from gramian.estimators import lssvm_base
+from gramian.estimators.least_squares import base as lssvm_base
 from tests.support import blobs
 
 X, y = blobs(60, 3, spread=2)

@@ -22,8 +22,8 @@ import gramian
 from gramian import SVC, LogisticClassifier, RBFNetworkClassifier
 from gramian.estimators.path import Fold, Trial
 from gramian.runtime.threads import Workers
-from gramian.solvers.logistic import curvature
-from gramian.solvers.logistic.twins import twin_basis
+from gramian.solvers.linear import curvature
+from gramian.solvers.linear.twins import twin_basis
 from tests.support import blobs, plain_kernel, rows_of, target_for
 
 pytestmark = pytest.mark.filterwarnings("error::sklearn.exceptions.ConvergenceWarning")

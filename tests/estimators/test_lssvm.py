@@ -17,8 +17,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gramian
 from gramian import LSSVC, LSSVR
-from gramian.estimators import lssvm_base
-from gramian.solvers.lssvm import blas, codes
+from gramian.estimators.least_squares import base as lssvm_base
+from gramian.solvers.linalg import blas
+from gramian.solvers.lssvm import codes
 from tests.least_squares import (
     both_models,
     every_code,

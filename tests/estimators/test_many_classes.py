@@ -18,7 +18,7 @@ from gramian import (
     RBFNetworkClassifier,
 )
 from gramian.estimators.footprint import peak_bytes
-from gramian.solvers.logistic import curvature, objective
+from gramian.solvers.linear import curvature, objective
 
 
 def clusters(n_classes, each=3):

@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 
 from gramian import LSSVC, LSSVR, LogisticClassifier, Tuned
-from gramian.estimators import lssvm_base
-from gramian.solvers.logistic import fit as logistic_fit
+from gramian.estimators.least_squares import base as lssvm_base
+from gramian.solvers.linear import fit as logistic_fit
 from gramian.solvers.lssvm import dual, primal
 
 

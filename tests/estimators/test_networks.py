@@ -102,7 +102,7 @@ def test_the_gradient_equals_finite_differences(form, stored, monkeypatch):
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_wide_units_start_at_cluster_means(form, monkeypatch):
-    monkeypatch.setattr("gramian.estimators.network_model._SMALL_SPARSE", 0)
+    monkeypatch.setattr("gramian.estimators.networks.base._SMALL_SPARSE", 0)
     rng, groups = np.random.default_rng(0), np.arange(90) % 3
     X = (np.arange(400) % 5 == groups[:, None]) * rng.normal(9, 0.1, (90, 400))
     model = RBFNetworkRegressor(n_centers=3, max_iter=0).fit(form(X), groups)

@@ -14,9 +14,9 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gramian
 from gramian import TableFeatures
-from gramian.features import tables_encoding
-from gramian.features.tables import one_warning
-from gramian.features.tables_identifiers import find_identifiers
+from gramian.features.tables import encoding as tables_encoding
+from gramian.features.tables.identifiers import find_identifiers
+from gramian.features.tables.transformer import one_warning
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 N = 120

@@ -13,8 +13,8 @@ from scipy.io import savemat
 
 from gramian import read
 from gramian.cli.app import main
-from gramian.io import array_rows
-from gramian.io.array_files import has_test_part
+from gramian.io.arrays import rows as array_rows
+from gramian.io.arrays.files import has_test_part
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
 

@@ -8,7 +8,7 @@ import rasterio
 from scipy.io import savemat
 
 from gramian import read
-from gramian.io import pixels
+from gramian.io.rasters import pixels
 from tests.cubes import MAP_INFO, UTM, scene, write_envi, write_tiff
 
 CUBE, TRUTH = scene()

@@ -32,7 +32,7 @@ from gramian import (
 )
 from gramian.io.export import graph
 from gramian.kernels.curves import KERNELS
-from gramian.solvers.multiclass import votes
+from gramian.solvers.svm.multiclass import votes
 from tests.support import onnx_runtime
 
 NAMES = np.array(["007", "NA", "b", "née", "x", "y"])

@@ -5,7 +5,7 @@ import pytest
 from PIL import Image
 
 import gramian
-from gramian.io import pictures
+from gramian.io.pictures import files as pictures
 
 PIXELS = (np.add.outer(9 * np.arange(12), 14 * np.arange(8)) + 5).astype(np.uint8)
 LIKE = pictures.layout_of(PIXELS.shape)

@@ -6,7 +6,8 @@ import pyarrow as pa
 import pytest
 
 import gramian
-from gramian.io import cell_numbers, tables, weka
+from gramian.io.tables import cell_numbers, weka
+from gramian.io.tables import grid as tables
 
 
 @pytest.mark.parametrize("words", [["a", "b", "1,5"], [" a", "NA", "", "1,5", "2.5", None]])

@@ -5,8 +5,8 @@ import gzip
 import pytest
 
 from gramian import read
-from gramian.io import csv_table
 from gramian.io.formats import read_chunks
+from gramian.io.tables import csv_table
 
 
 def table(changes, separator=",", n_rows=3000):

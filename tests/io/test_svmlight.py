@@ -7,9 +7,10 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from gramian import read
-from gramian.io import svmlight, unpacking
+from gramian.io.arrays import svmlight
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
+from gramian.io.text import unpacking
 
 FROM_ONE = Layout(3, first_index=1)
 FROM_ZERO = Layout(3, first_index=0)

@@ -16,7 +16,7 @@ from PIL import Image
 
 from gramian import read
 from gramian.cli.app import main
-from gramian.io import excel, parquet, weka
+from gramian.io.tables import excel, parquet, weka
 
 FORMATS = ["t.xlsx", "t.xls", "t.ods", "t.parquet", "t.arff"]
 

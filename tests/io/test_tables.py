@@ -11,9 +11,11 @@ import pandas as pd
 import pytest
 
 from gramian import read
-from gramian.io import csv_table, tables, text
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
+from gramian.io.tables import csv_table
+from gramian.io.tables import grid as tables
+from gramian.io.text import decoding as text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from gramian.io.atomic import replacing
-from gramian.io.predictions import write_csv
+from gramian.io.outputs.predictions import write_csv
 
 
 def test_an_interrupted_write_leaves_the_old_file_and_nothing_else(file_of, tmp_path):

@@ -7,10 +7,10 @@ from scipy import sparse
 
 from gramian.kernels import curves
 from gramian.kernels.build import build_gram
+from gramian.kernels.cpu.points import Layout, choose_frame
 from gramian.kernels.expansion import KernelExpansion
 from gramian.kernels.gram import StoredGram
 from gramian.kernels.kernel import Kernel, default_gamma
-from gramian.kernels.points import Layout, choose_frame
 from gramian.runtime.threads import Workers
 from tests.support import KERNELS, SHAPES, dense, plain_kernel, rows_of
 

@@ -19,7 +19,7 @@ from sklearn.naive_bayes import GaussianNB
 
 from gramian import LSSVC, LSSVR, SVC, KernelFisher, LogisticClassifier, Tuned, compare, load
 from gramian.cli.app import main
-from gramian.runtime import dask_rows
+from gramian.runtime.dask import collections as dask_rows
 from gramian.tuning import space
 
 X, y = make_classification(600, 6, n_informative=4, n_classes=3, random_state=0)
@@ -256,7 +256,7 @@ def test_the_commands_take_a_scheduler(cluster, tmp_path, capsys):
 
 
 def test_an_unreachable_scheduler_is_one_line(capsys, monkeypatch):
-    monkeypatch.setattr("gramian.runtime.cluster._PATIENCE", 0.5)
+    monkeypatch.setattr("gramian.runtime.dask.cluster._PATIENCE", 0.5)
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"

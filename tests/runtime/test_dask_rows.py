@@ -9,7 +9,7 @@ import pytest
 from distributed import Client, LocalCluster
 
 from gramian import LSSVC, SVC
-from gramian.runtime.dask_rows import gathered
+from gramian.runtime.dask.collections import gathered
 from tests.support import blobs
 
 X, Y = blobs(400, 2, width=2, spread=8)

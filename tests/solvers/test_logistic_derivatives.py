@@ -6,10 +6,10 @@ from numpy.testing import assert_allclose
 from scipy import linalg
 
 from gramian.runtime.threads import Workers
-from gramian.solvers.logistic import curvature
-from gramian.solvers.logistic.design import DenseDesign, SparseDesign
-from gramian.solvers.logistic.neuron import Layer
-from gramian.solvers.logistic.objective import Objective
+from gramian.solvers.linear import curvature
+from gramian.solvers.linear.design import DenseDesign, SparseDesign
+from gramian.solvers.linear.neuron import Layer
+from gramian.solvers.linear.objective import Objective
 
 
 def differences(function, W, step=1e-5):

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from gramian import SVC
-from gramian.estimators import svc
+from gramian.estimators.svm import svc
 from tests.support import SHAPES, blobs, rows_of, target_for
 
 

@@ -20,8 +20,9 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import gramian
+from gramian.comparison import jobs
+from gramian.comparison import study as comparison
 from gramian.runtime.clock import working_time
-from gramian.studies import comparison, jobs
 from gramian.studies.methods import Task, suited_methods
 
 RNG = np.random.default_rng(0)

@@ -4,9 +4,9 @@ from matplotlib.backend_bases import MouseEvent
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
+from gramian.playground.model import EXTENT, PRESETS, Sandbox, list_methods
+from gramian.playground.window import SIZE, Window
 from gramian.studies.methods import Task
-from gramian.studies.playground import EXTENT, PRESETS, Sandbox, list_methods
-from gramian.studies.playground_window import SIZE, Window
 
 
 class Canvas(FigureCanvasAgg):

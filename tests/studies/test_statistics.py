@@ -6,9 +6,10 @@ from scipy import ndimage, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
+from gramian.comparison import noise, splits
 from gramian.io.dataset import Dataset, Layout, Scene
 from gramian.io.model_file import Model
-from gramian.studies import noise, splits, statistics
+from gramian.studies import statistics
 from gramian.studies.evaluation import Answers, evaluate, in_patches, score
 
 

@@ -10,7 +10,7 @@ from sklearn.model_selection import PredefinedSplit
 
 from gramian import LSSVC, LSSVR, SVC, LogisticClassifier, Tuned
 from gramian.estimators import low_rank
-from gramian.io.stored_rows import Spool
+from gramian.io.arrays.stored_rows import Spool
 from gramian.tuning import passes
 from gramian.tuning.folds import dealing_order
 from gramian.tuning.search import Search

@@ -10,8 +10,8 @@ from sklearn.tree import DecisionTreeClassifier
 
 import gramian
 from gramian import LSSVC, SVC, Tuned
+from gramian.comparison import noise
 from gramian.io.dataset import Dataset, Layout
-from gramian.studies import noise
 from gramian.studies.training import train
 
 N = 120

@@ -70,8 +70,9 @@ def compare(
         options.check_destination(report, data, test, test_labels, reading.labels, kind="report")
     options.connect(context, scheduler)
 
+    from gramian.comparison import study as comparison
     from gramian.io.formats import read
-    from gramian.studies import comparison, picture_features
+    from gramian.studies import picture_features
 
     cautions = output.keep_warnings()
     dataset = read(data, **reading.arguments(), **choices)
@@ -123,8 +124,8 @@ def compare(
 
 
 def _has_test_part(path: Path) -> bool:
-    from gramian.io.array_files import has_test_part
-    from gramian.io.pictures import has_parts
+    from gramian.io.arrays.files import has_test_part
+    from gramian.io.pictures.files import has_parts
 
     return has_parts(path) if path.is_dir() else has_test_part(path)
 

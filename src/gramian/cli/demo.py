@@ -44,7 +44,7 @@ def demo(
     iris trains one neuron.
     """
     from gramian.io.atomic import check_output
-    from gramian.io.suffixes import check_suffix
+    from gramian.io.outputs.suffixes import check_suffix
 
     path = path or _unused(f"gramian-{name}", ".html" if name == Demo.DIGITS else ".png")
     check_output(path)

@@ -7,7 +7,7 @@ import typer
 
 from gramian.cli import options, output
 from gramian.cli.options import option
-from gramian.studies.wording import counted
+from gramian.studies.wording.figures import counted
 
 _METHODS = (
     "auto, cosine, mahalanobis, plda, kissme, least-squares, weighted, euclidean, logistic, svm, "

@@ -48,7 +48,7 @@ def evaluate(
         found = recognise(model, dataset, progress=progress)
         scores = found.scores
         if report is not None:
-            from gramian.studies.recognition_report import write_recognition_report
+            from gramian.studies.wording.recognition_report import write_recognition_report
 
             write_recognition_report(
                 found, report, title=title, command=context.obj, notes=cautions
@@ -57,7 +57,7 @@ def evaluate(
         scores = evaluation.evaluate(model, dataset, progress=progress)
     else:
         from gramian.report.page import write_report
-        from gramian.studies.findings import findings_of
+        from gramian.studies.wording.findings import findings_of
 
         findings = findings_of(model, dataset, title=title, command=context.obj, progress=progress)
         scores = findings.outcomes[0].scores
@@ -74,7 +74,7 @@ def evaluate(
 
 
 def _say_recognition(scores: dict[str, Any]) -> None:
-    from gramian.studies import recognition_wording as wording
+    from gramian.studies.wording import recognition as wording
 
     output.say(f"{wording.answer(scores)}\n")
     rows = wording.gallery_rows(scores) + wording.verifier_rows(scores)

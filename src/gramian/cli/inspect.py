@@ -9,10 +9,10 @@ def inspect(model_path: options.ModelPath) -> None:
     """Show a model's settings, errors and size, or a gallery's."""
     from gramian.io.dataset import listing
     from gramian.io.model_file import load_model
-    from gramian.io.pixels import dropped_bands
+    from gramian.io.rasters.pixels import dropped_bands
     from gramian.studies.columns import count_kinds, describe_columns
     from gramian.studies.galleries import refusals
-    from gramian.studies.summary import summarise
+    from gramian.studies.wording.summary import summarise
 
     model = load_model(model_path)
     layout = model.layout

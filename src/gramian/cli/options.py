@@ -176,13 +176,13 @@ def check_destination(path: Path, *inputs: Path | None, kind: str | None) -> Non
 
     `kind` is that of `check_suffix`, or None if the caller checks the suffix itself.
     """
-    from gramian.io.array_files import idx_labels
+    from gramian.io.arrays.files import idx_labels
     from gramian.io.atomic import check_output
-    from gramian.io.envi import files_of
     from gramian.io.gallery_file import protect_gallery
-    from gramian.io.parquet import parts_in
-    from gramian.io.pictures import is_picture
-    from gramian.io.suffixes import check_suffix
+    from gramian.io.outputs.suffixes import check_suffix
+    from gramian.io.pictures.files import is_picture
+    from gramian.io.rasters.envi import files_of
+    from gramian.io.tables.parquet import parts_in
 
     files = [file for source in inputs if source for file in files_of(source)]
     for source in filter(None, inputs):
@@ -199,7 +199,7 @@ def check_destination(path: Path, *inputs: Path | None, kind: str | None) -> Non
 def connect(context: typer.Context, scheduler: str | None) -> None:
     """Use the cluster at that address, if there is one, until the command ends."""
     if scheduler is not None:
-        from gramian.runtime.cluster import connected
+        from gramian.runtime.dask.cluster import connected
 
         context.with_resource(connected(scheduler))
 

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from gramian.io.atomic import naming_failure, replacing
-from gramian.studies.wording import format_interval, format_number, format_table
+from gramian.studies.wording.figures import format_interval, format_number, format_table
 
 if TYPE_CHECKING:
     from gramian.io.dataset import Dataset, Layout
     from gramian.io.model_file import Model
-    from gramian.studies.summary import Summary
+    from gramian.studies.wording.summary import Summary
 
 _STANDARD_OUTPUT = "standard output"
 
@@ -60,7 +60,7 @@ def say_table(rows: Iterable[Sequence[Any]]) -> None:
 
 def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[Any]]]) -> None:
     """Write blocks of named columns as one table, by default as CSV to standard output."""
-    from gramian.io.predictions import write_csv
+    from gramian.io.outputs.predictions import write_csv
 
     suffix = "" if destination is None else destination.suffix.lower()
     # The first block may copy a stream, and a full disk there is no fault of this output.
@@ -69,7 +69,7 @@ def write_table(destination: Path | None, parts: Iterable[Mapping[str, Sequence[
     opened = nullcontext(sys.stdout.buffer) if destination is None else replacing(destination)
     with naming_failure(_STANDARD_OUTPUT), opened as file:
         if suffix == ".xlsx":
-            from gramian.io.workbook import write_workbook
+            from gramian.io.outputs.workbook import write_workbook
 
             write_workbook(file, parts)
         else:

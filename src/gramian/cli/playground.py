@@ -3,6 +3,6 @@
 
 def playground() -> None:
     """Open a window: click in points, drag C and gamma, and watch the model refit."""
-    from gramian.studies.playground_window import open_playground
+    from gramian.playground.window import open_playground
 
     open_playground()

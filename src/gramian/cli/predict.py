@@ -34,7 +34,7 @@ def predict(
     from gramian.io.dataset import Dataset, Request
     from gramian.io.formats import open_chunks
     from gramian.io.model_file import load_model
-    from gramian.io.suffixes import check_suffix
+    from gramian.io.outputs.suffixes import check_suffix
     from gramian.studies import class_maps, prediction
 
     if reading.labels is not None:

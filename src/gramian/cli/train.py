@@ -49,7 +49,7 @@ def train(
     from gramian.io.formats import read
     from gramian.io.model_file import save
     from gramian.studies import training as library
-    from gramian.studies.summary import summarise
+    from gramian.studies.wording.summary import summarise
 
     dataset = read(data, **reading.arguments(), **choices, in_passes="auto")
     options.check_labelled(dataset, data)

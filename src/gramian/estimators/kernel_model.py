@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
 from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
 from gramian.kernels.columns import columns_to_keep, narrowed, widened
+from gramian.kernels.cpu.linear import LinearGram
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import (
     Decide,
@@ -25,8 +26,7 @@ from gramian.kernels.expansion import (
 )
 from gramian.kernels.gram import Gram, StoredGram
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, resolve_gamma
-from gramian.kernels.linear import LinearGram
-from gramian.runtime.dask_rows import by_partition, gathered, is_dask
+from gramian.runtime.dask.collections import by_partition, gathered, is_dask
 from gramian.runtime.threads import Workers
 
 _SMALL_SPARSE = 1 << 20  # entries; these are made dense, so both forms give identical models

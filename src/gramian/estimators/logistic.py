@@ -24,11 +24,11 @@ from gramian.kernels.gram import StoredGram, read_only
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers
-from gramian.solvers.logistic.descent import ConjugateGradient, QuasiNewton
-from gramian.solvers.logistic.fit import Fit, Problem
-from gramian.solvers.logistic.kernel_features import kernel_features
-from gramian.solvers.logistic.neuron import Schedule
-from gramian.solvers.logistic.objective import keeps_residuals
+from gramian.solvers.linear.descent import ConjugateGradient, QuasiNewton
+from gramian.solvers.linear.fit import Fit, Problem
+from gramian.solvers.linear.kernel_features import kernel_features
+from gramian.solvers.linear.neuron import Schedule
+from gramian.solvers.linear.objective import keeps_residuals
 from gramian.solvers.low_rank.losses import LogisticLoss
 
 _RULES: dict[str, Rule] = {

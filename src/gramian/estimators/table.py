@@ -25,27 +25,33 @@ class Method:
     most_entries: float = math.inf
 
 
-_SVC, _SVR = ("svc.SVC",), ("svr.SVR",)
-_NETWORKS = ("rbf_network.RBFNetworkClassifier",), ("rbf_network.RBFNetworkRegressor",)
+_SVC, _SVR = ("svm.svc.SVC",), ("svm.svr.SVR",)
+_NETWORKS = (
+    ("networks.rbf_network.RBFNetworkClassifier",),
+    ("networks.rbf_network.RBFNetworkRegressor",),
+)
 
 METHODS = {
-    "auto": Method((*_SVC, "lssvm.LSSVC", "logistic.LogisticClassifier"), (*_SVR, "lssvm.LSSVR")),
+    "auto": Method(
+        (*_SVC, "least_squares.lssvm.LSSVC", "logistic.LogisticClassifier"),
+        (*_SVR, "least_squares.lssvm.LSSVR"),
+    ),
     "svm": Method(_SVC, _SVR, {"kernel": "rbf"}, most_rows=200_000),
     # With coef0=0 the kernel would have no terms of lower degree.
     "svm-poly": Method(_SVC, _SVR, {"kernel": "poly", "coef0": 1.0}, most_rows=10_000),
     "svm-linear": Method(_SVC, _SVR, {"kernel": "linear"}),
-    "lssvm": Method(("lssvm.LSSVC",), ("lssvm.LSSVR",)),
+    "lssvm": Method(("least_squares.lssvm.LSSVC",), ("least_squares.lssvm.LSSVR",)),
     "logistic": Method(("logistic.LogisticClassifier",)),
-    "kfd": Method(("fisher.KernelFisher",)),
+    "kfd": Method(("least_squares.fisher.KernelFisher",)),
     "rbfnet": Method(*_NETWORKS, most_rows=10_000, most_entries=2_000_000),
-    "adaboost": Method(("adaboost.AdaBoostReg",), most_rows=5_000, most_entries=1_000_000),
+    "adaboost": Method(("networks.adaboost.AdaBoostReg",), most_rows=5_000, most_entries=1_000_000),
 }
 DEFAULT_METHOD = "auto"
 
 
 def home_of(entry: str) -> tuple[str, str]:
     """The class's name, and its module's."""
-    module, name = entry.split(".")
+    module, name = entry.rsplit(".", 1)
     return name, f"{__package__}.{module}"
 
 

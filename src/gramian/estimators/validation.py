@@ -13,7 +13,7 @@ from sklearn.utils.validation import validate_data
 
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.kernel import Matrix
-from gramian.runtime.dask_rows import gathered
+from gramian.runtime.dask.collections import gathered
 
 Rule = tuple[Callable[[Any], bool], str]
 _MANY_CLASSES = 1000

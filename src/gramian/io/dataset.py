@@ -9,8 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from gramian.io.labels import fold
-from gramian.io.raster import Raster
+from gramian.io.rasters.raster import Raster
+from gramian.io.text.labels import fold
 
 
 @dataclass(frozen=True)

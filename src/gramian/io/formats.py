@@ -14,10 +14,14 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
-from gramian.io import array_files, envi, geotiff, parquet, pictures, pixels, tables
+from gramian.io.arrays import files as array_files
 from gramian.io.dataset import Dataset, Layout, Request, Unread
-from gramian.io.raster import Raster
-from gramian.io.unpacking import open_unpacked
+from gramian.io.pictures import files as pictures
+from gramian.io.rasters import envi, geotiff, pixels
+from gramian.io.rasters.raster import Raster
+from gramian.io.tables import grid as tables
+from gramian.io.tables import parquet
+from gramian.io.text.unpacking import open_unpacked
 from gramian.runtime.blocks import RowBlocks
 
 _HEAD_BYTES = 2**16
@@ -40,8 +44,8 @@ class Format:
 
 
 def _of_module(name: str, module: str, *options: str) -> Format:
-    """A format is a file in this folder, with `SUFFIXES`, `recognises(head)` and
-    `read(path, request)`, and a line in `FORMATS`. tables.py says what a table's `read` gives."""
+    """A format is a file below this folder, with `SUFFIXES`, `recognises(head)` and
+    `read(path, request)`, and a line in `FORMATS`. tables/grid.py has the tabular kind."""
     found = import_module(f"{__package__}.{module}")
     return Format(name, found.SUFFIXES, found.recognises, found.read, options)
 
@@ -59,8 +63,8 @@ _ENVI = Format(
 _GEOTIFF = Format(
     "GeoTIFF", pictures.TIFF_SUFFIXES, geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
 )
-_PICTURES = _of_module("picture", "pictures")
-_PARQUET = _of_module("Parquet", "parquet", *tables.OPTIONS)
+_PICTURES = _of_module("picture", "pictures.files")
+_PARQUET = _of_module("Parquet", "tables.parquet", *tables.OPTIONS)
 
 # A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
 # format that recognises its opening bytes.
@@ -73,10 +77,10 @@ FORMATS = (
     _GEOTIFF,
     _PICTURES,
     _PARQUET,
-    _of_module("Excel", "excel", *tables.OPTIONS, "sheet"),
-    _of_module("ARFF", "weka", *tables.OPTIONS, "encoding"),
-    _of_module("svmlight", "svmlight", "encoding", "first_index"),
-    _of_module("CSV", "csv_table", *tables.OPTIONS, "encoding"),
+    _of_module("Excel", "tables.excel", *tables.OPTIONS, "sheet"),
+    _of_module("ARFF", "tables.weka", *tables.OPTIONS, "encoding"),
+    _of_module("svmlight", "arrays.svmlight", "encoding", "first_index"),
+    _of_module("CSV", "tables.csv_table", *tables.OPTIONS, "encoding"),
 )
 
 

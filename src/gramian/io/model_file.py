@@ -17,12 +17,12 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from gramian import __version__
-from gramian.io.array_store import read_array, write_array
 from gramian.io.atomic import replacing
 from gramian.io.dataset import Layout
-from gramian.io.libsvm.machine import recognises
-from gramian.io.stored_state import check_record
-from gramian.io.values import StoreArray, UnknownNameError, decode, encode
+from gramian.io.models.array_store import read_array, write_array
+from gramian.io.models.libsvm.machine import recognises
+from gramian.io.models.stored_state import check_record
+from gramian.io.models.values import StoreArray, UnknownNameError, decode, encode
 
 FORMAT_VERSION = 1
 
@@ -138,7 +138,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Return the estimator in a model file together with the record of its training."""
     if recognises(Path(path)):
-        from gramian.io.libsvm.reading import read_pipeline
+        from gramian.io.models.libsvm.reading import read_pipeline
 
         return Model.of(read_pipeline(Path(path)))
     with Path(path).open("rb") as file, _explaining_failure(path), ZipFile(file) as archive:

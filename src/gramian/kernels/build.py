@@ -6,10 +6,10 @@ import numpy as np
 from scipy import sparse
 
 from gramian.kernels.columns import widened
+from gramian.kernels.cpu.linear import LinearGram
+from gramian.kernels.cpu.points import Layout, choose_frame, encode
 from gramian.kernels.gram import ComputedGram, Gram, StoredGram
 from gramian.kernels.kernel import Kernel, Matrix
-from gramian.kernels.linear import LinearGram
-from gramian.kernels.points import Layout, choose_frame, encode
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import Workers
 

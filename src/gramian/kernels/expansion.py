@@ -9,11 +9,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels import tiles
 from gramian.kernels.columns import columns_to_keep, narrowed
-from gramian.kernels.curves.base import Pairing
-from gramian.kernels.kernel import Kernel, Matrix, dense_rows
-from gramian.kernels.points import (
+from gramian.kernels.cpu import tiles
+from gramian.kernels.cpu.points import (
     Layout,
     Points,
     choose_frame,
@@ -21,6 +19,8 @@ from gramian.kernels.points import (
     encode,
     encode_own,
 )
+from gramian.kernels.curves.base import Pairing
+from gramian.kernels.kernel import Kernel, Matrix, dense_rows
 from gramian.runtime.threads import Workers, serially, spans
 
 Decide = Callable[[np.ndarray], np.ndarray]

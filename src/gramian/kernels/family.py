@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from gramian.kernels import tiles
 from gramian.kernels.build import build_gram
+from gramian.kernels.cpu import tiles
+from gramian.kernels.cpu.linear import LinearGram
 from gramian.kernels.curves.base import Pairing
 from gramian.kernels.gram import ComputedGram, Gram, StoredGram
 from gramian.kernels.kernel import Kernel, Matrix, resolve_gamma
-from gramian.kernels.linear import LinearGram
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import Workers, spans
 

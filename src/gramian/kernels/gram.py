@@ -8,12 +8,12 @@ from functools import cached_property
 import numpy as np
 from scipy import linalg, sparse
 
-from gramian.kernels import tiles
+from gramian.kernels.cpu import tiles
+from gramian.kernels.cpu.panels import Rows
+from gramian.kernels.cpu.points import Frame, diagonal_and_roughness, encode_own
+from gramian.kernels.cpu.row_cache import RowCache, RowSource
 from gramian.kernels.curves.base import Formula
 from gramian.kernels.kernel import Matrix
-from gramian.kernels.panels import Rows
-from gramian.kernels.points import Frame, diagonal_and_roughness, encode_own
-from gramian.kernels.row_cache import RowCache, RowSource
 from gramian.runtime.jit import compiled, raw
 from gramian.runtime.simd import aligned_empty, padded
 from gramian.runtime.threads import Workers, spans

@@ -21,10 +21,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
-from gramian.estimators.lssvm import LSSVR
-from gramian.estimators.svc import BaseSVC
-from gramian.estimators.svm_base import BaseSVM
-from gramian.estimators.svr import BaseSVR
+from gramian.estimators.least_squares.lssvm import LSSVR
+from gramian.estimators.svm.base import BaseSVM
+from gramian.estimators.svm.svc import BaseSVC
+from gramian.estimators.svm.svr import BaseSVR
 from gramian.io.dataset import listing
 from gramian.io.model_file import Model
 from gramian.tuning.scaling import Scaling

@@ -13,10 +13,10 @@ from scipy import linalg
 
 from gramian.kernels.gram import Gram, StoredGram
 from gramian.runtime.threads import spans
+from gramian.solvers.linalg.factors import BLOCK
 from gramian.solvers.low_rank.fit import LowRankProblem
 from gramian.solvers.low_rank.squares import as_fitted, solve_squares
 from gramian.solvers.lssvm.dual import DualSystem
-from gramian.solvers.lssvm.factors import BLOCK
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.system import MakeSystem, Solution
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import numpy as np
 
-from gramian.io import class_maps
 from gramian.io.dataset import Request, listing
 from gramian.io.formats import open_data
-from gramian.io.labels import as_numbers
 from gramian.io.model_file import Model
-from gramian.io.raster import Raster
+from gramian.io.rasters import class_maps
+from gramian.io.rasters.raster import Raster
+from gramian.io.text.labels import as_numbers
 from gramian.studies.prediction import classify_cube, require_classes, spell
 
 _PICTURE_SUFFIXES = (".png", ".svg", ".pdf")

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gramian.features.tables import TableFeatures
-from gramian.features.tables_input import as_numbers
+from gramian.features.tables.input import as_numbers
+from gramian.features.tables.transformer import TableFeatures
 from gramian.io.dataset import Dataset, listing, locate_columns
-from gramian.studies.wording import counted, in_words
+from gramian.studies.wording.figures import counted, in_words
 
 
 def positions(data: Dataset, columns: Iterable[str | int]) -> tuple[int, ...]:

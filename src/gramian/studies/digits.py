@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedShuffleSplit, train_test_split
 
+from gramian.comparison import ranking
+from gramian.comparison.jobs import Result
+from gramian.comparison.splits import Part, Split
 from gramian.datasets import load_digits
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
 from gramian.report.records import Findings
-from gramian.studies import ranking
 from gramian.studies.evaluation import Answers, ask, score
-from gramian.studies.findings import images_of, outcome_of
-from gramian.studies.jobs import Result
-from gramian.studies.splits import Part, Split
 from gramian.studies.training import train
+from gramian.studies.wording.findings import images_of, outcome_of
 
 NAMES = {"lssvm": "LS-SVM", "logistic": "Logistic"}
 _SHAPE = (20, 20)

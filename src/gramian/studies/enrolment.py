@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 
 import gramian
-from gramian.io import pictures
 from gramian.io.dataset import Dataset, Layout, Request, listing
 from gramian.io.gallery_file import edit_gallery, load_gallery, locked
 from gramian.io.model_file import Model, load_model, save
+from gramian.io.pictures import files as pictures
 from gramian.studies.galleries import already_held, as_enrolled, names_of, read_rows, verifier_of
 from gramian.verification.gallery import Gallery
 from gramian.verification.verifier import PairVerifier

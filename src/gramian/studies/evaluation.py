@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_regressor
 
-from gramian.features.tables import counted_already
+from gramian.features.tables.transformer import counted_already
 from gramian.io.dataset import Dataset, listing
-from gramian.io.labels import as_numbers, is_numeric
 from gramian.io.model_file import Model
+from gramian.io.text.labels import as_numbers, is_numeric
 from gramian.runtime.clock import working_time
 from gramian.studies import statistics, targets
 from gramian.studies.prediction import _in_steps, predict, predicts_likeliest, spell

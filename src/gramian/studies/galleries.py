@@ -8,10 +8,10 @@ import numpy as np
 
 from gramian.io.dataset import Dataset, Request
 from gramian.io.formats import open_all
-from gramian.io.labels import integers_if_whole
 from gramian.io.model_file import Model
+from gramian.io.text.labels import integers_if_whole
 from gramian.studies.columns import require_vectors
-from gramian.studies.wording import counted
+from gramian.studies.wording.figures import counted
 
 if TYPE_CHECKING:
     from gramian.verification.gallery import Gallery

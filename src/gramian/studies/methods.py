@@ -7,7 +7,7 @@ from typing import Any
 
 import gramian
 from gramian.estimators.table import DEFAULT_METHOD, METHODS, Method, make_estimator
-from gramian.studies.wording import in_words
+from gramian.studies.wording.figures import in_words
 
 
 class Task(StrEnum):

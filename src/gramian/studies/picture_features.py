@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 import gramian
-from gramian.io import pictures
 from gramian.io.dataset import Dataset
+from gramian.io.pictures import files as pictures
 
 _TRIAL_ROWS = 1000
 _COLOUR_SIDE = 32

@@ -8,11 +8,11 @@ import numpy as np
 from sklearn.base import is_classifier
 from sklearn.pipeline import Pipeline
 
-from gramian.features.tables import counted_already, one_warning
-from gramian.io import pixels
+from gramian.features.tables.transformer import counted_already, one_warning
 from gramian.io.dataset import Dataset, Request
 from gramian.io.model_file import Model
-from gramian.io.raster import Raster
+from gramian.io.rasters import pixels
+from gramian.io.rasters.raster import Raster
 from gramian.runtime.progress import progress_bar
 from gramian.studies.galleries import identification_columns
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from gramian import metrics
 from gramian.io.dataset import Dataset, listing
-from gramian.io.labels import is_numeric, parse_targets
 from gramian.io.model_file import Model
+from gramian.io.text.labels import is_numeric, parse_targets
 from gramian.runtime.progress import progress_bar
 from gramian.studies import statistics
 from gramian.studies.columns import require_vectors

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from gramian.io import overlap
 from gramian.io.dataset import Dataset, Scene, listing
 from gramian.io.model_file import Model
+from gramian.io.rasters import overlap
 from gramian.studies import targets
 from gramian.studies.prediction import classify_cube
 from gramian.tuning import spatial

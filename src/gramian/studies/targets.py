@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from gramian.io.dataset import Dataset, listing
-from gramian.io.labels import as_numbers, fold, has_fractions, is_numeric
-from gramian.io.text import is_number
+from gramian.io.text.decoding import is_number
+from gramian.io.text.labels import as_numbers, fold, has_fractions, is_numeric
 from gramian.studies.methods import Task
 
 MAX_NUMERIC_CLASSES = 30

@@ -13,12 +13,12 @@ from sklearn.metrics import get_scorer, get_scorer_names
 from sklearn.pipeline import Pipeline
 
 from gramian.estimators.table import DEFAULT_METHOD
-from gramian.features.tables import counted_already
+from gramian.features.tables.transformer import counted_already
+from gramian.io.arrays.stored_rows import StoredRows
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
-from gramian.io.overlap import with_footprint
-from gramian.io.pictures import with_pictures
-from gramian.io.stored_rows import StoredRows
+from gramian.io.pictures.files import with_pictures
+from gramian.io.rasters.overlap import with_footprint
 from gramian.studies import columns, picture_features, targets
 from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import Task, make_steps

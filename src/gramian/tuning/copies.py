@@ -11,8 +11,8 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 
-from gramian.features.tables_identifiers import names_a_key
-from gramian.features.tables_input import as_frame_if_mixed, as_numbers
+from gramian.features.tables.identifiers import names_a_key
+from gramian.features.tables.input import as_frame_if_mixed, as_numbers
 from gramian.kernels.kernel import Matrix, chunks
 
 _FEWEST_GROUPS = 6

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from gramian.estimators.path import Fold
-from gramian.solvers.multiclass import deal_folds
+from gramian.solvers.svm.multiclass import deal_folds
 
 _USUAL = 5
 _MOST_LEADING = 2000  # rows, which leaves most of the first subsample to the classes' true shares

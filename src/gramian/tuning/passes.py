@@ -13,9 +13,9 @@ from sklearn.pipeline import Pipeline
 
 from gramian.estimators import footprint, low_rank
 from gramian.estimators.path import Fold
-from gramian.features.tables import TableFeatures, counted_already
-from gramian.features.tables_identifiers import is_identifier
-from gramian.features.tables_input import as_numbers, as_table
+from gramian.features.tables.identifiers import is_identifier
+from gramian.features.tables.input import as_numbers, as_table
+from gramian.features.tables.transformer import TableFeatures, counted_already
 from gramian.runtime import memory
 from gramian.runtime.blocks import HeldRows, RowBlocks, Summand, added, cut
 from gramian.runtime.sizes import needs

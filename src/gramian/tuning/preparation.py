@@ -10,8 +10,8 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import validate_data
 
 from gramian.estimators.validation import check_rows
-from gramian.features.tables import TableFeatures
-from gramian.features.tables_input import as_frame_if_mixed, as_numbers, as_table
+from gramian.features.tables.input import as_frame_if_mixed, as_numbers, as_table
+from gramian.features.tables.transformer import TableFeatures
 from gramian.tuning.pipelines import GivenRows, last_step
 
 _PROBE_ROWS = 1000

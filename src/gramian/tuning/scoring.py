@@ -11,7 +11,7 @@ from sklearn.utils import get_tags
 
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.solvers.calibration import apply_softmax, fit_softmax
-from gramian.solvers.multiclass import graded_votes
+from gramian.solvers.svm.multiclass import graded_votes
 from gramian.tuning.pipelines import as_given, fit_with_weights, last_step
 
 

@@ -18,7 +18,7 @@ from gramian.estimators.low_rank import LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import class_weights
 from gramian.runtime.clock import working_time
-from gramian.runtime.cluster import Dealer, active_cluster
+from gramian.runtime.dask.cluster import Dealer, active_cluster
 from gramian.runtime.threads import Workers
 from gramian.tuning.budget import TimeBudget
 from gramian.tuning.judge import Judge, unequal

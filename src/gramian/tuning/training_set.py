@@ -11,8 +11,8 @@ from sklearn.utils import check_random_state, get_tags
 from gramian.estimators import validation
 from gramian.estimators.path import Fold
 from gramian.features.outliers import Compression, find_compression
-from gramian.features.tables import TableFeatures
-from gramian.features.tables_input import quoted
+from gramian.features.tables.input import quoted
+from gramian.features.tables.transformer import TableFeatures
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers
 from gramian.tuning import copies, folds, passes, preparation

@@ -19,11 +19,11 @@ from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.path import Trial
 from gramian.features.outliers import Compression
-from gramian.features.tables import COLUMNS, one_warning
+from gramian.features.tables.transformer import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.clock import working_time
-from gramian.runtime.dask_rows import as_row_blocks, by_partition, gathered, is_dask
+from gramian.runtime.dask.collections import as_row_blocks, by_partition, gathered, is_dask
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.calibration import apply_softmax

@@ -9,9 +9,9 @@ import numpy as np
 from scipy import linalg
 from sklearn.base import clone
 
-from gramian.estimators.adaboost import AdaBoostReg
 from gramian.estimators.logistic import LogisticClassifier
-from gramian.estimators.svc import SVC
+from gramian.estimators.networks.adaboost import AdaBoostReg
+from gramian.estimators.svm.svc import SVC
 from gramian.verification.evidence import Evidence, Groups
 from gramian.verification.scorer import Scorer
 from gramian.verification.thresholds import FEW_IDENTITIES

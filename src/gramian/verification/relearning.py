@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from gramian.features.images import ImageFeatures
+from gramian.features.images.transformers import ImageFeatures
 from gramian.runtime.threads import Workers
 from gramian.verification.calibration import uncalibrated
 from gramian.verification.inputs import check_vectors, lack_of_pairs

@@ -16,7 +16,7 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.validation import FLAG, NONE, NOT_NEGATIVE, either, one_of, whole
-from gramian.features.images import ImageFeatures
+from gramian.features.images.transformers import ImageFeatures
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.verification.calibration import calibrate

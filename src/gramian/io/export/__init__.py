@@ -12,9 +12,9 @@ from gramian.io.atomic import check_output, replacing
 from gramian.io.export.libsvm_files import libsvm_files
 from gramian.io.export.parts import refusal, take_apart
 from gramian.io.gallery_file import protect_gallery
-from gramian.io.libsvm.beside import files_beside
-from gramian.io.libsvm.machine import recognises
 from gramian.io.model_file import Model, load_model, save
+from gramian.io.models.libsvm.beside import files_beside
+from gramian.io.models.libsvm.machine import recognises
 
 _FORMATS = {
     ".onnx": "onnx",

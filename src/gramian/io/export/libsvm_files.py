@@ -10,16 +10,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import is_classifier
 
-from gramian.estimators.fisher import KernelFisher
 from gramian.estimators.kernel_model import KernelModel
+from gramian.estimators.least_squares.fisher import KernelFisher
+from gramian.estimators.least_squares.lssvm import LSSVC
 from gramian.estimators.logistic import LogisticClassifier
-from gramian.estimators.lssvm import LSSVC
-from gramian.estimators.svc import BaseSVC
+from gramian.estimators.svm.svc import BaseSVC
 from gramian.io.dataset import listing
 from gramian.io.export.parts import Filling, Parts, refusal
-from gramian.io.libsvm import beside
-from gramian.io.libsvm.machine import KERNELS, TYPES, Machine, lines_of
 from gramian.io.model_file import Model
+from gramian.io.models.libsvm import beside
+from gramian.io.models.libsvm.machine import KERNELS, TYPES, Machine, lines_of
 from gramian.kernels.kernel import Kernel, dense_rows
 from gramian.solvers import fisher
 from gramian.tuning.scaling import Scaling

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
-from gramian.estimators.adaboost import AdaBoostReg
-from gramian.estimators.fisher import KernelFisher
+from gramian.estimators.least_squares.fisher import KernelFisher
+from gramian.estimators.least_squares.lssvm import LSSVC
 from gramian.estimators.logistic import LogisticClassifier
-from gramian.estimators.lssvm import LSSVC
-from gramian.estimators.network_model import NetworkModel
-from gramian.estimators.one_class import OneClassSVM
-from gramian.estimators.rbf_network import RBFNetworkClassifier
-from gramian.estimators.svc import BaseSVC
+from gramian.estimators.networks.adaboost import AdaBoostReg
+from gramian.estimators.networks.base import NetworkModel
+from gramian.estimators.networks.rbf_network import RBFNetworkClassifier
+from gramian.estimators.svm.one_class import OneClassSVM
+from gramian.estimators.svm.svc import BaseSVC
 from gramian.features.outliers import Compression
 from gramian.io.export.graph import Value
 from gramian.io.export.onnx_expansion import expansion_scores, kernel_values

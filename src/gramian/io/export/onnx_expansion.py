@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gramian.estimators.network_model import NetworkModel
+from gramian.estimators.networks.base import NetworkModel
 from gramian.io.export.graph import Value
 from gramian.io.export.parts import Parts
 from gramian.kernels.curves.base import Pairing

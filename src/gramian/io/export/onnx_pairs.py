@@ -3,7 +3,7 @@
 import numpy as np
 
 from gramian.io.export.graph import Value
-from gramian.io.libsvm.machine import pair_numbers
+from gramian.io.models.libsvm.machine import pair_numbers
 
 
 def _places(k: int) -> np.ndarray:

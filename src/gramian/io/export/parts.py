@@ -9,12 +9,12 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.kernel_model import KernelModel
-from gramian.estimators.network_model import NetworkModel
+from gramian.estimators.networks.base import NetworkModel
 from gramian.features.outliers import Compression
-from gramian.features.tables import TableFeatures
+from gramian.features.tables.transformer import TableFeatures
 from gramian.io.dataset import listing
-from gramian.io.libsvm.steps import LibsvmRows
-from gramian.io.values import FOR_FITTING
+from gramian.io.models.libsvm.steps import LibsvmRows
+from gramian.io.models.values import FOR_FITTING
 from gramian.kernels.curves import KERNELS
 from gramian.tuning.pipelines import last_step
 from gramian.tuning.scaling import Scaling

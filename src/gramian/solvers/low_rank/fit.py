@@ -17,9 +17,9 @@ from scipy import linalg
 from gramian.kernels.gram import ComputedGram
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import spans
+from gramian.solvers.linalg.factors import BLOCK, Cholesky
 from gramian.solvers.low_rank.losses import Loss
 from gramian.solvers.low_rank.passes import Basis, loss_sums, normal_matrix
-from gramian.solvers.lssvm.factors import BLOCK, Cholesky
 from gramian.solvers.lssvm.system import TOLERANCE
 
 BYTES_AN_ENTRY = 24  # of an m x m matrix: K and the normal matrix in float64, and a partial sum

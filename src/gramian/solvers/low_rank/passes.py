@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from gramian.kernels import tiles
+from gramian.kernels.cpu import tiles
+from gramian.kernels.cpu.points import Frame, encode
 from gramian.kernels.kernel import Matrix
-from gramian.kernels.points import Frame, encode
 from gramian.runtime.blocks import total_over
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.low_rank.losses import Loss

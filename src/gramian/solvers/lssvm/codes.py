@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.linalg import hadamard
 
-from gramian.solvers.multiclass import class_pairs
+from gramian.solvers.svm.multiclass import class_pairs
 
 CODES = ("ovr", "ovo", "moc", "ecoc")
 

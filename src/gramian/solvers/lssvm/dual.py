@@ -8,7 +8,7 @@ from scipy import linalg
 
 from gramian.kernels.gram import Gram
 from gramian.runtime.threads import spans
-from gramian.solvers.lssvm.factors import BLOCK, Cholesky, PivotedLU, solve_symmetric
+from gramian.solvers.linalg.factors import BLOCK, Cholesky, PivotedLU, solve_symmetric
 from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
 
 _SINGLE_ROWS = 1000  # with no more than these, float32 saves no time worth having

@@ -11,7 +11,7 @@ import numpy as np
 
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.threads import Workers
-from gramian.solvers.logistic.design import Design, design_for, whole_vectors
+from gramian.solvers.linear.design import Design, design_for, whole_vectors
 from gramian.solvers.lssvm.system import Factored, MakeSystem, Solution, System, middle_of, spread
 
 _SETTLED = 1e-7  # the gap at which the steps end

@@ -8,7 +8,7 @@ from scipy import linalg
 
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.threads import Workers, spans
-from gramian.solvers.lssvm.factors import Cholesky, solve_symmetric
+from gramian.solvers.linalg.factors import Cholesky, solve_symmetric
 from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
 
 _SETTLED = 1e-9

@@ -5,9 +5,9 @@ from scipy import linalg
 
 from gramian.kernels.gram import Gram
 from gramian.runtime.threads import Workers, spans
-from gramian.solvers.lssvm import blas
+from gramian.solvers.linalg import blas
+from gramian.solvers.linalg.factors import BLOCK, solve_symmetric
 from gramian.solvers.lssvm.dual import DualFactored, DualSystem
-from gramian.solvers.lssvm.factors import BLOCK, solve_symmetric
 from gramian.solvers.lssvm.system import spread
 
 

@@ -1,0 +1,1 @@
+"""Which method suits some data, and how sure that is."""

@@ -1,0 +1,1 @@
+"""Kernel machines that are fitted by least squares."""

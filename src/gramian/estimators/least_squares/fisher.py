@@ -1,0 +1,246 @@
+"""The kernel Fisher discriminant, as a classifier and a transformer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import log_softmax, softmax
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from gramian.estimators.kernel_model import TrainingSet, require
+from gramian.estimators.least_squares.base import Task
+from gramian.estimators.least_squares.classes import BaseLSClassifier
+from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks
+from gramian.estimators.path import HeldOut, Trial
+from gramian.estimators.validation import (
+    NONE,
+    check_parameters,
+    either,
+    keep_parameters,
+    one_of,
+    whole,
+)
+from gramian.kernels.build import build_gram
+from gramian.kernels.gram import Gram
+from gramian.runtime.threads import Workers
+from gramian.solvers import fisher
+from gramian.solvers.low_rank.losses import SquaredLoss
+from gramian.solvers.lssvm.fit import Fitted
+from gramian.solvers.lssvm.system import MakeSystem, Targets
+
+_RULES = {"regularizer": one_of("kernel", "identity"), "n_components": either(NONE, whole(1))}
+
+
+class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClassifier):
+    """The kernel Fisher discriminant (Mika et al. 1999), for two classes or more.
+
+    Its projections a . k(X, x) maximise a'Ba / a'(N + R / C)a, where B and N are the scatter of
+    the kernel's columns between and within classes. Rows are classified by linear discriminant
+    analysis of the projections.
+
+    Parameters
+    ----------
+    C : float
+        Inverse regularisation. It must be finite.
+    kernel, degree, gamma, coef0, n_jobs
+        As in `SVC`.
+    regularizer : {"kernel", "identity"}
+        R: the kernel matrix, which penalises |w|^2 as an SVM does, or I, which penalises |a|^2.
+    n_components : int or None
+        How many projections `transform` gives. None is all, one fewer than the classes.
+        Classification always uses all.
+    class_weight : dict, "balanced" or None
+        A factor on the weight of each class's rows, and so on its prior. Only the ratios of the
+        factors matter.
+    n_centers, landmarks, random_state
+        As in `LSSVC`.
+
+    Attributes
+    ----------
+    support_, support_vectors_, dual_coef_, intercept_, coef_, gamma_
+        As in `SVC`, with one line of `dual_coef_` a projection.
+    eigenvalues_ : array
+        Each projection's ratio of scatters, largest first.
+    means_ : array, classes x projections
+    priors_ : array
+        Each class's share of the weight.
+    temperature_ : float
+        What `decision_function` is divided by to give log-odds. It minimises the log loss of
+        training rows that are left out one at a time.
+    optimality_gap_, n_centers_
+        As in `LSSVC`.
+    """
+
+    regularizer: str
+    n_components: int | None
+    _finish = staticmethod(fisher.finish_fold)
+
+    def __init__(
+        self,
+        *,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        regularizer: str = "kernel",
+        n_components: int | None = None,
+        class_weight: Any = None,
+        n_centers: int | str | None = "auto",
+        landmarks: str = "uniform",
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _check_settings(self) -> None:
+        check_parameters(self, {**LOW_RANK_RULES, **_RULES})
+        if np.inf == self.C:
+            raise ValueError(
+                "C=inf leaves no scatter within classes that can be separated, and the "
+                "discriminant divides by it. Use a finite C."
+            )
+
+    def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
+        task = super()._read_task(y, sample_weight, n_rows)
+        most = int(np.count_nonzero(~self._absent)) - 1
+        self._n_features_out = int(self.n_components or most)
+        if self._n_features_out > most:
+            raise ValueError(
+                f"n_components={self.n_components} is too many: {most + 1} classes give at most "
+                f"{most}. Lower it, or leave it at None."
+            )
+        return task
+
+    def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
+        fit = self._kernel_bytes(n_rows, n_classes, n_classes, 72 * n_classes * n_rows)
+        return fit + 64 * n_classes**2  # the scatter and its eigenvectors
+
+    def _coded(self, labels: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> Task:
+        return Task(Targets(np.arange(len(classes))[:, None] == labels), weights, labels, classes)
+
+    def _class_factors(self, task: Task, given: np.ndarray) -> np.ndarray:
+        factors = super()._class_factors(task, given)
+        # A mean above 1 would act as a larger C, at which the scores drown the priors.
+        return factors * (given.sum() / total) if (total := (given * factors).sum()) else factors
+
+    def _factors_vary(self) -> bool:
+        return self.class_weight is not None
+
+    def _suits_primal(self, X: Any, targets: Targets, values_of_C: Sequence[float]) -> bool:
+        return self.regularizer == "kernel" and super()._suits_primal(X, targets, values_of_C)
+
+    def _steps_to_try(self, X: Any, n_outputs: int) -> int:
+        return 0  # the temperature needs leverages, which only a factorisation gives
+
+    def _entry_bytes(self) -> int:
+        # The identity regulariser also holds K's columns and their products.
+        return super()._entry_bytes() + (0 if self.regularizer == "kernel" else 16)
+
+    def _training_set(
+        self, X: Any, weights: np.ndarray, kept: np.ndarray, workers: Workers, **options: bool
+    ) -> TrainingSet:
+        if self.regularizer == "identity":  # |a|^2 depends on where the origin is
+            options = {"centre": False, "exact": True}
+        return super()._training_set(X, weights, kept, workers, **options)
+
+    def _solve(self, make: MakeSystem, gram: Gram, task: Task, ridge: np.ndarray) -> Fitted:
+        problem = task.targets.values, ridge, task.weights
+        if self.regularizer == "kernel":
+            fitted, found, self.temperature_ = fisher.fit_fisher(make, *problem)
+        else:
+            columns = fisher.KernelColumns(gram, 1 / (self.C * ridge))
+            fitted, found, self.temperature_ = fisher.fit_fisher(columns.make, *problem)
+            fitted = columns.expand(fitted)
+        return self._projected(fitted, found)
+
+    def _solve_on(self, landmarks: Landmarks, task: Task, weights: np.ndarray) -> Fitted:
+        problem = landmarks.problem(task.targets.values.T, weights, float(self.C), SquaredLoss())
+        rows = task.labels, weights, task.weights, landmarks.data.kept
+        fitted, found, self.temperature_ = fisher.fit_on_landmarks(problem, *rows, landmarks.rng)
+        return self._projected(fitted, found)
+
+    def _needs_all_rows(self) -> str | None:
+        return (
+            "regularizer='identity'"
+            if self.regularizer == "identity"
+            else super()._needs_all_rows()
+        )
+
+    def _projected(self, fitted: Fitted, found: fisher.Discriminants) -> Fitted:
+        turn, self.means_, self.priors_, self.eigenvalues_ = found
+        planes = None if fitted.planes is None else turn @ fitted.planes
+        return fitted._replace(coef=turn @ fitted.coef, bias=turn @ fitted.bias, planes=planes)
+
+    def _float32_suffices(self, gram: Gram, fitted: Fitted) -> bool:
+        # A projection's error counts against the spread of its class means, or 1 if that is less.
+        spread = np.sqrt(1 + self.eigenvalues_)[:, None]
+        return super()._float32_suffices(gram, fitted._replace(coef=fitted.coef / spread))
+
+    def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
+        path = super()._path
+        if self.regularizer != "identity":
+            return path(trial, settings)
+        # Each fold has its own columns, so only the values of C share any work.
+        by_fold = [path(replace(trial, folds=[fold]), settings) for fold in trial.folds]
+        return [[fold[at][0] for fold in by_fold] for at in range(len(settings))]
+
+    def _trial_maker(self, trial: Trial, primal: bool) -> MakeSystem:
+        if self.regularizer == "kernel":
+            return super()._trial_maker(trial, primal)
+        kernel = trial.grams.kernel(self.kernel, self.gamma, self.degree, self.coef0)
+        gram = build_gram(kernel, trial.X, trial.workers, centre=False, exact=True)
+        given = trial.weights * np.bincount(trial.folds[0].train, minlength=len(trial.y))
+        weights = given * self._class_factors(self._trial_task(trial), given)
+        return fisher.KernelColumns(gram, weights).make
+
+    def _held_out(self, task: Task, scores: np.ndarray, given: np.ndarray) -> list[HeldOut]:
+        return [
+            HeldOut(task.classes[each.argmax(0)], _as_decision(each), evidence=fisher.damp(each).T)
+            for each in scores
+        ]
+
+    def _evidence(self, X: Any) -> np.ndarray:
+        return self._apply(X, lambda projections: fisher.damp(self._scores(projections)).T)
+
+    def _check_state(self) -> None:
+        k, count = len(self.classes_), len(self.intercept_)
+        require(self.means_.shape == (k, count) and self.priors_.shape == (k,), "classes and means")
+        require(0 < self._n_features_out <= count < k, "projections and classes")
+        require(np.array_equal(self.priors_ > 0, ~self._absent), "priors and weights")
+        require(0 < self.temperature_ < np.inf, "scores and temperature")
+        super()._check_state()
+
+    def _scores(self, projections: np.ndarray) -> np.ndarray:
+        return fisher.decide(projections, self.means_, self.priors_)
+
+    def _log_odds(self, projections: np.ndarray) -> np.ndarray:
+        return np.where(self._absent, -np.inf, self._scores(projections).T / self.temperature_)
+
+    def _probabilities(self, projections: np.ndarray) -> np.ndarray:
+        return np.asarray(softmax(self._log_odds(projections), axis=1))
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Each row's projections, in units of the regularised spread within a class."""
+        return self._apply(X, lambda projections: projections[: self._n_features_out].T)
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """With two classes, one score a row. With more, one a class; the largest is predicted."""
+        return self._apply(X, lambda projections: _as_decision(self._scores(projections)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The most probable class of each row."""
+        return self._apply(X, lambda each: self.classes_[self._probabilities(each).argmax(axis=1)])
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Rows x classes: the softmax of the scores, at `temperature_`."""
+        return self._apply(X, self._probabilities)
+
+    def predict_log_proba(self, X: Any) -> np.ndarray:
+        """The logarithm of `predict_proba`."""
+        return self._apply(X, lambda projections: log_softmax(self._log_odds(projections), axis=1))
+
+
+def _as_decision(scores: np.ndarray) -> np.ndarray:
+    return scores[1] - scores[0] if len(scores) == 2 else scores.T

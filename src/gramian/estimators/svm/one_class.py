@@ -1,0 +1,83 @@
+"""Novelty detection with the one-class support vector machine."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import OutlierMixin
+
+from gramian.estimators.svm.base import BaseSVM, documented
+from gramian.estimators.svm.memory import check_memory
+from gramian.estimators.validation import check_weights, keep_parameters
+from gramian.kernels.expansion import n_rows_of
+from gramian.solvers.svm.problems import enclose
+
+
+@documented
+class OneClassSVM(OutlierMixin, BaseSVM):
+    """Separates the training rows from the origin of the kernel's feature space.
+
+    Parameters
+    ----------
+    nu : float
+        At most this share of the training rows, by weight, lies outside, and at least this share
+        supports the boundary.
+    <shared>
+
+    Attributes
+    ----------
+    <fitted>
+    offset_ : array of one value
+        `score_samples` less `decision_function`.
+
+    Notes
+    -----
+    Here `margin_` is the boundary's distance from the origin.
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        nu: float = 0.5,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Find the boundary of the rows of X. `y` is ignored."""
+        last = self._last_coefficients()
+        with self._fitting() as (workers, limits, report):
+            X = self._check_training_rows(X)
+            weights = check_weights(sample_weight, n_rows_of(X))
+            kept = np.flatnonzero(weights)
+            check_memory(self, X, len(kept), [len(kept)], workers.count)
+            data = self._training_set(X, weights, kept, workers, centre=False)
+            start = self._start(last, len(weights), kept)
+            machines = enclose(data.gram, weights[kept], float(self.nu), limits, start, report)
+            self._keep_one(data, machines)
+            self.offset_ = -self.intercept_
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Positive inside the boundary, and negative outside."""
+        return self._apply(X, lambda scores: scores[0])
+
+    def score_samples(self, X: Any) -> np.ndarray:
+        """`decision_function` without its offset."""
+        return self.decision_function(X) + self.offset_
+
+    def predict(self, X: Any) -> np.ndarray:
+        """1 inside the boundary, and -1 outside."""
+        return self._apply(X, lambda scores: np.where(scores[0] > 0, 1, -1).astype(np.intp))

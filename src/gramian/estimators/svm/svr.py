@@ -1,0 +1,160 @@
+"""Support vector regression."""
+
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from gramian.estimators.path import Fold, HeldOut, Trial
+from gramian.estimators.svm.base import BaseSVM, documented, require_bounded
+from gramian.estimators.svm.memory import check_memory
+from gramian.estimators.validation import as_numbers, check_column, check_weights, keep_parameters
+from gramian.kernels.expansion import n_rows_of
+from gramian.runtime.threads import spans
+from gramian.solvers.svm.problems import regress
+
+
+class BaseSVR(RegressorMixin, BaseSVM):
+    C: float
+
+    def _tube(self) -> dict[str, Any]:
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit to the targets `y`. A row's weight multiplies its `C`."""
+        last = self._last_coefficients()
+        with self._fitting() as (workers, limits, report):
+            X = self._check_training_rows(X)
+            y = as_numbers(check_column(self, y, n_rows_of(X)))
+            weights = check_weights(sample_weight, len(y))
+            kept = np.flatnonzero(weights)
+            variables = len(kept) * (2 if "nu" in self._tube() else 1)
+            check_memory(self, X, len(kept), [variables], workers.count)
+            data = self._training_set(X, weights, kept, workers)
+            machines = regress(
+                data.gram,
+                y[kept],
+                weights[kept],
+                float(self.C),
+                limits,
+                **self._tube(),
+                start=self._start(last, len(y), kept),
+                report=report,
+            )
+            self._keep_one(data, machines)
+        return self
+
+    @property
+    def _path_parameters(self) -> tuple[str, ...]:
+        return ("C", "epsilon", "nu") if self._has_path() else ()
+
+    def _path(self, trial: Trial, settings: list[dict[str, Any]]) -> list[list[HeldOut]]:
+        """The fits share kernel values only: a start from another C saves no steps here."""
+        models = [self._checked_with(setting) for setting in settings]
+        gram = self._path_gram(trial)
+
+        def run(job: tuple[BaseSVR, Fold]) -> HeldOut:
+            model, (train, test) = job
+            problem = trial.y[train], trial.weights[train], model.C, model._path_limits(trial)
+            machines = regress(gram, *problem, **model._tube(), rows=train)
+            require_bounded(machines)
+            scorer, coef = gram if machines.single.all() else gram.exact(), machines.coef
+            sums = scorer.product(coef.data, coef.indices.astype(np.int64), test)
+            return HeldOut(sums + machines.bias)
+
+        outputs = trial.workers.map(run, list(product(models, trial.folds)))
+        return [outputs[part] for part in spans(len(outputs), len(trial.folds))]
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The fitted function at each row."""
+        return self._apply(X, lambda scores: scores[0])
+
+
+@documented
+class SVR(BaseSVR):
+    """Epsilon support vector regression.
+
+    Minimises |w|^2 / 2 + C sum max(0, |y - f(x)| - epsilon).
+
+    Parameters
+    ----------
+    C : float
+        Inverse regularisation. `inf` fits every row to within `epsilon`.
+    epsilon : float
+        Half the width of the tube in which errors are free.
+    <shared>
+
+    Attributes
+    ----------
+    <fitted>
+    """
+
+    epsilon: float
+
+    def __init__(
+        self,
+        *,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        C: float = 1.0,
+        epsilon: float = 0.1,
+        shrinking: bool = True,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _tube(self) -> dict[str, Any]:
+        return {"epsilon": float(self.epsilon)}
+
+
+@documented
+class NuSVR(BaseSVR):
+    """Support vector regression that finds the width of its own tube.
+
+    Parameters
+    ----------
+    nu : float
+        At most this share of rows lies outside the tube, and at least this share supports it.
+    C : float
+        Inverse regularisation.
+    <shared>
+
+    Attributes
+    ----------
+    <fitted>
+    """
+
+    nu: float
+
+    def __init__(
+        self,
+        *,
+        nu: float = 0.5,
+        C: float = 1.0,
+        kernel: Any = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        shrinking: bool = True,
+        tol: float = 1e-3,
+        cache_size: float = 200,
+        verbose: bool = False,
+        max_iter: int = -1,
+        max_time: float | None = None,
+        warm_start: bool = False,
+        n_jobs: int | None = None,
+    ) -> None:
+        keep_parameters(locals())
+
+    def _tube(self) -> dict[str, Any]:
+        # With no limit on C the tube closes to nothing, whatever nu is.
+        return {"nu": float(self.nu)} if np.isfinite(self.C) else {"epsilon": 0.0}

@@ -1,0 +1,1 @@
+"""Images as the directions of their edges."""

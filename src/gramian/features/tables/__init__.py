@@ -1,0 +1,1 @@
+"""Tables of numbers, text and dates as rows of numbers."""

@@ -1,0 +1,176 @@
+"""The sparse text format of SVMlight and LIBSVM: ``label index:value index:value ...``."""
+
+import io
+import re
+import sys
+import warnings
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from gramian.io.dataset import Dataset, Layout, Request, Unread
+from gramian.io.text.labels import integers_if_whole
+from gramian.io.text.unpacking import open_text
+
+SUFFIXES = (".svm", ".svmlight", ".libsvm")
+MAX_SPARSE_SIDE = 10**8
+
+_BLOCK_CHARACTERS = 2**23
+_LABEL = re.compile(r"\s*([^\s#]+)")
+_ROW = re.compile(rb"^[ \t]*[^\s,;#]+[ \t]+(qid|\d+):[^\s,;:]+(\s|$)", re.MULTILINE)
+_REMEDY = "pass --first-index 0 or --first-index 1 to say how this file numbers its features"
+
+
+def recognises(head: bytes) -> bool:
+    if head.startswith((b"\xff\xfe", b"\xfe\xff")):  # UTF-16
+        head = head[2:].replace(b"\0", b"")
+    return _ROW.search(head.replace(b"\r", b"\n")) is not None
+
+
+def read(path: Path, request: Request) -> Unread:
+    return Unread(partial(_whole, path, request), partial(_chunks, path, request))
+
+
+def _whole(path: Path, request: Request) -> Dataset:
+    blocks = list(_blocks(path, request))
+    first_index = _first_index((raw for raw, _, _ in blocks), request)
+    width = _width(max(raw.shape[1] for raw, _, _ in blocks) - first_index, request.like)
+    _warn_of_ignored(sum(_n_beyond(raw, first_index, width) for raw, _, _ in blocks), width)
+    X = sparse.vstack([_shifted(raw, first_index, width) for raw, _, _ in blocks], format="csr")
+    layout = Layout(width, first_index=first_index)
+    if not request.labelled:
+        return Dataset(X, None, layout)
+    y = integers_if_whole(np.concatenate([y for _, y, _ in blocks]))
+    return Dataset(X, y, layout, np.concatenate([written for _, _, written in blocks]))
+
+
+def _chunks(path: Path, request: Request) -> Iterator[Dataset]:
+    """The features a block at a time, for the model whose layout is `request.like`."""
+    like, first_index, n_rows, n_beyond = request.like, request.first_index, 0, 0
+    assert like is not None
+    if first_index is None and like.first_index != 1:
+        first_index = _first_index((raw for raw, _, _ in _blocks(path, request)), request)
+    for raw, _, _ in _blocks(path, request):
+        if not raw.shape[0]:
+            continue
+        n_rows += raw.shape[0]
+        first = _first_index([raw], replace(request, first_index=first_index))
+        width = _width(raw.shape[1] - first, like)
+        n_beyond += _n_beyond(raw, first, width)
+        yield Dataset(_shifted(raw, first, width), None, Layout(width, first_index=first))
+    if not n_rows:
+        raise ValueError("it has 0 rows; give it some data")
+    _warn_of_ignored(n_beyond, like.n_features)
+
+
+def check_side(length: int) -> None:
+    """Refuse a sparse matrix, whose shape costs its file nothing, with a side past the limit."""
+    if length > MAX_SPARSE_SIDE:
+        raise ValueError(
+            f"it has {length:,} features or rows, and the limit is {MAX_SPARSE_SIDE:,}; "
+            "number them without gaps"
+        )
+
+
+def _blocks(path: Path, request: Request) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
+    """Rows with their indices exactly as written, and their labels as numbers and as text."""
+    # Imported here so that reading other formats does not wait for scikit-learn.
+    from sklearn.datasets import load_svmlight_file
+
+    n_lines = 0
+    with open_text(path, request.encoding) as file:
+        lines = file.readlines(_BLOCK_CHARACTERS)
+        while True:
+            content = "".join(lines).encode()
+            stream = io.BytesIO(content)
+            try:
+                raw, y = load_svmlight_file(stream, zero_based=True)
+            except (ValueError, OverflowError) as error:
+                line = n_lines + content.count(b"\n", 0, stream.tell() - 1) + 1
+                raise ValueError(
+                    f"line {line} is not svmlight ({error}); write each row as one number and "
+                    "then index:value pairs, with rising indices"
+                ) from error
+            check_side(raw.shape[1] - 1)
+            labels = filter(None, map(_LABEL.match, lines if request.labelled else ()))
+            yield raw, y, np.array([sys.intern(label[1]) for label in labels], dtype=object)
+            n_lines += len(lines)
+            if not (lines := file.readlines(_BLOCK_CHARACTERS)):
+                return
+
+
+def _first_index(blocks: Iterable[Any], request: Request) -> int:
+    """`blocks` are read only until that is settled."""
+    if request.first_index == 0:
+        return 0
+    ends: list[int] = []
+    for raw in blocks:
+        ends += [raw.indices.min(), raw.indices.max()] if raw.indices.size else []
+        if 0 in ends:
+            break
+    if request.first_index == 1 and 0 in ends:
+        raise ValueError("it uses the index 0, so its first index is not 1; pass --first-index 0")
+    return request.first_index or _infer_first_index(np.array(ends), request.like)
+
+
+def _infer_first_index(indices: np.ndarray, like: Layout | None) -> int:
+    """Whether the features count from 0 or 1, which the format leaves unsaid.
+
+    Zeros are not written, so a file without the index 0 may be of either kind.
+    """
+    uses_zero = 0 in indices
+    if like is None:
+        return 0 if uses_zero else 1
+    if uses_zero and like.first_index == 1:
+        raise ValueError(f"it uses the index 0, but the training file counted from 1; {_REMEDY}")
+    if uses_zero:
+        return 0
+    if like.first_index == 1 or indices.size == 0:
+        return 1
+    fits_from_one = indices.max() == like.n_features
+    if like.first_index is None:
+        if not fits_from_one:
+            raise ValueError(f"its indices could count from 0 or from 1; {_REMEDY}")
+        return 1
+    if fits_from_one:
+        raise ValueError(f"it seems to count from 1, but the training file did from 0; {_REMEDY}")
+    warnings.warn(
+        "the data have no index 0, but are taken to count from 0 as the training file did; "
+        "if they count from 1, pass --first-index 1",
+        stacklevel=2,
+    )
+    return 0
+
+
+def _width(used: int, like: Layout | None) -> int:
+    """The model's number of features: a file is only as wide as the last one that it uses."""
+    if like is None or like.n_features is None:
+        return used
+    # If the training data had a true width, more is a mismatch, which `gramian.read` refuses.
+    return max(used, like.n_features) if like.first_index is None else like.n_features
+
+
+def _n_beyond(raw: Any, first_index: int, width: int) -> int:
+    return int(np.count_nonzero(raw.indices >= width + first_index))
+
+
+def _warn_of_ignored(n_beyond: int, width: int | None) -> None:
+    if n_beyond:
+        warnings.warn(
+            f"ignored {n_beyond} values of features beyond the training file's {width}",
+            stacklevel=2,
+        )
+
+
+def _shifted(raw: Any, first_index: int, width: int) -> sparse.csr_array:
+    """`raw` counted from 0, and padded or cut to `width`."""
+    indices = (raw.indices - first_index).astype(np.int32), raw.indptr.astype(np.int32)
+    X = sparse.csr_array(
+        (raw.data, *indices), (raw.shape[0], max(raw.shape[1] - first_index, width))
+    )
+    return X[:, :width] if X.shape[1] > width else X

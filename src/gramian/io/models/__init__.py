@@ -1,0 +1,1 @@
+"""What a model file holds, and the model files of LIBSVM."""

@@ -1,0 +1,97 @@
+"""A LIBSVM model file, with the files beside it, as a fitted pipeline."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+
+import gramian
+from gramian.estimators.kernel_model import as_users_sparse
+from gramian.io.models.libsvm import beside
+from gramian.io.models.libsvm.machine import Machine, parse
+from gramian.io.models.libsvm.steps import LibsvmRows, LibsvmSVC
+from gramian.io.text.decoding import read_lines
+from gramian.tuning.scaling import Scaling
+
+
+def read_pipeline(path: Path) -> Pipeline:
+    """`LibsvmRows`, and then one of the five machines."""
+    machine = _parsed(path, "LIBSVM model file", parse)
+    ranges = beside.Ranges(None, None)
+    if found := [each for each in beside.range_paths(path) if each.exists()]:
+        ranges = _parsed(found[0], "range file", beside.parse_ranges)
+        if found[0] != beside.range_paths(path)[0]:
+            warnings.warn(f"rows are scaled by {found[0]}; give them unscaled", stacklevel=2)
+    if ranges.target is not None:
+        if not machine.kind.endswith("SVR"):
+            raise ValueError(f"{found[0]} scales a target, but {path} is no regression; move it")
+        coef = machine.coef / ranges.target.factor
+        machine = replace(machine, coef=coef, bias=ranges.target.undo(machine.bias))
+    if machine.labels is not None and (names := beside.labels_path(path)).exists():
+        labels = machine.labels
+        classes = _parsed(names, "list of labels", lambda text: beside.parse_labels(text, labels))
+        machine = replace(machine, labels=classes)
+    rows, machine = _rows_for(machine, ranges.features)
+    return Pipeline([("rows", rows), ("machine", _estimator(machine))])
+
+
+def _parsed[T](path: Path, what: str, parser: Callable[[list[str]], T]) -> T:
+    try:
+        return parser(read_lines(path))
+    except (ValueError, RecursionError) as error:
+        raise ValueError(
+            f"{path} is not a {what} that Gramian can use ({error}); copy or write it again"
+        ) from error
+
+
+def _rows_for(machine: Machine, scaling: Scaling | None) -> tuple[LibsvmRows, Machine]:
+    """The first step, and the machine with vectors as wide as that step's output."""
+    vectors, rows = machine.vectors, LibsvmRows()
+    first, end = machine.first_index, machine.first_index + vectors.shape[1]
+    rows._scaling = None
+    if scaling is not None:
+        first, end = 0 if scaling.factor[0] else first, max(end, len(scaling.factor))
+        rows._scaling = tuple(np.pad(part, (0, end - len(part)))[first:] for part in scaling[:2])
+    rows.width_, rows.first_index_ = end - first, first
+    parts = vectors.data, vectors.indices + (machine.first_index - first), vectors.indptr
+    vectors = sparse.csr_array(parts, (vectors.shape[0], rows.width_ + 1))
+    vectors.eliminate_zeros()
+    return rows, replace(machine, vectors=vectors)
+
+
+def _estimator(machine: Machine) -> Any:
+    kernel, (count, width) = machine.kernel, machine.vectors.shape
+    model, sign = getattr(gramian, machine.kind)(), 1.0
+    if machine.labels is not None:
+        order = np.argsort(machine.labels)
+        machine, k = machine.reordered(order), len(order)
+        if k > 2 and (order != np.arange(k)).any():
+            model = LibsvmSVC()
+            model.tie_order_ = np.argsort(order)
+        model.classes_, model._against_rest, sign = machine.labels, False, -1.0 if k == 2 else 1.0
+        model.probability = machine.sigmoids is not None
+        sigmoids = machine.sigmoids if model.probability else np.empty((0, 2))
+        model.probA_, model.probB_ = sigmoids.T.copy()
+    model.set_params(kernel=kernel.name, degree=kernel.degree, coef0=kernel.coef0)
+    for name in {"C", "nu", "epsilon", "tol"} & vars(model).keys():
+        setattr(model, name, None)  # the file does not say how it was trained
+    model._kernel, model.gamma_ = (kernel.name, kernel.degree, kernel.coef0), None
+    if kernel.name != "linear":
+        model.gamma = model.gamma_ = kernel.gamma
+    model.n_features_in_, model.shape_fit_ = width, (count, width)
+    model.n_support_ = np.array([count] if machine.counts is None else machine.counts, np.int32)
+    model.support_ = np.arange(count, dtype=np.int32)
+    mostly_zero = 3 * machine.vectors.nnz < count * width
+    vectors = as_users_sparse(machine.vectors) if mostly_zero else machine.vectors.toarray()
+    model.support_vectors_, model.dual_coef_ = vectors, sign * machine.coef
+    model.intercept_, model._single, model._training_rows = sign * machine.bias, False, None
+    model._planes = model._weights() @ vectors if kernel.name == "linear" else None
+    if machine.kind == "OneClassSVM":
+        model.offset_ = -model.intercept_
+    model._check_state()
+    return model

@@ -1,0 +1,1 @@
+"""Cubes and class maps, in ENVI and GeoTIFF files."""

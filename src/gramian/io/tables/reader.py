@@ -1,0 +1,381 @@
+"""From the cells of a table in any format to data sets."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from gramian.features.tables.identifiers import find_identifiers
+from gramian.io.arrays.stored_rows import Spool, StoredRows, require_room, wants_passes
+from gramian.io.dataset import Dataset, Layout, Request, listing
+from gramian.io.tables import column_types
+from gramian.io.tables import grid as tables
+from gramian.io.tables import target as table_labels
+from gramian.io.tables.column_types import (
+    DATE,
+    NUMBER,
+    TEXT,
+    CellError,
+    ColumnType,
+    as_text,
+    is_text,
+)
+from gramian.io.tables.columns import choose_columns
+from gramian.io.tables.grid import Block, Body, Table
+from gramian.io.tables.header import Start, find_start, numbers_rows
+
+_SAMPLE_ROWS = 1000
+_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
+_MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A block's features as values, and its other columns in use as text, by position."""
+
+    n_rows: int
+    features: dict[int, pa.Array]
+    texts: dict[int, pa.Array]
+
+
+class TableReader:
+    """Settles a table's columns and types from its first rows, and holds the rest to them."""
+
+    def __init__(self, table: Table, request: Request) -> None:
+        if request.decimal not in _MARKS:
+            raise ValueError(f"--decimal takes point or comma, not {request.decimal!r}")
+        if request.date_order not in (None, "dmy", "mdy"):
+            raise ValueError(f"--date-order takes dmy or mdy, not {request.date_order!r}")
+        request = replace(request, decimal=_MARKS[request.decimal])
+        if request.target is None and request.like is None:
+            request = replace(request, target=table.target)
+        self.table, self.request = table, request
+        self.start = start = _start_of(table, request)
+        self.columns = columns = choose_columns(start.names, len(start.columns), request)
+        self.features = columns.features
+        self.target = columns.target if request.labelled else None
+        self.groups = columns.groups if request.labelled or request.groups is not None else None
+        self.kept = columns.find(request.keep, "--keep")
+        if clash := [at for at in self.kept if at not in self.features]:
+            raise ValueError(f"{columns.describe(clash[0])} is no feature; take it out of --keep")
+        self.identifiers: list[int] | None = None
+        self.no_label: frozenset[str] | None = None
+        self.n_unlabelled = self.n_blank = 0
+
+        body = Body(start.line, start.width)
+        rest, sample = self._blocks(body, counting=True), []
+        for block in rest:
+            sample.append(block)
+            if sum(len(block.columns[0]) for block in sample) >= _SAMPLE_ROWS:
+                break
+        if not sample:
+            lack = "no row has a label" if self.n_unlabelled else "it has no rows"
+            raise ValueError(f"{lack}; give a file with data")
+        self.blocks = chain(sample, rest)
+        self._find_types(sample)
+        body.decimal = "," if "," in self.styles.values() else "."
+        body.numbers = {
+            start.columns[at]
+            for at in self.features
+            if self.kinds[at] == NUMBER and (self.styles[at] or ".") == body.decimal
+        }
+
+    def read(self) -> Dataset:
+        parts, n_rows, n_bytes = [], 0, 0
+        for block in self.blocks:
+            parts.append(self._convert(block))
+            n_bytes += sum(column.nbytes for column in parts[-1].features.values())
+            n_rows += parts[-1].n_rows
+            too_many = n_rows > tables.MAX_ROWS
+            if wants_passes(self.request, math.inf if too_many else n_bytes):
+                return self._in_passes(parts)
+            # The parts, and the matrix that is made of them.
+            require_room(f"its first {n_rows:,} rows alone", 2 * n_bytes)
+            if too_many:
+                raise ValueError(
+                    f"it has more than {tables.MAX_ROWS:,} rows, which is the limit for reading "
+                    "at once; use a sample of it"
+                )
+        self._note_skipped()
+        return self._dataset(parts)
+
+    def _in_passes(self, parts: list[_Part]) -> Dataset:
+        """The features of `parts` and of all later blocks go to disk. The rest stays in memory."""
+        self._features_of(parts)
+        names = zip(self._feature_names(), self.features, strict=True)
+        spool = Spool([name for name, at in names if self.kinds[at] == TEXT])
+
+        def store(part: _Part) -> _Part:
+            spool.add(self._matrix([part]))
+            return replace(part, features={})
+
+        parts[:] = map(store, parts)
+        parts += (store(self._convert(block)) for block in self.blocks)
+        self._note_skipped()
+        data = self._dataset(parts, spool.rows())
+        parts.clear()
+        pa.default_memory_pool().release_unused()
+        return data
+
+    def chunks(self) -> Iterator[Dataset]:
+        for block in self.blocks:
+            yield self._dataset([self._convert(block)])
+        self._note_skipped()
+
+    def _blocks(self, body: Body, counting: bool = False) -> Iterator[Block]:
+        """The table's own columns, without blank rows or, if labels are read, unlabelled rows."""
+        like = self.request.like
+        # With features alone, a row of bare separators is a row whose values are all missing.
+        all_features = len(self.features) == self.columns.width
+        skips_blank = self.table.head and not (like and like.types and all_features)
+        for whole in self.table.blocks(body):
+            self._check_margins(whole)
+            block = Block([whole.columns[at] for at in self.start.columns], whole.place)
+            n_rows = len(block.columns[0])
+            if skips_blank and all(map(is_text, block.columns)):
+                block = _without_blank_rows(block)
+            n_filled = len(block.columns[0])
+            if self.table.head and n_filled > 2:
+                _refuse_totals(block)
+            if self.target is not None and n_filled:
+                labels = self._text(block, self.target)
+                self.no_label = self.no_label or table_labels.marks_of_no_label(labels)
+                block = _filter(block, table_labels.has_label(labels, self.no_label))
+            if counting:
+                self.n_blank += n_rows - n_filled
+                self.n_unlabelled += n_filled - len(block.columns[0])
+            if len(block.columns[0]):
+                yield block
+
+    def _check_margins(self, block: Block) -> None:
+        for at in sorted(set(range(self.start.width)) - set(self.start.columns)):
+            if (row := pc.index(_is_filled(block.columns[at]), True).as_py()) >= 0:
+                raise ValueError(
+                    f"{block.place(row)} has a value in column {at}, which has no name and is "
+                    "empty above; name the column or remove the value"
+                )
+
+    def _find_types(self, sample: Sequence[Block]) -> None:
+        known = self._known_kinds()
+        cells: Any = sample[0].columns
+        if len(sample) > 1:
+            cells = {at: pa.concat_arrays([b.columns[at] for b in sample]) for at in known}
+        found = {at: column_types.infer(cells[at], known[at]) for at in known}
+        if self.target is not None and found[self.target].kind != NUMBER:
+            found[self.target] = ColumnType(TEXT)
+        more = self._blocks(Body(self.start.line, self.start.width))
+        # Only later rows can settle a column that is empty so far, or reads both ways.
+        while open_ := self._unsettled(found):
+            if (block := next(more, None)) is None:
+                break
+            for at in open_:
+                seen = column_types.infer(block.columns[at], found[at].kind)
+                found[at] = seen if seen.style or found[at].kind is None else found[at]
+        described = {self.columns.describe(at): found[at] for at in found}
+        styles = column_types.settle(described, self.request, self.table.separator)
+        self.styles = {at: styles[self.columns.describe(at)] for at in found}
+        self.kinds = {at: column.kind or NUMBER for at, column in found.items()}
+        # A file of plain numbers says nothing about what a comma means in a later one.
+        commas = [at for at, column in found.items() if column.has_commas]
+        self.decimal = self.request.decimal or (self.styles[commas[0]] if commas else None)
+        orders = (self.styles[at] for at in found if self.kinds[at] == DATE)
+        self.date_order = next(filter(None, orders), None)
+
+    def _known_kinds(self) -> dict[int, str | None]:
+        like = self.request.like
+        kinds: dict[int, str | None] = dict.fromkeys(self.features)
+        if like and like.types:
+            kinds.update(zip(self.features, like.types, strict=True))
+        elif like and (like.target_position is not None or not like.feature_names):
+            kinds = dict.fromkeys(self.features, NUMBER)  # not fitted on a data frame
+        for at in self.columns.find(self.request.text, "--text"):
+            if at in kinds:
+                kinds[at] = TEXT
+        return kinds if self.target is None else {**kinds, self.target: None}
+
+    def _unsettled(self, found: dict[int, ColumnType]) -> list[int]:
+        settled = {column.kind for column in found.values() if column.style}
+        settled |= {NUMBER} if self.request.decimal else set()
+        settled |= {DATE} if self.request.date_order else set()
+        return [
+            at
+            for at, column in found.items()
+            if column.kind is None or (column.doubt and column.kind not in settled)
+        ]
+
+    def _text(self, block: Block, at: int) -> pa.Array:
+        try:
+            return as_text(block.columns[at])
+        except CellError as error:
+            raise self._placed(error, block, at) from error
+
+    def _placed(self, error: CellError, block: Block, at: int) -> ValueError:
+        return ValueError(f"{block.place(error.row)}, {self.columns.describe(at)}: {error}")
+
+    def _convert(self, block: Block) -> _Part:
+        features = {}
+        for at in self.features:
+            try:
+                features[at] = column_types.convert(
+                    block.columns[at], self.kinds[at], self.styles[at]
+                )
+            except CellError as error:
+                raise self._placed(error, block, at) from error
+        others = {self.target, self.groups, self.columns.key}
+        texts = {at: self._text(block, at) for at in others if at is not None}
+        if self.groups is not None:
+            at = self.groups
+            texts[at] = pc.utf8_trim_whitespace(texts[at])
+            if self.request.groups is not None and (row := pc.index(texts[at], "").as_py()) >= 0:
+                fault = CellError(row, "the group is empty; fill it in or remove the row")
+                raise self._placed(fault, block, at)
+        return _Part(len(block.columns[0]), features, texts)
+
+    def _features_of(self, parts: Sequence[_Part]) -> Any:
+        X = self._matrix(parts)
+        if self.identifiers is None:
+            self.identifiers = self._find_identifiers(X)
+            if self.identifiers:
+                self.features = [at for at in self.features if at not in self.identifiers]
+                X = self._matrix(parts)
+        return X
+
+    def _dataset(self, parts: Sequence[_Part], stored: StoredRows | None = None) -> Dataset:
+        X = self._features_of(parts) if stored is None else stored
+
+        def text(at: int) -> pa.Array:
+            return pa.concat_arrays([part.texts[at] for part in parts])
+
+        def objects(at: int | None) -> np.ndarray | None:
+            return None if at is None else text(at).to_numpy(zero_copy_only=False)
+
+        y = written = None
+        if self.target is not None:
+            y, written = table_labels.read_labels(text(self.target), self.styles[self.target])
+        key, names = self.columns.key, self.columns.names
+        id_name = None if key is None else (names and names[key]) or "id"
+        groups = objects(self.groups)
+        return Dataset(X, y, self._layout(), written, groups, ids=objects(key), id_name=id_name)
+
+    def _matrix(self, parts: Sequence[_Part]) -> Any:
+        names, like = self._feature_names(), self.request.like
+        pieces = [pa.table([part.features[at] for at in self.features], names) for part in parts]
+        values = pa.concat_tables(pieces)
+        if (
+            self.kept
+            or (like and like.kept)
+            or any(self.kinds[at] != NUMBER for at in self.features)
+        ):
+            return values.to_pandas()
+        X, row = np.empty(values.shape), 0
+        for batch in values.to_batches():  # each small enough to be transposed in the cache
+            if batch.num_rows:
+                X[row : row + batch.num_rows] = batch.to_tensor(
+                    null_to_nan=True, row_major=False
+                ).to_numpy()
+            row += batch.num_rows
+        return X
+
+    def _feature_names(self) -> list[str]:
+        """As in training. Columns without names are called by their positions there."""
+        like, names = self.request.like, self.columns.names
+        if like and like.feature_names:
+            return like.feature_names
+        if like:
+            others = {like.target_position, like.groups_position, *(like.dropped_positions or [])}
+            positions = (at for at in range(len(self.features) + len(others)) if at not in others)
+            return [f"column {at}" for at in positions][: len(self.features)]
+        return [names[at] if names else f"column {at}" for at in self.features]
+
+    def _find_identifiers(self, X: Any) -> list[int]:
+        if self.request.like is not None:
+            return []
+        names = self._feature_names()
+        found = {*find_identifiers(X, names), *filter(numbers_rows, names[:1])}
+        pairs = zip(self.features, names, strict=True)
+        left_out = {at: name for at, name in pairs if name in found and at not in self.kept}
+        if not left_out or len(left_out) == len(names):
+            return []
+        warnings.warn(
+            f"left out as row identifiers: {listing(left_out.values())}; --keep overrides",
+            stacklevel=2,
+        )
+        return list(left_out)
+
+    def _layout(self) -> Layout:
+        columns, like, names = self.columns, self.request.like, self._feature_names()
+        used = {*self.features, columns.target, columns.groups}
+        kept = [name for at, name in zip(self.features, names, strict=True) if at in self.kept]
+        header = columns.names
+        return Layout(
+            n_features=len(self.features),
+            feature_names=names if header else None,
+            target_name=None if self.target is None or not header else header[self.target],
+            target_position=self.target,
+            groups_position=columns.groups,
+            groups_name=None if columns.groups is None or not header else header[columns.groups],
+            types=[self.kinds[at] for at in self.features],
+            decimal=self.decimal,
+            date_order=self.date_order,
+            dropped_positions=[at for at in range(columns.width) if at not in used] or None,
+            kept=like.kept if like else kept or None,
+        )
+
+    def _note_skipped(self) -> None:
+        if self.n_unlabelled:
+            warnings.warn(f"rows skipped for having no label: {self.n_unlabelled:,}", stacklevel=2)
+        if self.n_blank and not self.request.labelled:
+            warnings.warn(f"blank rows skipped: {self.n_blank:,}", stacklevel=2)
+
+
+def _start_of(table: Table, request: Request) -> Start:
+    names = table.names
+    width = max((len(cells) for _, cells in table.head or []), default=len(names or []))
+    if width > tables.MAX_COLUMNS:
+        raise ValueError(
+            f"it has {width:,} columns, and the limit is {tables.MAX_COLUMNS:,}; "
+            "save such data as .npz or svmlight"
+        )
+    if names is None:
+        return find_start(table.head or [], request)
+    if request.header is False:
+        raise ValueError("its columns always have names; leave out --no-header")
+    return Start(1, width, list(range(width)), names)
+
+
+def _refuse_totals(block: Block) -> None:
+    """A spreadsheet's last row is often a sum. In a true class or category the word recurs."""
+    last = len(block.columns[0]) - 1
+    for cells in filter(is_text, [*block.columns[:2], block.columns[-1]]):
+        word = cells[last].as_py() or ""
+        if _TOTALS.fullmatch(word.strip()) and pc.index(cells, word).as_py() == last:
+            raise ValueError(
+                f"{block.place(last)} looks like a row of totals ({word!r}); remove it, or "
+                "rename that cell if the row is data"
+            )
+
+
+def _is_filled(cells: pa.Array) -> pa.Array:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "")
+
+
+def _without_blank_rows(block: Block) -> Block:
+    if _is_filled(block.columns[0]).false_count == 0:
+        return block
+    return _filter(block, reduce(pc.or_, map(_is_filled, block.columns)))
+
+
+def _filter(block: Block, wanted: pa.Array) -> Block:
+    if wanted.false_count == 0:
+        return block
+    rows = np.flatnonzero(wanted.to_numpy(zero_copy_only=False))
+    columns = [column.filter(wanted) for column in block.columns]
+    return Block(columns, lambda row: block.place(int(rows[row])))

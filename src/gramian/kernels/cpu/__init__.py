@@ -1,0 +1,1 @@
+"""Gram operators and kernel values on the CPU."""

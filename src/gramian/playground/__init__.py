@@ -1,0 +1,1 @@
+"""A window in which to place points and watch a model fit them."""

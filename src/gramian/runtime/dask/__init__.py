@@ -1,0 +1,1 @@
+"""Tasks and rows on a Dask cluster."""

@@ -1,0 +1,1 @@
+"""The dual problem of the support vector machines, and its solvers."""

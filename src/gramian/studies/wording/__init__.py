@@ -1,0 +1,1 @@
+"""The results of the studies, as sentences and as sections of a report."""
