@@ -171,11 +171,13 @@ def test_image_features_are_part_of_the_model(run):
     assert len(run("predict model digits.npz --proba").lines[0].split(",")) == 11
 
 
-def test_groups_keep_copies_of_a_row_from_flattering_validation(run):
+def test_groups_keep_similar_rows_from_flattering_validation(run):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.normal(size=(40, 3)), columns=list("abc"))
     table = table.assign(owner=range(40), kind=random.integers(2, size=40))
-    pd.concat([table] * 4).to_csv("copies.csv", index=False)
+    table = pd.concat([table] * 4)
+    table[list("abc")] += 0.01 * random.normal(size=(160, 3))
+    table.to_csv("copies.csv", index=False)
     run("train copies.csv -o mixed --method svm")
     assert "3 features" in run("train copies.csv -o apart --method svm --groups owner").out
     assert gramian.load("mixed").best_score_ > 0.95 > 0.8 > gramian.load("apart").best_score_

@@ -11,7 +11,7 @@ import pytest
 
 import gramian
 from gramian.cli.app import main
-from gramian.io.values import CLASSES
+from gramian.io.models.values import CLASSES
 from tests.stored_models import FOLDER, NAMES, answers_of, recorded
 
 
