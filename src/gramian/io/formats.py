@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 from scipy import sparse
@@ -23,6 +23,9 @@ from gramian.io.tables import grid as tables
 from gramian.io.tables import parquet
 from gramian.io.text.unpacking import open_unpacked
 from gramian.runtime.blocks import RowBlocks
+
+if TYPE_CHECKING:
+    from gramian.io.tables.reader import TableReader
 
 _HEAD_BYTES = 2**16
 _CUBE_OPTIONS = ("labels", "classes", "drop_bands", "window")
@@ -163,9 +166,9 @@ def read(
 def open_data(path: Path, request: Request) -> Dataset | Raster:
     """The rows in a file, or its cube with the pixels still unread."""
     with _opened(path, request) as found:
-        if isinstance(found, Unread):
-            return _checked(found.read(), request.like)
-        return found.read(request) if isinstance(found, tables.Table) else found
+        if isinstance(found, tables.Table):
+            return _reader(found, request).read()
+        return _checked(found.read(), request.like) if isinstance(found, Unread) else found
 
 
 def read_chunks(path: str | os.PathLike[str], **options: Any) -> Iterator[Dataset]:
@@ -184,14 +187,23 @@ def open_chunks(paths: Sequence[Path], request: Request) -> Iterator[Dataset | R
         yield open_all(paths, request)
         return
     with _opened(paths[0], request) as found:
+        if isinstance(found, tables.Table):
+            yield from _reader(found, request).chunks()
+            return
         if not isinstance(found, Unread):
-            yield from found.chunks(request) if isinstance(found, tables.Table) else [found]
+            yield found
             return
         whole = request.labelled or request.like is None or request.groups is not None
         n_rows = 0
         for chunk in [found.read()] if whole else found.chunks():
             yield _checked(chunk, request.like, n_rows)
             n_rows += chunk.X.shape[0]
+
+
+def _reader(table: tables.Table, request: Request) -> TableReader:
+    from gramian.io.tables.reader import TableReader  # Other formats do without Arrow.
+
+    return TableReader(table, request)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""How a tabular format hands over its cells, and the data sets that are made of them.
+"""How a tabular format hands over its cells. reader.py makes data sets of them.
 
 A format's `read(path, request)` in `FORMATS` returns a `Table`, and does no more. The header, the
 target, groups, identifiers, types, missing values, limits, matching to a model's columns and
@@ -19,8 +19,6 @@ import numpy as np
 
 if TYPE_CHECKING:
     import pyarrow as pa
-
-    from gramian.io.dataset import Dataset, Request
 
 OPTIONS = ("target", "groups", "header", "drop", "keep", "text", "decimal", "date_order", "id")
 
@@ -107,18 +105,6 @@ class Table:
                 first += part.num_rows
 
         return cls(numbered, [name.strip() for name in names], target=target)
-
-    def read(self, request: Request) -> Dataset:
-        """All the rows, as one data set."""
-        from gramian.io.tables.reader import TableReader
-
-        return TableReader(self, request).read()
-
-    def chunks(self, request: Request) -> Iterator[Dataset]:
-        """The rows in order, as data sets of a bounded size that share one layout."""
-        from gramian.io.tables.reader import TableReader
-
-        return TableReader(self, request).chunks()
 
 
 def block_of_lines(rows: Sequence[tuple[int, list[str]]], width: int) -> Block:

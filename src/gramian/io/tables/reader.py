@@ -80,6 +80,9 @@ class TableReader:
             lack = "no row has a label" if self.n_unlabelled else "it has no rows"
             raise ValueError(f"{lack}; give a file with data")
         self.blocks = chain(sample, rest)
+        self.declares_labels = self.target is not None and pa.types.is_dictionary(
+            sample[0].columns[self.target].type
+        )
         self._find_types(sample)
         body.decimal = "," if "," in self.styles.values() else "."
         body.numbers = {
@@ -259,7 +262,10 @@ class TableReader:
 
         y = written = None
         if self.target is not None:
-            y, written = table_labels.read_labels(text(self.target), self.styles[self.target])
+            labels = text(self.target)
+            if self.declares_labels:
+                labels = labels.dictionary_encode()
+            y, written = table_labels.read_labels(labels, self.styles[self.target])
         key, names = self.columns.key, self.columns.names
         id_name = None if key is None else (names and names[key]) or "id"
         groups = objects(self.groups)
