@@ -2,6 +2,7 @@
 
 import os
 import socket
+import time
 import warnings
 from collections import Counter
 from contextlib import contextmanager
@@ -17,9 +18,11 @@ from sklearn.base import clone
 from sklearn.datasets import make_classification
 from sklearn.naive_bayes import GaussianNB
 
+import gramian
 from gramian import LSSVC, LSSVR, SVC, KernelFisher, LogisticClassifier, Tuned, compare, load
 from gramian.cli.app import main
 from gramian.runtime.dask import collections as dask_rows
+from gramian.runtime.dask.cluster import Shared, active_cluster
 from gramian.tuning import space
 
 X, y = make_classification(600, 6, n_informative=4, n_classes=3, random_state=0)
@@ -108,6 +111,60 @@ def test_no_task_starts_after_the_deadline(cluster):
     assert_same_search(found, Tuned(SVC(), GRID, scale=False, max_time=1e-6).fit(X, y))
     assert tasks_by_worker(cluster, "perform").total() == 1
     assert "time budget" in found.notes_[-1]
+
+
+def test_a_running_task_gives_up_at_the_deadline(cluster):
+    def outlasts_the_budget(model, X, y):
+        time.sleep(model.var_smoothing)
+        return 1.0
+
+    grid = {"var_smoothing": [0, 0.6]}
+    with using(cluster):
+        search = Tuned(GaussianNB(), grid, scoring=outlasts_the_budget, scale=False, max_time=1)
+        found = search.fit(X, y)
+    assert list(found.cv_results_["params"]) == [{"var_smoothing": 0}]
+    assert "time budget" in found.notes_[-1]
+
+
+def test_workers_do_only_the_tasks_that_the_search_needs(cluster):
+    with using(cluster):
+        found = Tuned(SVC(), GRID, scale=False).fit(X, y)
+    assert len(found.cv_results_["params"]) == 8
+    assert tasks_by_worker(cluster, "perform").total() == len(GRID["gamma"])
+    assert tasks_by_worker(cluster, "bytes").total() == 1
+
+
+def test_an_item_is_drawn_only_when_a_worker_is_free(cluster):
+    drawn = []
+
+    def items():
+        for number in range(-7, 0):
+            drawn.append(number)
+            yield number
+
+    with using(cluster):
+        active, results = active_cluster(), {}
+        for number, value in active.map(Shared(active, abs), items()):
+            results[number] = value
+            assert len(drawn) <= len(results) + 2
+    assert results == dict(enumerate(range(7, 0, -1)))
+
+
+def test_a_worker_with_another_version_is_refused(cluster):
+    def set_version(version):
+        import gramian
+
+        gramian.__version__ = version
+
+    with using(cluster) as client:
+        worker = min(client.nthreads())
+        client.run(set_version, "0.0.1", workers=[worker])
+        try:
+            with pytest.raises(ValueError, match=f"the worker {worker} has Gramian 0.0.1"):
+                Tuned(SVC(), GRID).fit(X, y)
+        finally:
+            client.run(set_version, gramian.__version__)
+    assert not tasks_by_worker(cluster, "perform")
 
 
 def test_warnings_and_errors_of_workers_are_raised_here(cluster):

@@ -23,7 +23,7 @@ from gramian.features.images.transformers import ImageFeatures
 from gramian.features.tables.transformer import TableFeatures
 from gramian.io.dataset import Dataset
 from gramian.report.records import Curve, Findings, Outcome
-from gramian.runtime.dask.cluster import Dealer, active_cluster
+from gramian.runtime.dask.cluster import Shared, active_cluster
 from gramian.runtime.dask.collections import gathered
 from gramian.runtime.progress import progress_bar
 from gramian.studies import columns, targets
@@ -218,7 +218,7 @@ def _run_each(jobs: list[Job], verbose: bool) -> Iterator[tuple[int, Result]]:
     """Each job's number and result, as they finish. A lone job's search is spread by itself."""
     if len(jobs) > 1 and (cluster := active_cluster()):
         # The jobs share their data, so they travel together.
-        yield from Dealer(cluster, partial(_run_one_of, jobs)).map({n: n for n in range(len(jobs))})
+        yield from cluster.map(Shared(cluster, partial(_run_one_of, jobs)), range(len(jobs)))
         return
     # One at a time: each fit uses every core, and fits side by side would spoil the timings.
     for number, job in enumerate(jobs):

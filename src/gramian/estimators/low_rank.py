@@ -17,7 +17,8 @@ from gramian.kernels.build import build_gram
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.kernel import Kernel
 from gramian.runtime.blocks import HeldRows, RowBlocks
-from gramian.runtime.dask.collections import as_row_blocks, is_dask
+from gramian.runtime.dask.cluster_rows import as_row_blocks
+from gramian.runtime.dask.collections import is_dask
 from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear.kernel_features import kernel_features

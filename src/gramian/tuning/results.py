@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
+from gramian.tuning.candidate import Candidate
 from gramian.tuning.scoring import held_out_rows
-from gramian.tuning.stage import Candidate, Stage
+from gramian.tuning.stage import Stage
 
 
 def _objects(values: list[Any]) -> np.ndarray:

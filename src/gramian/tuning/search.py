@@ -16,13 +16,14 @@ from gramian.kernels.curves.base import Pairing
 from gramian.runtime.clock import working_time
 from gramian.tuning import space
 from gramian.tuning.budget import TimeBudget
-from gramian.tuning.climb import Climb, challenge, climb
+from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.folds import restrict
 from gramian.tuning.judge import Judge
+from gramian.tuning.local_search import LocalSearch, challenge, search_in_full
 from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.space import landmarks_for, open_parameters, sizes_for
-from gramian.tuning.stage import Candidate, Stage, best_of
+from gramian.tuning.stage import Stage
 
 _MOST_REFITS = 50
 _PILOT_ROWS = 600
@@ -108,7 +109,7 @@ class Search:
         pilot = self.stage(_PILOT_ROWS, pairwise)
         if pilot.raw.folds:
             scaling = self.scalings(pilot, estimator, ())[-1]
-            Climb.over_usual_ranges(pilot, estimator, scaling, self.fixed).cover(gamma=[0])
+            LocalSearch.over_usual_ranges(pilot, estimator, scaling, self.fixed).cover(gamma=[0])
         self.stages.pop()
         if not (seconds := sum(candidate.seconds for candidate in pilot.tried)):
             return n_rows
@@ -182,7 +183,7 @@ class Search:
 
     def _automatic(self, stage: Stage, estimators: list[Any], pairwise: bool) -> Candidate:
         first, *rivals = estimators
-        leader = climb(stage, first, self.scalings(stage, first, ()), self.fixed)
+        leader = search_in_full(stage, first, self.scalings(stage, first, ()), self.fixed)
         for rival in rivals:
             scalings, best = self.scalings(stage, rival, ()), best_of(leader.tried)
             fewer = self._fewer_rows(stage, rival, pairwise)
@@ -217,7 +218,7 @@ class Search:
         many = self.sample_of or self.n_rows > space.MANY_ROWS
         return bool(landmarks_for(model, self.n_rows) and (many or model.n_centers != "auto"))
 
-    def _on_landmarks(self, leader: Climb, winner: Candidate) -> Candidate:
+    def _on_landmarks(self, leader: LocalSearch, winner: Candidate) -> Candidate:
         """Few landmarks want a wider kernel than an exact fit does, and many rows another C."""
         stage = self.stage(self._about(space.LANDMARK_ROWS), False)
         stage.raw.folds = _enough_folds(stage.raw)
@@ -225,7 +226,7 @@ class Search:
         if estimator.n_centers == "auto":  # half the landmarks cost a quarter of the time
             half = max(1, (landmarks_for(estimator, self.n_rows) or 0) // 2)
             estimator = self._stand_in = clone(estimator).set_params(n_centers=half)
-        closer = Climb(stage, estimator, leader.scaling, leader.axes)
+        closer = LocalSearch(stage, estimator, leader.scaling, leader.axes)
         closer.cover(**{name: [at] for name, at in (winner.position or {}).items()})
         closer.ascend(1, rounds=6)
         return best if closer.tried and (best := best_of(closer.tried)).scores else winner

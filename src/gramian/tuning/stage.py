@@ -1,16 +1,13 @@
 """One stage of a search: some rows and their folds, on which candidates are scored."""
 
-import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
-from copy import copy
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 from sklearn import get_config
-from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
@@ -18,9 +15,10 @@ from gramian.estimators.low_rank import LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import class_weights
 from gramian.runtime.clock import working_time
-from gramian.runtime.dask.cluster import Dealer, active_cluster
+from gramian.runtime.dask.cluster import Shared, active_cluster
 from gramian.runtime.threads import Workers
 from gramian.tuning.budget import TimeBudget
+from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.judge import Judge, unequal
 from gramian.tuning.pipelines import GivenRows, last_step, through_head
 from gramian.tuning.scaling import Moments, Scaling
@@ -37,52 +35,6 @@ from gramian.tuning.scoring import (
 _QUICK_ROWS, _QUICK_ENTRIES, _QUICK_SETTINGS = 400, 200_000, 200
 _MOST_HEADS = 10  # folds for which a pipeline's transformed rows are kept
 _GRACE = 0.5  # seconds
-
-
-@dataclass
-class Candidate:
-    estimator: Any
-    scaling: str
-    settings: dict[str, Any]
-    position: dict[str, float] | None = None  # on the automatic search's lattice
-    scores: list[float] = field(default_factory=list)  # one a fold; empty if it failed
-    brier: float = np.nan  # of its calibrated margins, if it is an automatic search's classifier
-    outputs: list[HeldOut] | None = None  # kept only while it may yet win
-    failure: Exception | None = None
-    seconds: float = 0.0
-    n_rows: int = 0
-
-    @property
-    def score(self) -> float:
-        mean = float(np.mean(self.scores)) if self.scores else np.nan
-        return -np.inf if np.isnan(mean) else mean
-
-    @property
-    def merit(self) -> float:
-        """What candidates are ranked by.
-
-        Accuracy moves a row at a time, so among the many near-equal settings of an automatic
-        search its best is mostly luck. The Brier score also weighs how close each call was.
-        """
-        return self.score if np.isnan(self.brier) else 1 - self.brier
-
-    def model(self) -> Any:
-        return clone(self.estimator).set_params(**clone(self.settings, safe=False))
-
-    def preview(self) -> Any:
-        """A stand-in for `model`, far cheaper, whose own parameters may be read."""
-        if isinstance(self.estimator, Pipeline):
-            return self.model()
-        preview = copy(self.estimator)
-        vars(preview).update(self.settings)
-        return preview
-
-
-def best_of(candidates: list[Candidate]) -> Candidate:
-    """The highest merit and, among those equal but for rounding, the first."""
-    top = max(candidate.merit for candidate in candidates)
-    slack = 1e-12 * abs(top) if np.isfinite(top) else 0
-    return next(candidate for candidate in candidates if candidate.merit >= top - slack)
 
 
 class Stage:
@@ -105,7 +57,6 @@ class Stage:
         self.must_score = False  # whether its first step runs, however late it is
         self._trials = {"none": raw}
         self._heads: dict[Any, list[Trial]] = {}
-        self._expected: list[list[Candidate]] = []
         self.best: Candidate | None = None
 
     @cached_property
@@ -122,18 +73,19 @@ class Stage:
         self._trials, self._heads = {"none": self.raw}, {}
 
     @cached_property
-    def _dealer(self) -> Dealer | None:
+    def _copy_on_cluster(self) -> Shared | None:
         cluster = active_cluster()
-        return None if cluster is None else Dealer(cluster, partial(_on_worker, self))
+        return None if cluster is None else Shared(cluster, partial(_on_worker, self))
 
-    def _dealer_for(self, candidates: list[Candidate]) -> Dealer | None:
+    def _remote_for(self, candidates: list[Candidate]) -> Shared | None:
+        """This stage on the active cluster, unless the candidates are quicker to score here."""
         X = self.raw.X
         small = X.shape[0] <= _QUICK_ROWS and X.size <= _QUICK_ENTRIES
         if small and len(candidates) <= _QUICK_SETTINGS:
             kinds = {id(candidate.estimator): candidate for candidate in candidates}.values()
             if all(self._path_parameters(candidate.estimator) for candidate in kinds):
                 return None
-        return self._dealer
+        return self._copy_on_cluster
 
     def _unscaled(self, y: np.ndarray) -> np.ndarray:
         return y if self._target is None else self._target.undo(y)
@@ -157,14 +109,10 @@ class Stage:
             return raw.weights
         return raw.weights * class_weights(given, raw.classes, raw.y, raw.weights)[raw.y]
 
-    def expect(self, runs: list[list[Candidate]]) -> None:
-        """Say what `run` may be given next, so that a cluster's idle workers can start on it."""
-        self._expected = runs
-
     def run(self, candidates: list[Candidate]) -> list[Candidate]:
         """Score the candidates, or as many as time allows; return those."""
-        if candidates and (dealer := self._dealer_for(candidates)):
-            self._run_on(dealer, self._groups(candidates))
+        if candidates and (remote := self._remote_for(candidates)):
+            self._run_on(remote, self._groups(candidates))
         else:
             self._run_here(self._groups(candidates))
         done = [candidate for candidate in candidates if candidate.n_rows]
@@ -203,10 +151,12 @@ class Stage:
             groups.setdefault(key, []).append(candidate)
         return list(groups.values())
 
+    def _must_run(self, number: int) -> bool:
+        return self.must_score and not (number or self.tried)
+
     def _run_here(self, groups: list[list[Candidate]]) -> None:
         def step(number: int) -> None:
-            first = self.must_score and not (number or self.tried)
-            late = (lambda: False) if first else self._budget.is_spent
+            late = (lambda: False) if self._must_run(number) else self._budget.is_spent
             if self.raw.workers.attempt(partial(self._step, groups[number]), late):
                 self._finished(groups[number])
 
@@ -215,25 +165,30 @@ class Stage:
                 trial.grams  # noqa: B018  (made once, before the threads)
         self.raw.workers.map(step, range(len(groups)))
 
-    def _run_on(self, dealer: Dealer, groups: list[list[Candidate]]) -> None:
-        def as_tasks(groups: list[list[Candidate]]) -> dict[Any, tuple[str, list[Candidate]]]:
-            # Long paths and narrow kernels are slowest, and must not be left to finish alone.
-            if self._budget.max_time == np.inf:
-                groups = sorted(groups, key=len)[::-1]
-            return {_identity(group): ("_step", group) for group in groups}
+    def _run_on(self, remote: Shared, groups: list[list[Candidate]]) -> None:
+        # Long paths and narrow kernels are slowest, and must not be left to finish alone.
+        if self._budget.max_time == np.inf:
+            groups = sorted(groups, key=len)[::-1]
 
-        tasks, ahead = as_tasks(groups), dict[Any, Any]()
-        for later in self._expected:
-            ahead |= as_tasks(self._groups(later))
-        if self.must_score and not self.tried:
-            dealer.start(*next(iter(tasks.items())))
-        for key, scored in dealer.map(tasks, ahead, time.monotonic() + self._budget.left):
-            for candidate, own in zip(tasks[key][1], scored, strict=True):
-                for name in "scores", "brier", "outputs", "failure", "seconds", "n_rows":
-                    setattr(candidate, name, getattr(own, name))
-            self._finished(tasks[key][1])
+        def tasks() -> Iterator[tuple[Any, ...]]:
+            for number, group in enumerate(groups):
+                if (seconds := np.inf if self._must_run(number) else self._budget.left) < 0:
+                    return
+                yield Stage._step_within, group, seconds
 
-    def _step(self, group: list[Candidate]) -> list[Candidate]:
+        for number, scored in remote.cluster.map(remote, tasks()):
+            if scored:
+                for candidate, own in zip(groups[number], scored, strict=True):
+                    for name in "scores", "brier", "outputs", "failure", "seconds", "n_rows":
+                        setattr(candidate, name, getattr(own, name))
+                self._finished(groups[number])
+
+    def _step_within(self, group: list[Candidate], seconds: float) -> list[Candidate] | None:
+        """The group with its scores, or None if it was given up."""
+        in_time = self.raw.workers.attempt(partial(self._step, group), TimeBudget(seconds).is_spent)
+        return group if in_time else None
+
+    def _step(self, group: list[Candidate]) -> None:
         start = working_time()
         self._score(group)
         seconds, best = (working_time() - start) / len(group), best_of(group)
@@ -241,7 +196,6 @@ class Stage:
             candidate.seconds, candidate.n_rows = seconds, len(self.truth)
             if candidate is not best:
                 candidate.outputs = None
-        return group
 
     def _path_parameters(self, model: Any) -> tuple[str, ...]:
         if self._judge.needs_models:
@@ -379,10 +333,10 @@ class Stage:
 
     def _rescore(self, candidate: Candidate) -> None:
         folds, bare = range(len(self.raw.folds)), replace(candidate, outputs=None)
-        if dealer := self._dealer_for([candidate]):
-            tasks = {(id(candidate), at): ("_on_own_scaling", bare, at) for at in folds}
-            found = dict(dealer.map(tasks))
-            results = [found[key] for key in tasks]
+        if remote := self._remote_for([candidate]):
+            tasks = ((Stage._on_own_scaling, bare, at) for at in folds)
+            found = dict(remote.cluster.map(remote, tasks))
+            results = [found[at] for at in folds]
         else:
             results = self.raw.workers.map(partial(self._on_own_scaling, candidate), folds)
         outputs = [output for outputs, _ in results for output in outputs]
@@ -395,16 +349,10 @@ class Stage:
         return self._held_out([candidate], trial)[0]
 
 
-def _identity(group: list[Candidate]) -> str:
-    """Equal only for groups that must give the same results."""
-    places = [candidate.position or id(candidate) for candidate in group]
-    return repr((id(group[0].estimator), group[0].scaling, places))
-
-
 def _on_worker(stage: Stage, task: tuple[Any, ...]) -> Any:
-    """A task is the name of a method, and its arguments."""
+    """A task is a method, and its arguments."""
     with stage.raw.workers:
-        return getattr(stage, task[0])(*task[1:])
+        return task[0](stage, *task[1:])
 
 
 class _InUsersUnits:

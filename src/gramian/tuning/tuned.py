@@ -23,12 +23,14 @@ from gramian.features.tables.transformer import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.clock import working_time
-from gramian.runtime.dask.collections import as_row_blocks, by_partition, gathered, is_dask
+from gramian.runtime.dask.cluster_rows import as_row_blocks
+from gramian.runtime.dask.collections import by_partition, gathered, is_dask
 from gramian.runtime.progress import progress_bar
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.calibration import apply_softmax
 from gramian.tuning import passes, preparation, results
 from gramian.tuning.budget import TimeBudget
+from gramian.tuning.candidate import Candidate
 from gramian.tuning.context import workers_for
 from gramian.tuning.judge import Judge
 from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights, last_step, takes_weights
@@ -36,7 +38,6 @@ from gramian.tuning.scaling import Moments, Scaling, Steps, target_scaling, thro
 from gramian.tuning.scoring import evidence_of, uncalibrated
 from gramian.tuning.search import Search
 from gramian.tuning.space import open_parameters, suits_one_thread
-from gramian.tuning.stage import Candidate
 from gramian.tuning.training_set import TrainingSet, prepare
 
 _RULES = {

@@ -1,7 +1,7 @@
 """Whole tasks on a Dask cluster. Dask is imported only if the user has done so, or asks for it.
 
-A worker runs one task at a time, with all its threads. Tasks are dealt from here, since Dask would
-heap them on the worker that first got their data, and could not stop at a deadline.
+A worker runs one task at a time, with all its threads. Each has one task in flight, since Dask
+would heap them on the worker that first got their data, and could not stop at a deadline.
 """
 
 import math
@@ -10,7 +10,7 @@ import sys
 import threading
 import time
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -84,13 +84,13 @@ class Shared:
     """
 
     def __init__(self, cluster: Cluster, value: Any) -> None:
-        self._cluster, self._copies = cluster, dict[str | None, Any]()
+        self.cluster, self._copies = cluster, dict[str | None, Any]()
         self._pickled = cluster.submit(None, bytes, pickled(value))
 
     def on(self, worker: str | None) -> Any:
         """The future of a `Parcel`. Each worker has its own, as Dask drops idle replicas."""
         if worker not in self._copies:
-            self._copies[worker] = self._cluster.submit(worker, Parcel, self._pickled)
+            self._copies[worker] = self.cluster.submit(worker, Parcel, self._pickled)
         return self._copies[worker]
 
 
@@ -207,57 +207,25 @@ class Cluster:
                 warnings.warn_explicit(text, kind, file, line, registry=self._warned)
         return [value for value, _ in results]
 
+    def map(self, function: Shared, items: Iterable[Any]) -> Iterator[tuple[int, Any]]:
+        """Each item's number and result, as they finish.
 
-class Dealer:
-    """Calls one function, sent once with the data that it holds, on items as workers come free."""
-
-    def __init__(self, cluster: Cluster, function: Callable[[Any], Any]) -> None:
-        self._cluster, self._function = cluster, Shared(cluster, function)
-        self._latest: dict[str, Any] = {}  # each worker's last future
-        self._started: dict[Hashable, Any] = {}
-
-    def _deal(self, items: Mapping[Any, Any], may_start: Callable[[], bool]) -> None:
-        waiting = (key for key in items if key not in self._started and may_start())
-        free = [w for w in self._cluster.workers if w not in self._latest or self._latest[w].done()]
-        for worker, key in zip(free, waiting, strict=False):
-            arguments = self._function.on(worker), Parcel(pickled(items[key]))
-            future = self._cluster.submit(worker, perform, *arguments)
-            self._started[key] = self._latest[worker] = future
-
-    def map(
-        self,
-        items: Mapping[Any, Any],
-        ahead: Mapping[Any, Any] | None = None,
-        deadline: float = math.inf,
-    ) -> Iterator[tuple[Any, Any]]:
-        """Each item's key and result, as they finish. None starts after the deadline.
-
-        Workers that would be idle start on the items `ahead`. Nothing is heard of those unless a
-        later call asks for their keys.
+        An item is drawn only when a worker is free for it, so `items` may stop at a deadline.
         """
-        left, cluster = dict(items), self._cluster
-
-        def in_time() -> bool:
-            return time.monotonic() <= deadline
-
-        with cluster.explained():
-            while left:
-                ended = [key for key in left if key in self._started and self._started[key].done()]
-                self._deal(left | dict(ahead or {}) if len(ended) < len(left) else {}, in_time)
-                for key in ended:
-                    del left[key]
-                    yield key, cluster.values([self._started[key]])[0]
-                running = [self._started[key] for key in left if key in self._started]
-                if not running and not in_time():
+        numbered, running = enumerate(items), dict[Any, tuple[int, str]]()
+        with self.explained():
+            while True:
+                busy = {worker for _, worker in running.values()}
+                free = [worker for worker in self.workers if worker not in busy]
+                for worker, (number, item) in zip(free, numbered, strict=False):
+                    arguments = function.on(worker), Parcel(pickled(item))
+                    running[self.submit(worker, perform, *arguments)] = number, worker
+                if not running:
                     return
-                if not ended:
-                    busy = [future for future in self._latest.values() if not future.done()]
-                    if running or busy:
-                        cluster.wait(running + busy, "FIRST_COMPLETED")
-
-    def start(self, key: Hashable, item: Any) -> None:
-        """Start an item now, whatever the time."""
-        self._deal({key: item}, lambda: True)
+                # Not `as_completed`, which would wait for ever once all the workers have died.
+                self.wait(running, "FIRST_COMPLETED")
+                for future in [future for future in running if future.done()]:
+                    yield running.pop(future)[0], self.values([future])[0]
 
 
 def _version_finder() -> Callable[[], str | None]:

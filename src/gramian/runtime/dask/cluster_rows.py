@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 
 from gramian.runtime.blocks import Summand, added
-from gramian.runtime.dask.cluster import Cluster, Parcel, Shared, whole_worker
+from gramian.runtime.dask.cluster import Cluster, Parcel, Shared, active_cluster, whole_worker
 from gramian.runtime.dask.collections import (
     DaskRows,
     Probe,
     add_block,
+    is_dask,
     probe_of,
     stacked,
     unchanged,
@@ -22,6 +23,18 @@ from gramian.runtime.threads import Workers, spans
 _BLOCK_ENTRIES = 1 << 24  # small partitions are joined up to about this, to save tasks
 _REMEMBERED = 4  # arrays of targets or weights
 _FAN_IN = 4
+
+
+def as_row_blocks(X: Any, *, numbers: bool = False) -> Any:
+    """A `RowBlocks` for a Dask array or data frame, on the active cluster if any. Else X itself.
+
+    With `numbers`, the blocks are arrays that are known to be finite.
+    """
+    if not is_dask(X):
+        return X
+    if (cluster := active_cluster()) is None:
+        return DaskRows(X, numbers)
+    return ClusterRows(X, numbers, cluster)
 
 
 class ClusterRows(DaskRows):

@@ -50,20 +50,6 @@ def _require_room(n_values: float) -> None:
         )
 
 
-def as_row_blocks(X: Any, *, numbers: bool = False) -> Any:
-    """A `RowBlocks` for a Dask array or data frame, on the active cluster if any. Else X itself.
-
-    With `numbers`, the blocks are arrays that are known to be finite.
-    """
-    if not is_dask(X):
-        return X
-    if (cluster := active_cluster()) is None:
-        return DaskRows(X, numbers)
-    from gramian.runtime.dask.cluster_rows import ClusterRows
-
-    return ClusterRows(X, numbers, cluster)
-
-
 def by_partition(work: Callable[[Any], np.ndarray], X: Any) -> np.ndarray:
     """Stack `work` over X's partitions, on the active cluster if any. Only its results move."""
     from dask import compute, delayed

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 
+from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.scaling import target_scaling
 from gramian.tuning.space import Axis, axes_for
-from gramian.tuning.stage import Candidate, Stage, best_of
+from gramian.tuning.stage import Stage
 
 Position = dict[str, float]
 
 
-class Climb:
+class LocalSearch:
     """For one estimator under one scaling."""
 
     def __init__(
@@ -26,7 +27,7 @@ class Climb:
     @classmethod
     def over_usual_ranges(
         cls, stage: Stage, estimator: Any, scaling: str, fixed: Collection[str]
-    ) -> Climb:
+    ) -> LocalSearch:
         trial = stage.seen_by_last_step(estimator, scaling)
         spread = 1.0
         if trial.classes is None:
@@ -34,9 +35,9 @@ class Climb:
         axes = axes_for(estimator, fixed, trial, spread)
         return cls(stage, estimator, scaling, axes)
 
-    def on(self, stage: Stage) -> Climb:
+    def on(self, stage: Stage) -> LocalSearch:
         """The same lattice, afresh on other rows."""
-        return Climb(stage, self._estimator, self.scaling, self.axes)
+        return LocalSearch(stage, self._estimator, self.scaling, self.axes)
 
     @property
     def merit(self) -> float:
@@ -63,17 +64,10 @@ class Climb:
         self.tried += done
         return bool(done)
 
-    def _grid(self, **ranges: Iterable[float]) -> list[Position]:
-        values = [ranges.get(name, axis.first) for name, axis in self.axes.items()]
-        return [dict(zip(self.axes, point, strict=True)) for point in product(*values)]
-
     def cover(self, **ranges: Iterable[float]) -> None:
         """Try the whole of the first ranges, or of those given."""
-        self._try(self._grid(**ranges))
-
-    def to_cover(self, **ranges: Iterable[float]) -> list[Candidate]:
-        """What `cover` would try."""
-        return list(self._fresh(self._grid(**ranges)).values())
+        values = [ranges.get(name, axis.first) for name, axis in self.axes.items()]
+        self._try(dict(zip(self.axes, point, strict=True)) for point in product(*values))
 
     def _around(self, step: float, only: str | None = None) -> list[Position]:
         best, around = best_of(self.tried).position or {}, []
@@ -86,16 +80,10 @@ class Climb:
                     around.append({**around[-1], "C": best["C"] - move})
         return sorted(around, key=lambda position: position.get("C", 0))
 
-    def ascend(
-        self, step: float, rounds: int = 30, only: str | None = None, then: float | None = None
-    ) -> None:
-        """Try the best point's neighbours, and so on: a best on an edge widens the range.
-
-        `then` is the step of the ascent to follow, on which a cluster may make a start.
-        """
+    def ascend(self, step: float, rounds: int = 30, only: str | None = None) -> None:
+        """Try the best point's neighbours, and so on: a best on an edge widens the range."""
         for _ in range(rounds if self.tried else 0):
             before = self.merit
-            self._stage.expect([list(self._fresh(self._around(then)).values())] if then else [])
             if not self._try(self._around(step, only)):
                 return
             if self.merit - before < 0.005 * min(abs(1 - before), abs(before)):
@@ -107,19 +95,21 @@ def _trails(merit: float, leader: float) -> bool:
     return merit < leader - 0.2 * min(abs(1 - leader), abs(leader))
 
 
-def climb(stage: Stage, estimator: Any, scalings: list[str], fixed: Collection[str]) -> Climb:
-    """Search in full."""
-    climbs = [Climb.over_usual_ranges(stage, estimator, scaling, fixed) for scaling in scalings]
-    stage.expect([each.to_cover(gamma=[0]) for each in climbs] + [c.to_cover() for c in climbs])
-    for each in climbs:
+def search_in_full(
+    stage: Stage, estimator: Any, scalings: list[str], fixed: Collection[str]
+) -> LocalSearch:
+    """Search under each scaling, and go on with the best."""
+    searches = [
+        LocalSearch.over_usual_ranges(stage, estimator, scaling, fixed) for scaling in scalings
+    ]
+    for each in searches:
         each.cover(gamma=[0])
-    top = max(each.merit for each in climbs)
-    close = [each for each in climbs if not _trails(each.merit, top)]
-    stage.expect([each.to_cover() for each in close])
+    top = max(each.merit for each in searches)
+    close = [each for each in searches if not _trails(each.merit, top)]
     for each in close:
         each.cover()
     chosen = max(close, key=lambda each: each.merit)
-    chosen.ascend(1, then=0.5)
+    chosen.ascend(1)
     chosen.ascend(0.5, rounds=1)
     return chosen
 
@@ -131,17 +121,17 @@ def challenge(
     fixed: Collection[str],
     leader: Candidate,
     fewer: Stage | None = None,
-) -> Climb:
+) -> LocalSearch:
     """Search another family briefly, from the leader's scaling and width.
 
     C is chosen on the `fewer` rows, if those are given. For least squares it is the ratio of signal
     to noise, which more rows do not change.
     """
     scaling = leader.scaling if leader.scaling in scalings else scalings[-1]
-    rival = Climb.over_usual_ranges(stage, estimator, scaling, fixed)
+    rival = LocalSearch.over_usual_ranges(stage, estimator, scaling, fixed)
     width = (leader.position or {}).get("gamma")
     if "gamma" in rival.axes and width is None:
-        return climb(stage, estimator, scalings, fixed)
+        return search_in_full(stage, estimator, scalings, fixed)
     scout = rival if fewer is None or "C" not in rival.axes else rival.on(fewer)
     scout.cover(gamma=[width or 0])
     scout.ascend(1, rounds=2, only="C")
