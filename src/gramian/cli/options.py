@@ -55,7 +55,11 @@ class ReadingRows:
     ] = None
     encoding: Annotated[
         str | None,
-        option("NAME", "A text file's encoding, if not UTF-8, UTF-16, cp1252 or cp1251."),
+        option("NAME", "A text file's encoding, if not UTF-8, UTF-16 or the Windows code page."),
+    ] = None
+    separator: Annotated[
+        str | None,
+        option("CHAR", "What separates cells, such as ';', tab or space. Needed only if in doubt."),
     ] = None
     decimal: Annotated[
         str | None, option("point|comma", "The decimal mark. Needed only where that is ambiguous.")

@@ -133,6 +133,7 @@ class Request:
     id: str | int | None = None
     sheet: str | int | None = None
     in_passes: bool | str = False
+    separator: str | None = None
 
 
 @dataclass(frozen=True)

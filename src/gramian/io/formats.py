@@ -68,6 +68,7 @@ _GEOTIFF = Format(
 )
 _PICTURES = _of_module("picture", "pictures.files")
 _PARQUET = _of_module("Parquet", "tables.parquet", *tables.OPTIONS)
+_CSV = _of_module("CSV", "tables.csv_table", *tables.OPTIONS, "encoding", "separator")
 
 # A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
 # format that recognises its opening bytes.
@@ -83,7 +84,7 @@ FORMATS = (
     _of_module("Excel", "tables.excel", *tables.OPTIONS, "sheet"),
     _of_module("ARFF", "tables.weka", *tables.OPTIONS, "encoding"),
     _of_module("svmlight", "arrays.svmlight", "encoding", "first_index"),
-    _of_module("CSV", "tables.csv_table", *tables.OPTIONS, "encoding"),
+    _CSV,
 )
 
 
@@ -97,6 +98,7 @@ def read(
     labelled: bool = True,
     header: bool | None = None,
     encoding: str | None = None,
+    separator: str | None = None,
     first_index: int | None = None,
     drop: Sequence[str | int] | None = None,
     keep: Sequence[str | int] | None = None,
@@ -133,7 +135,8 @@ def read(
         if the file has no target.
     labelled : pass False to leave the target unread. A cube then gives all its valid pixels.
     header : whether a table's first row holds names, for files where that is ambiguous.
-    encoding : a text file's encoding, if it is not UTF-8, UTF-16, Windows-1252 or Windows-1251.
+    encoding : a text file's encoding, if it is not UTF-8, UTF-16 or the Windows code page.
+    separator : the character between a text table's cells, or "tab" or "space", where in doubt.
     drop, keep : a table's columns to leave out, and to use though they look like row identifiers.
     text : a table's columns to read as categories, though they hold numbers or dates.
     decimal, date_order : "point" or "comma", and "dmy" or "mdy", where a table leaves them open.
@@ -153,7 +156,7 @@ def read(
         target, part, like, labelled, header, encoding, first_index, groups,
         None if labels is None else Path(labels), classes, drop_bands, window,
         drop=drop, keep=keep, text=text, decimal=decimal, date_order=date_order, id=id, sheet=sheet,
-        in_passes=in_passes,
+        in_passes=in_passes, separator=separator,
     )  # fmt: skip
     found = open_data(Path(path), request)
     if isinstance(found, Dataset):
@@ -232,7 +235,7 @@ def _opened(given: Path, request: Request) -> Iterator[Dataset | Unread | Raster
     if request.in_passes not in (False, True, "auto"):
         raise ValueError(f"in_passes must be True, False or 'auto', not {request.in_passes!r}")
     with _naming(given), _as_file(given) as path:
-        data_format = _format_of_folder(path) if path.is_dir() else _format_of(path)
+        data_format = _format_of_folder(path) if path.is_dir() else _format_of(path, request)
         if data_format is _GEOTIFF and _is_picture(path, request):
             data_format = _PICTURES
         _refuse_foreign_options(data_format, request)
@@ -275,7 +278,7 @@ def _label_map(cube: Raster, request: Request) -> Raster | None:
     if request.labels is None:
         return cube.label_map
     with _naming(request.labels):
-        data_format = _format_of(request.labels)
+        data_format = _format_of(request.labels, request)
         if data_format.read_map is None:
             names = ", ".join(entry.name for entry in FORMATS if entry.read_map)
             raise ValueError(f"a label map cannot be {data_format.name}; save it as one of {names}")
@@ -296,7 +299,7 @@ def _format_of_folder(path: Path) -> Format:
     return _PARQUET if parquet.is_folder_of_parts(path) else _PICTURES
 
 
-def _format_of(path: Path) -> Format:
+def _format_of(path: Path, request: Request) -> Format:
     if path.exists() and not path.is_file():
         raise ValueError("it is a folder or a stream; give the name of a data file")
     with open_unpacked(path) as file:
@@ -309,7 +312,7 @@ def _format_of(path: Path) -> Format:
         return found
     if envi.header_of(path) or (b"\0" in head and path.suffix.lower() in envi.OWN_SUFFIXES):
         return _ENVI
-    if found := next(by_content, None):
+    if found := next(by_content, _CSV if request.separator else None):
         return found
     names = ", ".join(entry.name for entry in FORMATS)
     raise ValueError(f"its format is not recognised; convert it to one of {names}")

@@ -23,6 +23,7 @@ MAX_ROW_BYTES = 2**26
 
 # In order of preference. Commas and spaces also occur in the cells of files split by the others.
 _SEPARATORS = "\t;|, "
+_NAMED = {"comma": ",", "semicolon": ";", "pipe": "|", "space": " ", "tab": "\t", "\\t": "\t"}
 _FIRST_BYTES, _BLOCK_BYTES = 2**18, 2**23
 _DIALECT_ROWS = 100
 _REMARKS = ("#", "```")
@@ -56,7 +57,7 @@ def read(path: Path, request: Request) -> Table:
             "it holds zero bytes, so it is not plain text; save it as UTF-8, or name its "
             "encoding, as in --encoding utf-16-le"
         )
-    separator = _find_separator(top, request)
+    separator = _given_separator(request.separator) or _find_separator(top, request)
     # The lines above the body are in no block.
     if b'"' in top:
         widths = Counter(line.count(separator.encode()) + 1 for line in top.splitlines())
@@ -64,6 +65,18 @@ def read(path: Path, request: Request) -> Table:
     head = list(islice(_rows(top, separator, 1), HEAD_ROWS))
     blocks = partial(_blocks, path, request.encoding, separator)
     return Table(blocks, head=head, separator=separator)
+
+
+def _given_separator(given: str | None) -> str | None:
+    if given is None:
+        return None
+    separator = _NAMED.get(given.lower(), given)
+    if len(separator) != 1 or not separator.isascii() or separator in '"\r\n\0':
+        raise ValueError(
+            f"--separator takes one ASCII character other than a quote, or {', '.join(_NAMED)}, "
+            f"not {given!r}"
+        )
+    return separator
 
 
 def _find_separator(top: bytes, request: Request) -> str:

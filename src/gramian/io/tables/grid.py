@@ -20,6 +20,8 @@ import numpy as np
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from gramian.io.tables.roles import Roles
+
 OPTIONS = ("target", "groups", "header", "drop", "keep", "text", "decimal", "date_order", "id")
 
 MAX_ROWS = 10**8  # at once; chunks have no limit
@@ -58,6 +60,7 @@ class Table:
     head: list[tuple[int, list[str]]] | None = None
     target: str | None = None
     separator: str | None = None
+    roles: Roles | None = None
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sequence[Any]]) -> Self:

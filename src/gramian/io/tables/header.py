@@ -9,6 +9,7 @@ from gramian.io.dataset import Request, fold_name, listing
 from gramian.io.tables.cell_dates import looks_like_date
 from gramian.io.tables.cell_numbers import MISSING_NUMBER, looks_like_number
 from gramian.io.tables.columns import is_position, roles_by_position
+from gramian.io.tables.roles import Roles
 from gramian.io.text.labels import fold
 
 Row = tuple[int, list[str]]
@@ -24,6 +25,7 @@ class Start:
     width: int
     columns: list[int]
     names: list[str] | None
+    roles: Roles | None = None
 
 
 def find_start(head: Sequence[Row], request: Request) -> Start:

@@ -57,8 +57,10 @@ class TableReader:
         request = replace(request, decimal=_MARKS[request.decimal])
         if request.target is None and request.like is None:
             request = replace(request, target=table.target)
-        self.table, self.request = table, request
         self.start = start = _start_of(table, request)
+        if start.names and (roles := table.roles or start.roles):
+            request = roles.fill_in(request, start.names)
+        self.table, self.request = table, request
         self.columns = columns = choose_columns(start.names, len(start.columns), request)
         self.features = columns.features
         self.target = columns.target if request.labelled else None

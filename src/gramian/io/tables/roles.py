@@ -1,0 +1,47 @@
+"""What a file's own header says that its columns are for."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gramian.io.dataset import Request, listing
+from gramian.io.tables.columns import Columns
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The positions of the columns declared as targets, as no features, and as categories."""
+
+    targets: Sequence[int] = ()
+    ignored: Sequence[int] = ()
+    categories: Sequence[int] = ()
+
+    def fill_in(self, request: Request, names: list[str]) -> Request:
+        """`request` with these roles as options. The user's own, and a model's, come first."""
+        if request.like is not None:
+            return request
+        find = Columns(names, len(names), [], None).find
+        taken = {
+            at
+            for option in ("target", "groups", "id", "drop", "keep")
+            for at in find(getattr(request, option), f"--{option}")
+        }
+        targets = [at for at in self.targets if at not in taken]
+        target = request.target
+        if target is None and targets:
+            if len(targets) > 1 and request.labelled:
+                raise ValueError(
+                    f"it declares several targets ({listing(names[at] for at in targets)}); "
+                    "choose one with --target"
+                )
+            target = targets.pop(0)
+        # Where several are declared, the others are answers too, and would leak.
+        unused = [at for at in self.ignored if at not in taken] + targets * (len(self.targets) > 1)
+        if unused:
+            warnings.warn(
+                f"left out, as the file declares: {listing(names[at] for at in unused)}; "
+                "--keep overrides",
+                stacklevel=2,
+            )
+        drop, text = find(request.drop, "--drop"), find(request.text, "--text")
+        return replace(request, target=target, drop=drop + unused, text=[*text, *self.categories])
