@@ -1,4 +1,4 @@
-"""Blocks, products and expansions equal the plain formula, in every layout and precision."""
+"""Blocks, products and expansions equal the plain formula, in every storage and precision."""
 
 import numpy as np
 import pytest
@@ -7,9 +7,9 @@ from scipy import sparse
 
 from gramian.kernels import curves
 from gramian.kernels.build import build_gram
-from gramian.kernels.cpu.points import Layout, choose_frame
+from gramian.kernels.cpu.gram import StoredGram
+from gramian.kernels.cpu.points import Storage, choose_encoding
 from gramian.kernels.expansion import KernelExpansion
-from gramian.kernels.gram import StoredGram
 from gramian.kernels.kernel import Kernel, default_gamma
 from gramian.runtime.threads import Workers
 from tests.support import KERNELS, SHAPES, dense, plain_kernel, rows_of
@@ -39,10 +39,10 @@ def assert_close(actual, expected, dtype):
     assert_allclose(actual, expected, rtol=0, atol=TOLERANCE[dtype] * np.abs(expected).max())
 
 
-def test_the_shapes_reach_every_layout():
-    frames = [choose_frame(Kernel("rbf", 0.01), rows_of(shape, N_ROWS)) for shape in SHAPES]
-    assert {frame.layout for frame in frames} == set(Layout)
-    assert frames[-1].used is not None
+def test_the_shapes_reach_every_storage():
+    encodings = [choose_encoding(Kernel("rbf", 0.01), rows_of(shape, N_ROWS)) for shape in SHAPES]
+    assert {encoding.storage for encoding in encodings} == set(Storage)
+    assert encodings[-1].used is not None
 
 
 @precisions

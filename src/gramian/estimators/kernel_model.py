@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
 from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
 from gramian.kernels.columns import columns_to_keep, narrowed, widened
+from gramian.kernels.cpu.gram import CpuGram, StoredGram
 from gramian.kernels.cpu.linear import LinearGram
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import (
@@ -24,7 +25,6 @@ from gramian.kernels.expansion import (
     LinearExpansion,
     n_rows_of,
 )
-from gramian.kernels.gram import Gram, StoredGram
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, resolve_gamma
 from gramian.runtime.dask.collections import by_partition, gathered, is_dask
 from gramian.runtime.threads import Workers
@@ -36,7 +36,7 @@ _SMALL_SPARSE = 1 << 20  # entries; these are made dense, so both forms give ide
 class TrainingSet:
     X: Any  # as validated, with every row
     kept: np.ndarray  # the rows of positive weight, which are the rows of `gram`
-    gram: Gram
+    gram: CpuGram
     whole_shape: tuple[int, int] | None = None  # if X has only the rows of `gram`, that of all
 
 

@@ -18,9 +18,10 @@ from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import POSITIVE, Rule, keep_parameters, one_of, whole
 from gramian.kernels.columns import columns_to_keep, narrowed
+from gramian.kernels.cpu.gram import StoredGram
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
-from gramian.kernels.gram import StoredGram, read_only
+from gramian.kernels.gram import read_only
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers

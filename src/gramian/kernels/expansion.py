@@ -12,10 +12,10 @@ from scipy import sparse
 from gramian.kernels.columns import columns_to_keep, narrowed
 from gramian.kernels.cpu import tiles
 from gramian.kernels.cpu.points import (
-    Layout,
     Points,
-    choose_frame,
-    diagonal_and_roughness,
+    Storage,
+    choose_encoding,
+    diagonal_and_rounding_error,
     encode,
     encode_own,
 )
@@ -116,7 +116,7 @@ class KernelExpansion(Expansion):
     def prepare(self, workers: Workers) -> None:
         if len(self._ids):
             centres = self.encoded(self.dtype, workers)
-            if centres.frame.layout == Layout.INVERTED:
+            if centres.encoding.storage == Storage.INVERTED:
                 self._packed(centres)
 
     def cost(self, n_rows: int, n_centres: float = 0, n_weights: float = 0) -> float:
@@ -128,26 +128,26 @@ class KernelExpansion(Expansion):
 
     def encoded(self, dtype: type, workers: Workers) -> Points:
         if dtype not in self._points:
-            frame = choose_frame(self.kernel, self.centres)
-            self._points[dtype] = encode_own(frame, self.centres, dtype, workers)
+            encoding = choose_encoding(self.kernel, self.centres)
+            self._points[dtype] = encode_own(encoding, self.centres, dtype, workers)
         return self._points[dtype]
 
     def _sums(self, X: Matrix, workers: Workers) -> np.ndarray:
         if not len(self._ids):
             return np.zeros((len(self.bias), X.shape[0]))
         centres = self.encoded(self.dtype, workers)
-        points = encode(centres.frame, X, self.dtype, workers)
+        points = encode(centres.encoding, X, self.dtype, workers)
         sums = self._sums_at(centres, points, workers)
         if self.dtype == np.float32 and not (
             points.sizes.max() <= self.reach and np.isfinite(sums.sum())
         ):
             far = np.flatnonzero(~(points.sizes <= self.reach) | ~np.isfinite(sums.sum(axis=0)))
             if self.kernel.pairing != Pairing.DOT:  # a row that is near no centre scores 0 anyway
-                slight = points.sizes[far] * abs(centres.frame.formula.factor) < 1e4
+                slight = points.sizes[far] * abs(centres.encoding.formula.factor) < 1e4
                 far = far[~(slight & (np.abs(sums[:, far]).max(axis=0) < 1e-12))]
             if len(far):
                 centres = self.encoded(np.float64, workers)
-                points = encode(centres.frame, X[far], np.float64, workers)
+                points = encode(centres.encoding, X[far], np.float64, workers)
                 sums[:, far] = self._sums_at(centres, points, workers)
         return sums
 
@@ -157,8 +157,8 @@ class KernelExpansion(Expansion):
         if self.dtype == np.float64:
             return np.inf
         centres = self._points[self.dtype]
-        own, theirs = (diagonal_and_roughness(centres, s)[1] for s in (_SIZES, centres.sizes))
-        # Roundings are independent. A distance counts only between points of like roughness.
+        own, theirs = (diagonal_and_rounding_error(centres, s)[1] for s in (_SIZES, centres.sizes))
+        # Roundings are independent. A distance counts only between points of like rounding error.
         is_dot = self.kernel.pairing == Pairing.DOT
         terms = self.weights.data * (theirs[self.weights.indices] if is_dot else 1)
         norm = np.sqrt(np.add.reduceat(np.append(terms**2, 0), self.weights.indptr[:-1]).max())
@@ -169,7 +169,7 @@ class KernelExpansion(Expansion):
 
     def _sums_at(self, centres: Points, points: Points, workers: Workers) -> np.ndarray:
         rows = np.arange(len(points))
-        if len(rows) > _FEW_ROWS and centres.frame.layout != Layout.INVERTED:
+        if len(rows) > _FEW_ROWS and centres.encoding.storage != Storage.INVERTED:
             weights = tiles.as_weights(self.weights)
             return tiles.product(weights, centres, self._ids, points, rows, workers)
         columns = self._packed(centres)

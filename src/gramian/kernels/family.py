@@ -8,10 +8,11 @@ import numpy as np
 
 from gramian.kernels.build import build_gram
 from gramian.kernels.cpu import tiles
-from gramian.kernels.cpu.linear import LinearGram
+from gramian.kernels.cpu.computed import ComputedGram
+from gramian.kernels.cpu.gram import CpuGram, StoredGram
 from gramian.kernels.curves.base import Pairing
-from gramian.kernels.gram import ComputedGram, Gram, StoredGram
 from gramian.kernels.kernel import Kernel, Matrix, resolve_gamma
+from gramian.runtime import costs
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import Workers, spans
 
@@ -30,16 +31,16 @@ class GramFamily:
     def computed(self, kernel: Kernel) -> ComputedGram:
         return build_gram(kernel, self._X, self._workers)
 
-    def stored(self, gram: ComputedGram) -> Gram:
+    def stored(self, gram: ComputedGram) -> CpuGram:
         """A `computed` operator with all its values in memory, or itself if they would not fit."""
-        kernel = gram.frame.kernel
+        kernel = gram.encoding.kernel
         if len(gram) ** 2 * gram.dtype.itemsize > working_memory(self._workers.count):
             return gram
-        if isinstance(gram, LinearGram) or gram.value_cost < 2e-9 or not kernel.gamma:
+        if gram.features or gram.value_cost < costs.WORTH_STORING or not kernel.gamma:
             return StoredGram.of(gram)
         arguments, gamma = self._arguments(gram)
         K = tiles.empty_block(len(gram), len(gram), gram.dtype)
-        formula = gram.frame.formula._replace(factor=kernel.gamma / gamma)
+        formula = gram.encoding.formula._replace(factor=kernel.gamma / gamma)
         nothing = np.zeros(K.shape[1], K.dtype)
 
         def apply(rows: slice) -> None:
@@ -51,12 +52,12 @@ class GramFamily:
 
     def _arguments(self, gram: ComputedGram) -> tuple[np.ndarray, float]:
         """What the kernel's curve is applied to, at some gamma, and that gamma."""
-        kernel = gram.frame.kernel
+        kernel = gram.encoding.kernel
         with self._lock:
             if (key := (kernel.pairing, kernel.curve.stretch, gram.dtype)) not in self._paired:
                 # A power of two rounds nothing, so it is no matter which gamma came first.
                 even = replace(kernel, gamma=2.0 ** math.frexp(kernel.gamma)[1])
-                frame = replace(gram.frame, kernel=even, curved=False)
-                straight = ComputedGram(frame, self._X, gram.dtype.type, self._workers)
+                encoding = replace(gram.encoding, kernel=even, curved=False)
+                straight = ComputedGram(encoding, self._X, gram.dtype.type, self._workers)
                 self._paired[key] = StoredGram.of(straight).values, even.gamma
             return self._paired[key]

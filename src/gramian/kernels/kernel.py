@@ -34,14 +34,14 @@ class Kernel:
     @property
     def is_definite(self) -> bool:
         """Whether every Gram matrix is positive semidefinite."""
-        return self.curve.is_definite(self.heeded.coef0)
+        return self.curve.is_definite(self.canonical.coef0)
 
     @property
     def is_linear(self) -> bool:
         return self.name == "linear"
 
     @property
-    def heeded(self) -> Kernel:
+    def canonical(self) -> Kernel:
         """The same kernel, with the parameters that its curve ignores at their neutral values."""
         own = {name: getattr(self, name) for name in self.curve.parameters}
         return Kernel(self.name, **{"degree": 1, **own})
@@ -62,7 +62,7 @@ class Kernel:
                 paired = squared_norms(X)[:, None] + squared_norms(Z) - 2 * paired
         if self.pairing != Pairing.DOT:
             paired = np.maximum(paired, 0)
-        own = self.heeded
+        own = self.canonical
         return self.curve.plain(own.gamma * paired + own.coef0, own.degree)
 
 

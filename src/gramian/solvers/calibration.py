@@ -39,8 +39,12 @@ def fit_sigmoids(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> 
     for _ in range(100):
         p = expit(each(slope) * x + each(offset))
         g_slope, g_offset = total((p - wanted) * x), total(p - wanted)
-        bend = p * (1 - p)
-        h_ss, h_so, h_oo = total(bend * x * x) + 1e-12, total(bend * x), total(bend) + 1e-12
+        curvature = p * (1 - p)
+        h_ss, h_so, h_oo = (
+            total(curvature * x * x) + 1e-12,
+            total(curvature * x),
+            total(curvature) + 1e-12,
+        )
         determinant = h_ss * h_oo - h_so**2
         d_slope = (h_so * g_offset - h_oo * g_slope) / determinant
         d_offset = (h_so * g_slope - h_ss * g_offset) / determinant

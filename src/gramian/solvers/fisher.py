@@ -11,7 +11,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
-from gramian.kernels.gram import Gram, StoredGram
+from gramian.kernels.cpu.gram import StoredGram
+from gramian.kernels.gram import Gram
 from gramian.runtime.threads import spans
 from gramian.solvers.linalg.factors import BLOCK
 from gramian.solvers.low_rank.fit import LowRankProblem
@@ -192,9 +193,9 @@ def fit_temperature(
         total, px = p.sum(axis=0), p * x
         mean = px.sum(axis=0) / total
         gradient = shares @ mean - wanted
-        bend = shares @ (np.einsum("ij,ij->j", px, x) / total - mean**2)
+        curvature = shares @ (np.einsum("ij,ij->j", px, x) / total - mean**2)
         low, high = (slope, high) if gradient < 0 else (low, slope)
-        step = gradient / max(bend, 1e-30)
+        step = gradient / max(curvature, 1e-30)
         if abs(step) < 1e-6 * slope:
             return float(spread / (slope - step))
         if high < 1.001 * low:

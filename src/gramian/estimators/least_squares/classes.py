@@ -61,8 +61,8 @@ class BaseLSClassifier(ClassifierMixin, BaseLSSVM):
         return np.bincount(task.labels, given * self._class_factors(task, given)) == 0
 
     def _float32_suffices(self, gram: Gram, fitted: Fitted) -> bool:
-        roughness = gram.roughness[fitted.support]
-        error = roughness.max() * np.sqrt(np.max(fitted.coef**2 @ roughness**2))
+        rounding_error = gram.rounding_error[fitted.support]
+        error = rounding_error.max() * np.sqrt(np.max(fitted.coef**2 @ rounding_error**2))
         return bool(gram.dtype == np.float32 and error < TOLERANCE / 4)
 
     def _check_state(self) -> None:

@@ -19,8 +19,9 @@ from gramian.estimators.validation import (
     keep_parameters,
 )
 from gramian.kernels.build import build_gram
+from gramian.kernels.cpu.gram import StoredGram
 from gramian.kernels.expansion import in_batches
-from gramian.kernels.gram import Gram, StoredGram
+from gramian.kernels.gram import Gram
 from gramian.kernels.kernel import dense_rows
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes, intervals

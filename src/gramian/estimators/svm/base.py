@@ -16,10 +16,10 @@ from sklearn.exceptions import ConvergenceWarning
 from gramian.estimators.kernel_model import KernelModel, TrainingSet
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import check_parameters, replacing_fit
-from gramian.kernels.cpu.linear import LinearGram
+from gramian.kernels.cpu.gram import CpuGram
 from gramian.kernels.curves import KERNELS
-from gramian.kernels.gram import Gram
 from gramian.kernels.kernel import dense_rows
+from gramian.runtime import costs
 from gramian.runtime.progress import Report, progress_bar
 from gramian.runtime.threads import Workers
 from gramian.solvers.svm.budget import Limits
@@ -124,11 +124,15 @@ class BaseSVM(KernelModel):
         # Limits on one fit's effort mean nothing to fits that start from each other.
         return self.kernel in list(KERNELS) and self.max_iter == -1 and self.max_time is None
 
-    def _path_gram(self, trial: Trial) -> Gram:
+    def _path_gram(self, trial: Trial) -> CpuGram:
         kernel = trial.grams.kernel(self.kernel, self.gamma, self.degree, self.coef0)
         gram = trial.grams.computed(kernel)
-        long_linear = isinstance(gram, LinearGram) and len(gram) > 2000
-        return gram if gram.value_cost < 2e-9 or long_linear else trial.grams.stored(gram)
+        long_linear = gram.features and len(gram) > 2000
+        return (
+            gram
+            if gram.value_cost < costs.WORTH_STORING or long_linear
+            else trial.grams.stored(gram)
+        )
 
     def _last_coefficients(self) -> sparse.csr_array | None:
         """Outputs x training rows, if this fit is to start from the last one."""

@@ -11,7 +11,7 @@ from sklearn.base import is_classifier, is_regressor
 from gramian.kernels.expansion import n_rows_of
 from gramian.runtime import memory
 
-_A_VARIABLE = 400  # bytes: the dual's vectors, their shelved copies and a round's temporaries
+_A_VARIABLE = 400  # bytes: the dual's vectors, their shrunken copies and a round's temporaries
 _STORES = 1 << 30  # the most kernel values that one problem keeps, however much room there is
 _LIBRARIES = 300 << 20
 

@@ -10,7 +10,7 @@ from scipy import sparse
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.svm.base import require_bounded
 from gramian.estimators.validation import class_weights
-from gramian.kernels.gram import Gram
+from gramian.kernels.cpu.gram import CpuGram
 from gramian.runtime.threads import spans
 from gramian.solvers.svm import multiclass
 from gramian.solvers.svm.budget import Limits
@@ -51,7 +51,7 @@ class ScoreReader:
 
 
 def held_out_along(
-    gram: Gram,
+    gram: CpuGram,
     trial: Trial,
     Cs: list[float],
     class_weight: Any,

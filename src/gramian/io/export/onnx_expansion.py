@@ -33,7 +33,7 @@ def kernel_values(
         rest, x, centres = x.where(unused, 0), x.take(used), centres[:, used]
     centres = dense_rows(centres, slice(None))
 
-    kernel = kernel.heeded
+    kernel = kernel.canonical
     if kernel.pairing == Pairing.DOT:
         return kernel.curve.symbolic(x @ (gamma * centres.T) + kernel.coef0, kernel.degree)
 

@@ -1,20 +1,19 @@
-"""A Gram operator for one problem, that keeps the rows it has computed.
+"""The kernel cache: an operator for one problem, that keeps the rows it has computed.
 
-Free variables move in every round, so where kernel values are dear, their rows are worth keeping.
+Free variables move in every round, so their rows are worth keeping where values are costly.
 """
+
+from typing import override
 
 import numpy as np
 
 from gramian.kernels.cpu import tiles
-from gramian.kernels.cpu.linear import LinearGram
-from gramian.kernels.gram import ComputedGram, Gram, gather, read_only, scratch_array
+from gramian.kernels.cpu.gram import CpuGram, gather, scratch_array
+from gramian.kernels.gram import read_only
+from gramian.runtime import costs
 from gramian.runtime.jit import as_written, compiled, raw
-from gramian.runtime.memory import working_memory
 from gramian.runtime.simd import DOUBLE_LANES, load_double, load_wide, padded, store
 from gramian.runtime.threads import spans
-
-_DEAR = 1.5e-9  # seconds a value; cheaper ones are as quick to compute as to fetch from memory
-_TOTAL_BYTES = 512 << 20
 
 
 @compiled
@@ -35,32 +34,18 @@ def _add_lines(
             store(out, at, load_wide(out, at) + line * weights[k])
 
 
-def remembering(gram: Gram, rows: np.ndarray) -> Gram:
-    """An operator over `rows` of `gram`. It replaces the last one that this thread made."""
-    if not isinstance(gram, ComputedGram) or isinstance(gram, LinearGram):
-        return gram
-    threads = gram.workers.count
-    room = min(max(_TOTAL_BYTES // threads, 64 << 20), working_memory(threads) // 2)
-    capacity = min(len(rows), room // (len(rows) * gram.dtype.itemsize))
-    packable = len(rows) * gram.points.rows.width * gram.dtype.itemsize <= room
-    sparse = gram.frame.layout == tiles.Layout.INVERTED
-    if gram.value_cost < _DEAR or capacity < min(len(rows), 512) or not (packable or sparse):
-        return gram
-    return _RememberedGram(gram, rows, capacity)
+class CachedGram(CpuGram):
+    value_cost = costs.CACHED_VALUE
 
-
-class _RememberedGram(Gram):
-    value_cost = 5e-10
-
-    def __init__(self, gram: Gram, rows: np.ndarray, capacity: int) -> None:
+    def __init__(self, gram: CpuGram, rows: np.ndarray, capacity: int) -> None:
         self._gram, self._rows, self._capacity, self._used = gram, rows, capacity, 0
         self.workers, self.dtype = gram.workers, gram.dtype
-        self.diagonal, self.roughness = gram.diagonal, gram.roughness
+        self.diagonal, self.rounding_error = gram.diagonal, gram.rounding_error
         self.typical_value = gram.typical_value
         self._slot, self._column = np.full(len(gram), -1), np.empty(len(gram), np.int64)
         self._column[rows] = np.arange(len(rows))
 
-    def _remember(self, rows: np.ndarray) -> None:
+    def _keep(self, rows: np.ndarray) -> None:
         missing = np.unique(rows[self._slot[rows] < 0])[: self._capacity - self._used]
         if not len(missing):
             return
@@ -72,10 +57,11 @@ class _RememberedGram(Gram):
         self._slot[missing] = np.arange(self._used, self._used + len(missing))
         self._used += len(missing)
 
+    @override
     def fill(self, rows: np.ndarray, columns: np.ndarray, out: np.ndarray) -> None:
         # Many of a block's new rows will never move, so they are kept only if that is cheap.
         if len(columns) * 4 > len(self._rows):
-            self._remember(rows)
+            self._keep(rows)
         slots = self._slot[rows]
         if self._used:
             gather(read_only(self._lines), np.maximum(slots, 0), self._column[columns], out)
@@ -86,8 +72,9 @@ class _RememberedGram(Gram):
                 fill(rows[new[part]], block)
                 out[new[part]] = block
 
+    @override
     def product(self, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        self._remember(rows)
+        self._keep(rows)
         known = self._slot[rows] >= 0
         total = np.zeros(padded(len(self._rows), self.dtype))
         if known.any():
@@ -99,5 +86,6 @@ class _RememberedGram(Gram):
             total += self._gram.product(weights[~known], rows[~known], columns)
         return total
 
-    def exact(self) -> Gram:
+    @override
+    def exact(self) -> CpuGram:
         return self._gram.exact()

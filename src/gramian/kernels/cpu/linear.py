@@ -1,97 +1,71 @@
 """The Gram operator of the linear kernel, which multiplies by way of w = X' weights."""
 
+from typing import override
+
 import numpy as np
 
-from gramian.kernels.cpu.panels import Rows
-from gramian.kernels.gram import ComputedGram, Solve
-from gramian.kernels.kernel import dense_rows
-from gramian.runtime.jit import compiled, inlined, inlined_sum, raw
-from gramian.runtime.threads import spans
+from gramian.kernels.cpu.computed import ComputedGram
+from gramian.kernels.cpu.features import Features
+from gramian.kernels.cpu.gram import CpuGram
+from gramian.kernels.cpu.points import Encoding
+from gramian.kernels.gram import Solve
+from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.runtime import costs
+from gramian.runtime.threads import Workers, spans
 
 _DIRECT = 150  # rows; so few are quick to factorise as they are, which is also more accurate
 
 
-@inlined_sum
-def dot_row(points: Rows, row: int, w: np.ndarray) -> float:
-    start, stop, total = points.starts[row], points.starts[row + 1], 0.0
-    if points.full:
-        for k in range(start, stop):
-            total += points.values[k] * w[k - start]
-    else:
-        for k in range(start, stop):
-            total += points.values[k] * w[points.columns[k]]
-    return total
-
-
-@inlined
-def add_row(points: Rows, row: int, weight: float, w: np.ndarray) -> None:
-    start, stop = points.starts[row], points.starts[row + 1]
-    if points.full:
-        for k in range(start, stop):
-            w[k - start] += weight * points.values[k]
-    else:
-        for k in range(start, stop):
-            w[points.columns[k]] += weight * points.values[k]
-
-
-@compiled
-def _add_rows(points: Rows, rows: np.ndarray, weights: np.ndarray, w: np.ndarray) -> None:
-    for k in range(rows.size):
-        add_row(raw(points), rows[k], weights[k], raw(w))
-
-
-@compiled
-def _dot_rows(points: Rows, rows: np.ndarray, w: np.ndarray, out: np.ndarray) -> None:
-    for k in range(rows.size):
-        out[k] = dot_row(raw(points), rows[k], raw(w))
-
-
 class LinearGram(ComputedGram):
-    @property
-    def width(self) -> int:
-        return self.points.rows.width
+    features: Features
 
-    def _tasks(self, count: int) -> list[slice]:
-        return spans(count, max(1, int(1e6 / (1 + self.points.entries))))
+    def __init__(self, encoding: Encoding, X: Matrix, dtype: type, workers: Workers) -> None:
+        super().__init__(encoding, X, dtype, workers)
+        self.features = Features(self.points, workers)
 
-    def combination(self, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """w, the weighted sum of some points."""
-        w = np.zeros(self.width)
-        _add_rows(self.points.rows, rows, weights, w)
-        return w
+    @override
+    def cached(self, rows: np.ndarray) -> CpuGram:
+        return self
 
-    def scores(self, w: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        out = np.empty(len(rows))
-        self.workers.map(
-            lambda task: _dot_rows(self.points.rows, rows[task], w, out[task]),
-            self._tasks(len(rows)),
-        )
-        return out
+    @override
+    def _on_demand_cost(self, sizes: np.ndarray, support_share: float) -> float:
+        if sizes.max() > max(1000, 10 * self.features.entries):
+            return 0.0  # such problems are solved on w, with no kernel values
+        # Beyond a thousand rows it takes many more rounds, in float64.
+        return super()._on_demand_cost(sizes, support_share) * (3 if sizes.max() > 1000 else 1)
 
+    @override
     def product(self, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-        return self.scores(self.combination(weights, rows), columns)
+        return self.features.scores(self.features.combination(weights, rows), columns)
 
+    @override
     def product_cost(self, n_rows: float, n_columns: float) -> float:
-        return ((n_rows + n_columns) * (8 + self.points.entries) + self.width) * 7e-10
+        entries = (n_rows + n_columns) * (8 + self.features.entries) + self.features.width
+        return entries * costs.STREAMED_ENTRY
 
+    @override
     def ridge_cost(self, n_rows: float) -> float:
-        if n_rows <= max(self.width, _DIRECT):
+        if n_rows <= max(width := self.features.width, _DIRECT):
             return super().ridge_cost(n_rows)
-        return self.width * (n_rows * 3e-9 + self.width * (2.5 * n_rows + self.width) * 1e-11)
+        products = width * (2.5 * n_rows + width) * costs.RIDGE_FLOP
+        return width * (n_rows * costs.GATHERED_ENTRY + products)
 
+    @override
     def ridge_size(self, n_rows: int) -> int:
-        return min(n_rows, self.width)
+        return min(n_rows, self.features.width)
 
+    @override
     def ridge_solver(self, rows: np.ndarray, ridge: float) -> Solve:
-        if len(rows) <= max(self.width, _DIRECT):
+        features, width = self.features, self.features.width
+        if len(rows) <= max(width, _DIRECT):
             return super().ridge_solver(rows, ridge)
 
         def scatter(part: slice) -> np.ndarray:
             Z = dense_rows(self.points.matrix, rows[part])
             return Z.T @ Z
 
-        total = np.zeros((self.width, self.width))
-        parts = spans(len(rows), max(512, (1 << 18) // self.width))
+        total = np.zeros((width, width))
+        parts = spans(len(rows), max(512, (1 << 18) // width))
         for wave in spans(len(parts), 16):
             total += sum(self.workers.map(scatter, parts[wave]))
         # The subtraction below loses as many digits as this ratio has.
@@ -100,8 +74,8 @@ class LinearGram(ComputedGram):
 
         def through(middle: Solve, right: np.ndarray) -> np.ndarray:
             """Z middle(Z' right)."""
-            W = np.column_stack([self.combination(side.copy(), rows) for side in right.T])
-            return np.column_stack([self.scores(w.copy(), rows) for w in middle(W).T])
+            W = np.column_stack([features.combination(side.copy(), rows) for side in right.T])
+            return np.column_stack([features.scores(w.copy(), rows) for w in middle(W).T])
 
         def solve(right: np.ndarray) -> np.ndarray:
             # Woodbury: (Z Z' + r I)^-1 = (I - Z (Z'Z + r I)^-1 Z') / r

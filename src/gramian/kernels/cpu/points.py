@@ -24,7 +24,7 @@ _NO_COLUMNS = np.empty(0, np.int32)
 PANEL_WIDTH = 128  # up to this many features, a panel stays in the first-level cache
 
 
-class Layout(Enum):
+class Storage(Enum):
     DIFFERENCES = auto()  # panels of x - z, which cannot cancel
     NONZEROS = auto()  # panels of x.z that skip zeros
     MATRIX = auto()  # BLAS products, for wide dense rows
@@ -32,11 +32,11 @@ class Layout(Enum):
 
 
 @dataclass(frozen=True)
-class Frame:
-    """How rows become points: (x - shift) * scale in a layout. The scale is a power of two."""
+class Encoding:
+    """How rows become points: (x - shift) * scale, in some storage. The scale is a power of two."""
 
     kernel: Kernel
-    layout: Layout
+    storage: Storage
     shift: np.ndarray
     scale: float
     bands: int = 1  # a wide panel is read a band of columns at a time, to stay in the cache
@@ -45,10 +45,10 @@ class Frame:
 
     @cached_property
     def formula(self) -> Formula:
-        kernel, scale = self.kernel.heeded, self.scale
+        kernel, scale = self.kernel.canonical, self.scale
         pairing, stretch = kernel.pairing, kernel.curve.stretch
         factor = kernel.gamma / scale / (1 if pairing == Pairing.ABSOLUTE else scale) * stretch
-        if pairing == Pairing.SQUARED and self.layout != Layout.DIFFERENCES:
+        if pairing == Pairing.SQUARED and self.storage != Storage.DIFFERENCES:
             pairing, factor = Pairing.DOT, -2 * factor  # x.z - |x|^2 / 2 - |z|^2 / 2
         if not self.curved:
             return Formula(int(pairing), number_of(Kernel("linear").curve), 1, factor, 0.0)
@@ -56,8 +56,8 @@ class Frame:
         return Formula(int(pairing), number_of(kernel.curve), int(kernel.degree), factor, offset)
 
 
-def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
-    """The frame that suits X. Distances are always centred; `centre` centres dot products too."""
+def choose_encoding(kernel: Kernel, X: Matrix, centre: bool = False) -> Encoding:
+    """The encoding that suits X. Distances are always centred, and dot products if `centre`."""
     n_rows, width = X.shape
     centre = centre or kernel.pairing != Pairing.DOT
     unit = kernel.gamma if kernel.pairing == Pairing.ABSOLUTE else math.sqrt(kernel.gamma)
@@ -68,7 +68,7 @@ def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
     stored = np.count_nonzero(sample) if isinstance(sample, np.ndarray) else sample.nnz
     sparse_enough = 0.1 if kernel.pairing == Pairing.ABSOLUTE or width > 4096 else 0.02
     if width > 2 * PANEL_WIDTH and stored < sparse_enough * len(picks) * width:
-        return _inverted_frame(kernel, X, sparse.csr_array(sample), centre, scale)
+        return _inverted_encoding(kernel, X, sparse.csr_array(sample), centre, scale)
 
     sample = dense_rows(sample, slice(None)).astype(np.float64)
     shift = np.zeros(width)
@@ -84,19 +84,21 @@ def choose_frame(kernel: Kernel, X: Matrix, centre: bool = False) -> Frame:
     density = np.count_nonzero(sample) / sample.size
     narrow = width <= PANEL_WIDTH
     if kernel.pairing == Pairing.ABSOLUTE:
-        return Frame(kernel, Layout.DIFFERENCES, shift, scale)
+        return Encoding(kernel, Storage.DIFFERENCES, shift, scale)
     if kernel.pairing == Pairing.SQUARED:
         cancels = kernel.gamma * np.einsum("ij,ij->i", sample, sample).max() > 1e4
         if cancels or (narrow and width * (1 - 2 * density) <= 16):
-            return Frame(kernel, Layout.DIFFERENCES, shift, scale)
+            return Encoding(kernel, Storage.DIFFERENCES, shift, scale)
     if narrow or (density <= _SPARSE and width <= 4096):
         # Each band has a fixed cost a row, so the sparser the rows, the wider a band should be.
         bands = math.ceil(width / max(PANEL_WIDTH * 256 / WIDE_BYTES, 36 / max(density, 0.01)))
-        return Frame(kernel, Layout.NONZEROS, shift, scale, bands)
-    return Frame(kernel, Layout.MATRIX, shift, scale)
+        return Encoding(kernel, Storage.NONZEROS, shift, scale, bands)
+    return Encoding(kernel, Storage.MATRIX, shift, scale)
 
 
-def _inverted_frame(kernel: Kernel, X: Matrix, sample: Matrix, centre: bool, scale: float) -> Frame:
+def _inverted_encoding(
+    kernel: Kernel, X: Matrix, sample: Matrix, centre: bool, scale: float
+) -> Encoding:
     assert not isinstance(sample, np.ndarray)
     used = occurring(X) if not isinstance(X, np.ndarray) and X.shape[1] > X.size else None
     sample = narrowed(sample, used)
@@ -106,12 +108,12 @@ def _inverted_frame(kernel: Kernel, X: Matrix, sample: Matrix, centre: bool, sca
         columns, counts = np.unique(sample.indices, return_counts=True)
         full = columns[counts == sample.shape[0]]
         shift[full] = np.median(sample[:, full].toarray(), axis=0) if len(full) else 0
-    return Frame(kernel, Layout.INVERTED, shift, scale, used=used)
+    return Encoding(kernel, Storage.INVERTED, shift, scale, used=used)
 
 
 @dataclass(frozen=True)
 class Points:
-    frame: Frame
+    encoding: Encoding
     rows: Rows
     sizes: np.ndarray  # each point's |x|^2, or |x|_1 where the kernel pairs rows that way
 
@@ -135,42 +137,44 @@ class Points:
         return sparse.csr_array((values, columns, starts), shape=(len(self), width))
 
 
-def encode(frame: Frame, X: Matrix, dtype: type | np.dtype, workers: Workers) -> Points:
-    """The rows of X as points. X may be dense or sparse in any layout, and is not changed."""
+def encode(encoding: Encoding, X: Matrix, dtype: type | np.dtype, workers: Workers) -> Points:
+    """The rows of X as points. X may be dense or sparse in any storage, and is not changed."""
     with np.errstate(over="ignore", invalid="ignore"):
-        if frame.layout == Layout.INVERTED:
-            values, columns, cuts, sizes = _encode_sparse(frame, X, dtype)
+        if encoding.storage == Storage.INVERTED:
+            values, columns, cuts, sizes = _encode_sparse(encoding, X, dtype)
         else:
-            values, columns, cuts, sizes = _encode_dense(frame, X, dtype, workers)
+            values, columns, cuts, sizes = _encode_dense(encoding, X, dtype, workers)
         own = np.zeros(len(sizes), dtype)
-        if frame.kernel.pairing != Pairing.DOT and frame.layout != Layout.DIFFERENCES:
-            own[:] = sizes if frame.kernel.pairing == Pairing.ABSOLUTE else -0.5 * sizes
-    width = X.shape[1] if frame.used is None else len(frame.used)
-    starts = np.ascontiguousarray(cuts[:: frame.bands])
-    full = frame.layout in (Layout.DIFFERENCES, Layout.MATRIX)
-    return Points(frame, Rows(values, columns, starts, own, width, cuts, frame.bands, full), sizes)
+        if encoding.kernel.pairing != Pairing.DOT and encoding.storage != Storage.DIFFERENCES:
+            own[:] = sizes if encoding.kernel.pairing == Pairing.ABSOLUTE else -0.5 * sizes
+    width = X.shape[1] if encoding.used is None else len(encoding.used)
+    starts = np.ascontiguousarray(cuts[:: encoding.bands])
+    full = encoding.storage in (Storage.DIFFERENCES, Storage.MATRIX)
+    return Points(
+        encoding, Rows(values, columns, starts, own, width, cuts, encoding.bands, full), sizes
+    )
 
 
-def encode_own(frame: Frame, X: Matrix, dtype: type, workers: Workers) -> Points:
-    """`encode` for the rows that the frame was chosen for. Its sample may have missed far ones."""
-    points = encode(frame, X, dtype, workers)
-    by_products = frame.layout in (Layout.NONZEROS, Layout.MATRIX)
-    distances = frame.kernel.pairing == Pairing.SQUARED
-    if by_products and distances and points.sizes.max() * abs(frame.formula.factor) > _FAR:
-        return encode(replace(frame, layout=Layout.DIFFERENCES, bands=1), X, dtype, workers)
+def encode_own(encoding: Encoding, X: Matrix, dtype: type, workers: Workers) -> Points:
+    """`encode` for the rows that `encoding` was chosen for, whose sample may miss far ones."""
+    points = encode(encoding, X, dtype, workers)
+    by_products = encoding.storage in (Storage.NONZEROS, Storage.MATRIX)
+    distances = encoding.kernel.pairing == Pairing.SQUARED
+    if by_products and distances and points.sizes.max() * abs(encoding.formula.factor) > _FAR:
+        return encode(replace(encoding, storage=Storage.DIFFERENCES, bands=1), X, dtype, workers)
     return points
 
 
-def diagonal_and_roughness(points: Points, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def diagonal_and_rounding_error(points: Points, sizes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """K[i, i], and the root of its rounding error, for points like these but of other `sizes`."""
-    kernel, formula = points.frame.kernel, points.frame.formula
+    kernel, formula = points.encoding.kernel, points.encoding.formula
     # Rounding grows with the length of a sum.
-    summing = 1 + np.sqrt(points.entries) / 4 / points.frame.bands
+    summing = 1 + np.sqrt(points.entries) / 4 / points.encoding.bands
     with np.errstate(over="ignore", invalid="ignore"):
         size = abs(formula.factor) * sizes
         if kernel.pairing != Pairing.DOT:
             diagonal = np.ones(len(sizes))
-            exact_pairing = points.frame.layout == Layout.DIFFERENCES
+            exact_pairing = points.encoding.storage == Storage.DIFFERENCES
             squared = kernel.pairing == Pairing.SQUARED
             ulps = 2 + (np.sqrt(size) if exact_pairing and squared else size * summing / 2)
         else:
@@ -198,26 +202,26 @@ def _drop_zeros(
 
 
 def _encode_dense(
-    frame: Frame, X: Matrix, dtype: type | np.dtype, workers: Workers
+    encoding: Encoding, X: Matrix, dtype: type | np.dtype, workers: Workers
 ) -> tuple[np.ndarray, ...]:
     n_rows, width = X.shape
-    keep_all = frame.layout != Layout.NONZEROS
+    keep_all = encoding.storage != Storage.NONZEROS
     everything = np.empty((n_rows if keep_all else 0, width), dtype)
-    sizes, bands = np.empty(n_rows), frame.bands
+    sizes, bands = np.empty(n_rows), encoding.bands
     cuts = np.arange(n_rows * bands + 1) * width
     ends = cuts[1:].reshape(n_rows, bands)
     # Values that float32 can hold are scaled after rounding, which halves the traffic.
-    scale_late = 2.0**-30 < frame.scale < 2.0**30
+    scale_late = 2.0**-30 < encoding.scale < 2.0**30
 
     def run(rows: slice) -> tuple[np.ndarray, np.ndarray]:
         part = everything[rows] if keep_all else np.empty((rows.stop - rows.start, width), dtype)
         with np.errstate(over="ignore", invalid="ignore"):
             if scale_late:
-                np.subtract(dense_rows(X, rows), frame.shift, out=part)
-                part *= frame.scale
+                np.subtract(dense_rows(X, rows), encoding.shift, out=part)
+                part *= encoding.scale
             else:
-                part[:] = (dense_rows(X, rows) - frame.shift) * frame.scale
-            if frame.kernel.pairing == Pairing.ABSOLUTE:
+                part[:] = (dense_rows(X, rows) - encoding.shift) * encoding.scale
+            if encoding.kernel.pairing == Pairing.ABSOLUTE:
                 sizes[rows] = np.abs(part).sum(axis=1)
             else:
                 sizes[rows] = np.einsum("ij,ij->i", part, part)
@@ -237,22 +241,22 @@ def _encode_dense(
     return values, columns, cuts, sizes
 
 
-def _encode_sparse(frame: Frame, X: Matrix, dtype: type | np.dtype) -> tuple[np.ndarray, ...]:
+def _encode_sparse(encoding: Encoding, X: Matrix, dtype: type | np.dtype) -> tuple[np.ndarray, ...]:
     matrix = sparse.csr_array(X, dtype=np.float64)
-    if len(shifted := np.flatnonzero(frame.shift)):
+    if len(shifted := np.flatnonzero(encoding.shift)):
         n_rows = matrix.shape[0]
-        moved = shifted if frame.used is None else frame.used[shifted]
+        moved = shifted if encoding.used is None else encoding.used[shifted]
         pattern = np.tile(moved, n_rows), np.arange(n_rows + 1) * len(shifted)
-        shifts = np.tile(frame.shift[shifted], n_rows)
+        shifts = np.tile(encoding.shift[shifted], n_rows)
         matrix = matrix - sparse.csr_array((shifts, *pattern), shape=matrix.shape)
-    values = (matrix.data * frame.scale).astype(dtype)
+    values = (matrix.data * encoding.scale).astype(dtype)
     terms = np.zeros(len(values) + 1)  # the spare one is for empty rows at the end
-    size = np.abs if frame.kernel.pairing == Pairing.ABSOLUTE else np.square
+    size = np.abs if encoding.kernel.pairing == Pairing.ABSOLUTE else np.square
     size(values, out=terms[:-1], dtype=np.float64)
     sizes = np.add.reduceat(terms, matrix.indptr[:-1])
     sizes[matrix.indptr[1:] == matrix.indptr[:-1]] = 0
     columns, starts = matrix.indices, matrix.indptr
-    if frame.used is not None:
-        kept = narrowed(sparse.csr_array((values, columns, starts), matrix.shape), frame.used)
+    if encoding.used is not None:
+        kept = narrowed(sparse.csr_array((values, columns, starts), matrix.shape), encoding.used)
         values, columns, starts = kept.data, kept.indices, kept.indptr
     return values, columns.astype(np.int32), starts.astype(np.int64), sizes

@@ -1,4 +1,4 @@
-"""Blocks and products of kernel values between two sets of points, in any layout."""
+"""Blocks and products of kernel values between two sets of points, however they are stored."""
 
 from typing import Any
 
@@ -7,38 +7,37 @@ from scipy import sparse
 
 from gramian.kernels.cpu import inverted, panels
 from gramian.kernels.cpu.panels import Weights, combine
-from gramian.kernels.cpu.points import PANEL_WIDTH, Layout, Points
+from gramian.kernels.cpu.points import PANEL_WIDTH, Points, Storage
 from gramian.kernels.curves import apply_curve
 from gramian.kernels.curves.base import Formula
+from gramian.runtime import costs
 from gramian.runtime.jit import as_written, compiled, raw
 from gramian.runtime.simd import aligned_empty, lanes, load_wide, padded, store, wide_lanes
 from gramian.runtime.threads import Workers, spans
 
-_TASK_SECONDS = 2e-4, 0.03  # shorter tasks lose to thread hand-over; longer ones delay Ctrl-C
-
 
 def uses_panels(points: Points) -> bool:
-    return points.frame.layout in (Layout.DIFFERENCES, Layout.NONZEROS)
+    return points.encoding.storage in (Storage.DIFFERENCES, Storage.NONZEROS)
 
 
 def value_cost(points: Points) -> float:
     """Rough seconds for one kernel value. Choices rest on such estimates, never on the clock."""
-    if points.frame.layout == Layout.INVERTED:
+    if points.encoding.storage == Storage.INVERTED:
         nanoseconds = 1.0 + 0.03 * points.entries
     else:
         spills = uses_panels(points) and points.rows.width > PANEL_WIDTH
         nanoseconds = 0.4 + (0.04 if spills else 0.026) * points.entries
-    return nanoseconds * 1e-9 * points.dtype.itemsize / 4
+    return nanoseconds * costs.NANOSECOND * points.dtype.itemsize / 4
 
 
 def product_cost(points: Points, n_rows: float, n_weights: float) -> float:
     """Rough seconds for one column of a `product`."""
-    return n_rows * value_cost(points) + n_weights * 1.5e-10
+    return n_rows * value_cost(points) + n_weights * costs.WEIGHTED_VALUE
 
 
 def tasks(count: int, seconds_each: float, multiple: int, workers: Workers) -> list[slice]:
     """Split `count` items so that every thread gets a few tasks of a sensible length."""
-    shortest, longest = _TASK_SECONDS
+    shortest, longest = costs.SHORTEST_TASK, costs.LONGEST_TASK
     seconds = count * seconds_each
     each = 6 if seconds < 0.01 else 2  # on a short job, a thread that wakes late still gets some
     share = min(each * workers.count, int(seconds / shortest)) if workers.count > 1 else 1
@@ -81,7 +80,7 @@ class Columns:
         if uses_panels(points):
             self._packed = aligned_empty(self.stride * (points.rows.width + 1), points.dtype)
             nothing = np.empty((0, 0), points.dtype)
-            panels.panel_block(points.frame.formula, points.rows, ids, self._packed, nothing)
+            panels.panel_block(points.encoding.formula, points.rows, ids, self._packed, nothing)
             return
         self._own = np.zeros(self.stride, points.dtype)
         self._own[: self.count] = points.rows.own[ids]
@@ -91,11 +90,11 @@ class Columns:
 
     def fill(self, left: Points, rows: np.ndarray, out: np.ndarray) -> None:
         """Write K(left[rows], these points) into `out`, which is `stride` wide."""
-        formula = left.frame.formula
+        formula = left.encoding.formula
         if uses_panels(left):
             panels.panel_block(formula, left.rows, rows, self._packed, out)
             return
-        if left.frame.layout == Layout.INVERTED:
+        if left.encoding.storage == Storage.INVERTED:
             inverted.pair(formula.pairing, left.rows, rows, self._packed, out)
         else:
             with np.errstate(over="ignore", invalid="ignore"):
@@ -115,7 +114,7 @@ def fill_block(
     """`columns.fill`, shared among the threads."""
     step = panels.TILE_ROWS  # fixed, since BLAS rounds differently in other shapes
 
-    multiple = step if left.frame.layout == Layout.MATRIX else 16
+    multiple = step if left.encoding.storage == Storage.MATRIX else 16
 
     def run(task: slice) -> None:
         for part in spans(task.stop - task.start, step):
@@ -150,11 +149,11 @@ def product(
         room = aligned_empty((panels.TILE_ROWS + left.rows.width + 1) * width, dtype)
         tile, panel = room[: panels.TILE_ROWS * width], room[panels.TILE_ROWS * width :]
         operands = left.rows, rows, right.rows, columns[task]
-        panels.panel_product(left.frame.formula, *operands, mine, panel, tile, out, task.start)
+        panels.panel_product(left.encoding.formula, *operands, mine, panel, tile, out, task.start)
 
     def by_tiles(task: slice) -> None:
         mine = weights._replace(cursors=np.empty_like(weights.cursors))
-        height, breadth = (64, 4096) if left.frame.layout == Layout.INVERTED else (1024, step)
+        height, breadth = (64, 4096) if left.encoding.storage == Storage.INVERTED else (1024, step)
         for part in spans(task.stop - task.start, breadth):
             packed = Columns(right, columns[task][part])
             room = empty_block(min(height, len(rows)), packed.count, dtype)
@@ -167,7 +166,7 @@ def product(
 
     seconds_each = product_cost(left, len(rows), len(weights.values))
     # BLAS rounds differently in other shapes, so they depend on the job and not on the threads.
-    halves = len(columns) < 2048 and len(columns) * seconds_each > 2e-3
+    halves = len(columns) < 2048 and len(columns) * seconds_each > costs.USUAL_TASK
     step = padded(-(-len(columns) // (2 + 2 * (len(columns) > 1024))), dtype) if halves else 512
     if uses_panels(left):
         workers.map(by_panels, tasks(len(columns), seconds_each, width, workers))

@@ -26,7 +26,7 @@ class Formula(NamedTuple):
 class Curve(ABC):
     """A function of t = gamma * pairing + coef0. Of a distance, it must fall from 1 at t = 0."""
 
-    parameters: tuple[str, ...] = ("gamma",)  # those of gamma, coef0 and degree that it heeds
+    parameters: tuple[str, ...] = ("gamma",)  # those of gamma, coef0 and degree that it uses
     stretch = 1.0  # `vector` gets t times this, which is positive for a dot product
 
     @abstractmethod

@@ -1,7 +1,7 @@
 """exp(-t), the curve of the RBF and Laplacian kernels."""
 
 import math
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -15,6 +15,7 @@ _DOT = int(Pairing.DOT)
 class Decay(Curve):
     stretch = -1 / math.log(2)
 
+    @override
     def plain(self, t: np.ndarray, degree: int) -> np.ndarray:
         return np.exp(-t)
 
@@ -25,5 +26,6 @@ class Decay(Curve):
             t = where_greater(t, 0.0, 0.0, t)
         return exp2(t)
 
+    @override
     def symbolic(self, t: Any, degree: int) -> Any:
         return (t * -1).then("Exp")

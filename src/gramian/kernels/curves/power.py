@@ -1,6 +1,6 @@
 """The polynomial kernel's curve, and the linear kernel's."""
 
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from gramian.runtime.simd import filled
 class Power(Curve):
     parameters: tuple[str, ...] = ("degree", "gamma", "coef0")
 
+    @override
     def plain(self, t: np.ndarray, degree: int) -> np.ndarray:
         return t**degree
 
@@ -26,6 +27,7 @@ class Power(Curve):
             exponent >>= 1
         return result
 
+    @override
     def symbolic(self, t: Any, degree: int) -> Any:
         """By squaring, which is several times faster than Pow."""
         if degree < 2:
@@ -33,9 +35,11 @@ class Power(Curve):
         half = self.symbolic(t * t, degree // 2)
         return half * t if degree % 2 else half
 
+    @override
     def is_definite(self, coef0: float) -> bool:
         return coef0 >= 0
 
+    @override
     def rounding(self, size: np.ndarray, summing: float, degree: int) -> np.ndarray:
         return size**degree * (1 + degree * summing)
 

@@ -1,7 +1,7 @@
 """The sigmoid kernel's curve."""
 
 import math
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -15,6 +15,7 @@ _TWICE_LOG2_E = 2 / math.log(2)
 class Tanh(Curve):
     parameters = ("gamma", "coef0")
 
+    @override
     def plain(self, t: np.ndarray, degree: int) -> np.ndarray:
         return np.tanh(t)
 
@@ -24,8 +25,10 @@ class Tanh(Curve):
         decay = exp2(magnitude(t) * -_TWICE_LOG2_E)
         return where_greater(t, 0.0, 1.0 - decay, decay - 1.0) / (1.0 + decay)
 
+    @override
     def symbolic(self, t: Any, degree: int) -> Any:
         return t.then("Tanh")
 
+    @override
     def is_definite(self, coef0: float) -> bool:
         return False

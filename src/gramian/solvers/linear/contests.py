@@ -30,20 +30,22 @@ def contest_inverse(
     # Equal rows have equal probabilities, so they share their contests.
     p, X, rows = np.maximum(p[:, firsts], 1e-14), X[firsts], rows[: len(firsts)]
     leaders = p.argmax(axis=0)
-    bends = p * (p[leaders, rows] * np.bincount(sets, weights))
-    bends[leaders, rows] = 0
-    count = min(count, _MOST_CONTESTS, bends.size - 1)
-    closest = np.argpartition(-bends, count, axis=None)[:count]
-    closest = closest[np.argsort(-bends.flat[closest])]
-    count = min(count, 1 + int(np.sum(np.cumsum(bends.flat[closest]) < _ENOUGH * bends.sum())))
+    curvatures = p * (p[leaders, rows] * np.bincount(sets, weights))
+    curvatures[leaders, rows] = 0
+    count = min(count, _MOST_CONTESTS, curvatures.size - 1)
+    closest = np.argpartition(-curvatures, count, axis=None)[:count]
+    closest = closest[np.argsort(-curvatures.flat[closest])]
+    count = min(
+        count, 1 + int(np.sum(np.cumsum(curvatures.flat[closest]) < _ENOUGH * curvatures.sum()))
+    )
     rivals, held = np.divmod(closest[:count], len(rows))
 
-    lines = X[held].multiply(np.sqrt(bends[rivals, held])[:, None]).tocsr()
+    lines = X[held].multiply(np.sqrt(curvatures[rivals, held])[:, None]).tocsr()
     U = _in_class(lines, rivals, len(p)) - _in_class(lines, leaders[held], len(p))
-    bends[rivals, held] *= 1e-7  # what is left keeps the subtraction below from cancelling
-    bends[leaders, rows] = bends.sum(axis=0)
+    curvatures[rivals, held] *= 1e-7  # what is left keeps the subtraction below from cancelling
+    curvatures[leaders, rows] = curvatures.sum(axis=0)
     # As in `diagonal_inverse`, correlation leaves most directions little of the spread.
-    scales = 1 / ((X.power(2).T @ bends.T).T.ravel() / 10 + objective.ridge)
+    scales = 1 / ((X.power(2).T @ curvatures.T).T.ravel() / 10 + objective.ridge)
     V = sparse.csr_array((U.data * scales[U.indices], U.indices, U.indptr), U.shape)
     middle = (V @ U.T).toarray(order="F")
     middle[np.diag_indices(count)] += 1

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg
 
+from gramian.runtime import costs
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import spans
 from gramian.solvers.linear.contests import contest_inverse
@@ -19,7 +20,7 @@ from gramian.solvers.linear.design import Design, dense_square_cost, whole_vecto
 from gramian.solvers.linear.objective import Objective, Point, keeps_residuals
 
 Inverse = Callable[[np.ndarray], np.ndarray]
-_FREE = 3e-4  # seconds; a Hessian this cheap is computed exactly at every step
+_FREE = costs.NEWTON_STEP  # a Hessian this cheap is computed exactly at every step
 _STEPS_AHEAD = 100  # about as many follow a Hessian that leaves out blocks
 _ROWS_PER_UNKNOWN = 8  # the fewest that a sampled Hessian may use
 
@@ -28,7 +29,7 @@ class TooRoughError(Exception):
     """float32 cannot resolve this Hessian."""
 
 
-def _bends(objective: Objective, point: Point, part: slice) -> np.ndarray:
+def _curvatures(objective: Objective, point: Point, part: slice) -> np.ndarray:
     """v p (1 - p), as outputs x padded rows."""
     sizes, own = (
         np.abs(point.residuals(part)),
@@ -39,8 +40,8 @@ def _bends(objective: Objective, point: Point, part: slice) -> np.ndarray:
     return np.maximum(sizes * (1 - sizes / weights), weights * 1e-14 * (own > 0))
 
 
-def _all_bends(objective: Objective, point: Point) -> np.ndarray:
-    return np.hstack([_bends(objective, point, part) for part in objective.design.parts])
+def _all_curvatures(objective: Objective, point: Point) -> np.ndarray:
+    return np.hstack([_curvatures(objective, point, part) for part in objective.design.parts])
 
 
 def _sum_to_zero(step: np.ndarray) -> np.ndarray:
@@ -52,7 +53,7 @@ def diagonal_inverse(objective: Objective, point: Point, n_rows: int = 0) -> Inv
     design = objective.design
 
     def moments(part: slice) -> np.ndarray:
-        own = _bends(objective, point, part)
+        own = _curvatures(objective, point, part)
         return np.array([design.pull_back(own, part), design.pull_back(own, part, True)], float)
 
     first, second = reduce(np.add, design.each_part(moments, objective.cost))
@@ -60,8 +61,8 @@ def diagonal_inverse(objective: Objective, point: Point, n_rows: int = 0) -> Inv
     means = first / total[:, None]
     spread = np.maximum(second - means * first, 1e-6 * second)
     # Correlation gathers most of the spread into a few directions, and leaves little to the rest.
-    bend = spread / 10 + objective.ridge
-    scales = np.divide(1, bend, out=np.zeros_like(bend), where=bend > 0)
+    curvature = spread / 10 + objective.ridge
+    scales = np.divide(1, curvature, out=np.zeros_like(curvature), where=curvature > 0)
     scales /= max(1.0, np.mean(scales * (spread + objective.ridge)))
     scales[:, -1], means[:, -1] = 1 / total, 0
 
@@ -74,11 +75,11 @@ def diagonal_inverse(objective: Objective, point: Point, n_rows: int = 0) -> Inv
     return apply
 
 
-def _sample(design: Design, bends: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+def _sample(design: Design, curvatures: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """At most about `count` rows, drawn by their effect, and the factors that unbias sums."""
     if count >= design.n_rows:
         return np.arange(design.n_rows), np.ones(design.n_rows)
-    chances = bends[: design.n_rows] * design.leverages
+    chances = curvatures[: design.n_rows] * design.leverages
     chances *= count / chances.sum()
     certain = chances >= 1
     # What the certain rows cannot use goes to the others.
@@ -93,7 +94,9 @@ def _summed(
     objective: Objective, term: Callable[[slice], np.ndarray], count: int, size: int, cost: float
 ) -> np.ndarray:
     """The sum of size x size terms over runs of `count` rows, a few runs at a time."""
-    runs = max(2 if cost > 1e-3 else 1, -(-count // max(2 * size, (1 << 20) // size)))
+    runs = max(
+        2 if cost > costs.USUAL_TASK / 2 else 1, -(-count // max(2 * size, (1 << 20) // size))
+    )
     parts = spans(count, -(-count // runs))
     waves = (objective.design.map(term, parts[wave], cost) for wave in spans(len(parts), 4))
     terms = (each for wave in waves for each in wave)
@@ -103,10 +106,10 @@ def _summed(
     return total
 
 
-def _block(objective: Objective, bends: np.ndarray, n_rows: int) -> np.ndarray:
+def _block(objective: Objective, curvatures: np.ndarray, n_rows: int) -> np.ndarray:
     design = objective.design
-    rows, factors = _sample(design, bends, n_rows)
-    weights = bends[rows] * factors
+    rows, factors = _sample(design, curvatures, n_rows)
+    weights = curvatures[rows] * factors
 
     def term(part: slice) -> np.ndarray:
         return design.squares(rows[part], weights[part], objective.dtype)
@@ -147,7 +150,7 @@ def _through(factors: list[np.ndarray]) -> Inverse:
 
 def shared_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
     """Gives every class the mean of their blocks. For one output, this is Newton's method."""
-    means = [_bends(objective, point, part).mean(axis=0) for part in objective.design.parts]
+    means = [_curvatures(objective, point, part).mean(axis=0) for part in objective.design.parts]
     block = _block(objective, np.concatenate(means), n_rows)
     factor = _factor(objective, block)
     if objective.outputs == 1:
@@ -162,21 +165,21 @@ def shared_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
 def classwise_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
     """Leaves out the blocks between classes."""
 
-    def factor(bends: np.ndarray) -> np.ndarray:
-        return _factor(objective, _block(objective, bends, n_rows))
+    def factor(curvatures: np.ndarray) -> np.ndarray:
+        return _factor(objective, _block(objective, curvatures, n_rows))
 
-    return _through(objective.design.workers.map(factor, list(_all_bends(objective, point))))
+    return _through(objective.design.workers.map(factor, list(_all_curvatures(objective, point))))
 
 
 def full_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
     design, k, width = objective.design, objective.outputs, objective.design.width
-    bends = _all_bends(objective, point)[:, : design.n_rows]
-    rows, factors = _sample(design, bends.sum(axis=0), n_rows)
+    curvatures = _all_curvatures(objective, point)[:, : design.n_rows]
+    rows, factors = _sample(design, curvatures.sum(axis=0), n_rows)
     weights = objective.weights[rows]
     p = np.hstack([point.residuals(part) for part in design.parts])[:, rows].T / weights[:, None]
     p[np.arange(len(rows)), objective.labels[rows]] += 1
     roots = ((p + 1e-12) * np.sqrt(weights * factors)[:, None]).astype(objective.dtype)
-    own_bends = (bends[:, rows] * factors).T.astype(objective.dtype)
+    own_curvatures = (curvatures[:, rows] * factors).T.astype(objective.dtype)
     each = np.arange(k)
 
     def term(part: slice) -> np.ndarray:
@@ -185,7 +188,7 @@ def full_inverse(objective: Objective, point: Point, n_rows: int) -> Inverse:
         H = V.T @ V
         np.negative(H, out=H)
         # Where p is near 1, p - p^2 would cancel, so a class's own block is computed apart.
-        np.einsum("ik,ij->ikj", own_bends[part], X, out=V.reshape(len(X), k, width))
+        np.einsum("ik,ij->ikj", own_curvatures[part], X, out=V.reshape(len(X), k, width))
         H.reshape(k, width, k, width)[each, :, each] = (V.T @ X).reshape(k, width, width)
         return H
 
@@ -209,7 +212,8 @@ class Method(NamedTuple):
 
 
 def _step_cost(objective: Objective) -> float:
-    return objective.cost + 2e-4 + objective.outputs * objective.design.width * 4e-8
+    unknowns = objective.outputs * objective.design.width
+    return objective.cost + costs.QUASI_NEWTON_STEP + unknowns * costs.QUASI_NEWTON_UNKNOWN
 
 
 def _methods(objective: Objective) -> list[Method]:
@@ -221,8 +225,13 @@ def _methods(objective: Objective) -> list[Method]:
 
     def offer(build: Callable[..., Inverse], count: int, size: int, row: float, rows: int) -> None:
         if 8 * (count + 4) * size**2 <= 2 * working_memory():
-            fixed = count * (1e-4 + design.n_rows * 2e-8 + size**2 * (3e-9 + size * 7e-12))
-            entry = 1.5e-10 * k if build is shared_inverse else 1e-9
+            factorising = size**2 * (costs.WRITTEN_VALUE + size * costs.HESSIAN_FLOP)
+            fixed = count * (costs.ROUND + design.n_rows * costs.HESSIAN_SAMPLED_ROW + factorising)
+            entry = (
+                costs.WEIGHTED_VALUE * k
+                if build is shared_inverse
+                else costs.TRIANGULAR_SOLVE_ENTRY
+            )
             use = count * size**2 * entry * text_like
             methods.append(Method(build, fixed, count * row, min(design.n_rows, rows), use))
 
@@ -233,7 +242,7 @@ def _methods(objective: Objective) -> list[Method]:
         methods.pop()
     if text_like and objective.ridge and keeps_residuals(design.n_rows, k):
         step = _step_cost(objective)
-        methods.append(Method(contest_inverse, 4 * step, 3e-5, 400, 0.8 * step))
+        methods.append(Method(contest_inverse, 4 * step, costs.CONTEST, 400, 0.8 * step))
     if k > 1 and keeps_residuals(design.n_rows, k):
         # Whole classes share threads better than the parts of a gradient do.
         offer(classwise_inverse, k, design.width, design.square_cost / 2, max(rows // 3, 500))

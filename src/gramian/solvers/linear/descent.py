@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.runtime import costs
 from gramian.runtime.jit import compiled, inlined_sum, raw
 from gramian.solvers.linear.curvature import Curvature, TooRoughError, diagonal_inverse
 from gramian.solvers.linear.objective import Objective, Point
 
-_MEMORY = 8, 30  # the fewest and most past steps; more are kept where gradients are dearer
+_MEMORY = 8, 30  # the fewest and most past steps; more are kept where gradients cost more
 _LONG = 20_000  # unknowns
 _STRETCH = 1.35  # the loss flattens ahead of a step, so the quadratic model's is a little short
 _ROUGH_GAP = 1e-7  # float32 is trusted no nearer to the minimum than this
@@ -163,7 +164,7 @@ class QuasiNewton(Search):
         super().__init__(objective, tol)
         self._curvature = Curvature(objective)
         size = objective.outputs * objective.design.width
-        slots = int(np.clip(objective.cost / (size * 4e-9), *_MEMORY))
+        slots = int(np.clip(objective.cost / (size * costs.VECTOR_ENTRY), *_MEMORY))
         # Past steps only guide the next, and reading long ones costs more than a gradient.
         dtype: Any = objective.dtype if size > _LONG else np.float64
         self._steps, self._changes = np.empty((2, slots, size), dtype)
@@ -205,9 +206,9 @@ class QuasiNewton(Search):
 
     def learn(self, before: Point, after: Point, length: float) -> None:
         step, change = (after.W - before.W).ravel(), (after.gradient - before.gradient).ravel()
-        if (bend := step @ change) > 1e-300:
+        if (curvature := step @ change) > 1e-300:
             slot = self._count % len(self._scales)
-            self._steps[slot], self._changes[slot], self._scales[slot] = step, change, 1 / bend
+            self._steps[slot], self._changes[slot], self._scales[slot] = step, change, 1 / curvature
             self._count += 1
         self._moved = True
 

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from gramian.kernels.gram import read_only
 from gramian.kernels.kernel import Matrix, chunks, dense_rows
+from gramian.runtime import costs
 from gramian.runtime.simd import NARROW_BYTES, aligned_empty
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.kmeans import distinct_rows
@@ -23,7 +24,6 @@ from gramian.solvers.linear.sparse_loops import Entries
 ROW_MULTIPLE = NARROW_BYTES // 4
 MANY_OUTPUTS = 1000  # with so many, the scores of all the rows are never held at once
 _SMALL = 50_000  # entries; so few stay dense and in float64
-_WORTH_THREADS = 3e-4  # seconds
 _FEW_OUTPUTS, _CACHE_BYTES = 8, 1 << 20
 
 
@@ -33,7 +33,7 @@ def whole_vectors(count: int) -> int:
 
 def dense_square_cost(width: int) -> float:
     """Rough seconds to add x x' for one row."""
-    return width * (1.5e-9 + width * 1.6e-11)
+    return width * (costs.OUTER_PRODUCT_ENTRY + width * costs.OUTER_PRODUCT_FLOP)
 
 
 class Design(ABC):
@@ -55,13 +55,13 @@ class Design(ABC):
         if outputs >= MANY_OUTPUTS:
             most_rows = min(most_rows, max(64, (1 << 22) // outputs))
         count = -(-self.n_rows // int(most_rows))
-        if self.n_rows * self.row_cost > _WORTH_THREADS:
+        if self.n_rows * self.row_cost > costs.WORTH_THREADS:
             count += count % 2
         self.parts = spans(self.n_rows, whole_vectors(-(-self.n_rows // count)))
 
     def map(self, function: Callable[[Any], Any], items: Sequence[Any], cost: float) -> list[Any]:
         """On threads, if that repays waking them."""
-        if cost > _WORTH_THREADS:
+        if cost > costs.WORTH_THREADS:
             return self.workers.map(function, items)
         return [function(item) for item in items]
 
@@ -104,7 +104,8 @@ class DenseDesign(Design):
     def __init__(self, X: np.ndarray, weights: np.ndarray, outputs: int, workers: Workers) -> None:
         super().__init__(X.shape, workers)
         self._X, self.width = X, X.shape[1] + 1
-        self.row_cost = 1e-8 + outputs * 2e-9 + self.width * (3e-10 + outputs * 7e-11)
+        an_entry = costs.DENSE_ENTRY + outputs * costs.DENSE_PRODUCT
+        self.row_cost = costs.DENSE_ROW + outputs * costs.DENSE_OUTPUT + self.width * an_entry
         self.square_cost = dense_square_cost(self.width)
         self._split(max(256, 4 * outputs, (1 << 19) // (self.width + 2 * outputs)), outputs)
         # Any point amid the rows will do, since the intercept is free.
@@ -126,7 +127,7 @@ class DenseDesign(Design):
                 block = self._move(part, self._stored[part])
             return max(float(block.max()), -float(block.min()))
 
-        largest = max(self.map(fill, self.parts, self._X.size * 1e-9))
+        largest = max(self.map(fill, self.parts, self._X.size * costs.CENTRED_ENTRY))
         if self.quick_dtype == np.float64:
             check_size(largest)
         return largest < 1e12 or self.quick_dtype == np.float64
@@ -192,10 +193,12 @@ class SparseDesign(Design):
         self.density = each / self.width
         self._in_fours = outputs <= _FEW_OUTPUTS and self.width * NARROW_BYTES > _CACHE_BYTES
         self.quick_dtype = np.float32 if outputs > 1 and largest < 1e12 else np.float64
-        self.row_cost = 2e-8 + outputs * 4e-9 + each * (1.5e-9 + outputs * 1e-10)
-        self.square_cost = min(each * (4e-9 + each * 7e-10), dense_square_cost(self.width))
+        an_entry = costs.SPARSE_ENTRY + outputs * costs.SPARSE_PRODUCT
+        self.row_cost = costs.SPARSE_ROW + outputs * costs.SPARSE_OUTPUT + each * an_entry
+        by_pairs = each * (costs.SPARSE_OUTER_ENTRY + each * costs.SPARSE_OUTER_PAIR)
+        self.square_cost = min(by_pairs, dense_square_cost(self.width))
         # Each part makes a gradient of its own, which must be a small share of its work.
-        self._split(max(64, 2e-3 / self.row_cost, 8 * self.width / (each + 1)), outputs)
+        self._split(max(64, costs.USUAL_TASK / self.row_cost, 8 * self.width / (each + 1)), outputs)
 
     @cached_property
     def matrix(self) -> sparse.csr_array:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gramian.kernels.gram import StoredGram
+from gramian.kernels.cpu.gram import StoredGram
 from gramian.kernels.kernel import Matrix, chunks
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear import neuron

@@ -14,7 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import linalg
 
-from gramian.kernels.gram import ComputedGram
+from gramian.kernels.cpu.computed import ComputedGram
+from gramian.runtime import costs
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import spans
 from gramian.solvers.linalg.factors import BLOCK, Cholesky
@@ -23,7 +24,6 @@ from gramian.solvers.low_rank.passes import Basis, loss_sums, normal_matrix
 from gramian.solvers.lssvm.system import TOLERANCE
 
 BYTES_AN_ENTRY = 24  # of an m x m matrix: K and the normal matrix in float64, and a partial sum
-_FLOP_SECONDS = 1.2e-11  # in float32, on one core
 LARGEST_SCALE = 0.04  # a mean squared loss beyond this, an output, allows no larger error
 _SAMPLED_A_CLASS = 30  # rows, however rare the class is
 _MEMORY = 30  # past steps
@@ -67,8 +67,8 @@ class LowRankProblem:
         self._K = gram.exact().block(everything, everything)
         dtype = np.float32 if self._single_will_do(gram) else np.float64
         means = self._K.mean(axis=0).astype(dtype).astype(np.float64)
-        self._basis = Basis(gram.frame, centres, means, dtype)
-        self._roughness = float(np.median(gram.roughness) ** 2)
+        self._basis = Basis(gram.encoding, centres, means, dtype)
+        self._rounding_error = float(np.median(gram.rounding_error) ** 2)
         self._value_cost = gram.value_cost * np.dtype(dtype).itemsize / gram.dtype.itemsize
 
     def _single_will_do(self, gram: ComputedGram) -> bool:
@@ -79,7 +79,7 @@ class LowRankProblem:
         if gram.dtype != np.float32:
             return False
         size, total = len(gram), self._weights.sum()
-        rounding = np.mean(gram.roughness**2) * np.std(self._K[:: size // 64 + 1]) * total
+        rounding = np.mean(gram.rounding_error**2) * np.std(self._K[:: size // 64 + 1]) * total
         rounding *= math.sqrt(size) / 100
         needed = min(math.sqrt(rounding * size / total), rounding * self._C) / 10
         shifted = self._K.astype(np.float32)
@@ -93,7 +93,7 @@ class LowRankProblem:
 
     def _cheapest_sample(self) -> int:
         n_rows, size = np.count_nonzero(self._weights), len(self._K)
-        flop = _FLOP_SECONDS * np.dtype(self._basis.dtype).itemsize / 4
+        flop = costs.FLOAT32_FLOP * np.dtype(self._basis.dtype).itemsize / 4
         a_value = self._value_cost + flop * (40 + 4 * self._targets.shape[1])
 
         def cost(count: int) -> float:
@@ -219,7 +219,7 @@ class LowRankProblem:
     def _is_rough(self, coef: np.ndarray) -> bool:
         """Whether float32 kernel values would show in the scores."""
         allowed = TOLERANCE if self._loss.is_quadratic else 10 * TOLERANCE
-        return bool(self._roughness * np.linalg.norm(coef[:-1], axis=0).max() > allowed)
+        return bool(self._rounding_error * np.linalg.norm(coef[:-1], axis=0).max() > allowed)
 
     def solve(self, tol: float, max_steps: int, rng: np.random.Generator) -> LowRankFit:
         count, quadratic = self._cheapest_sample(), self._loss.is_quadratic
@@ -243,7 +243,7 @@ class LowRankProblem:
                 break
             elif quadratic and sample is self._weights:  # only rounding can be slowing it
                 self._basis = replace(self._basis, dtype=np.float64)
-            else:  # the sample has missed rows that matter, or the loss now bends otherwise
+            else:  # the sample has missed rows that matter, or the loss's curvature has changed
                 count *= 8 if quadratic else 2
             self._precondition(point.coef, sample := self._sample(count, rng))
         total, (weights, bias) = self._weights.sum(), np.split(point.coef, [-1])

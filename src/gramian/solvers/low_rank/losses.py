@@ -19,7 +19,7 @@ class SquaredLoss:
     def slopes(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return np.asarray(scores - targets)
 
-    def bends(self, scores: np.ndarray) -> np.ndarray:
+    def curvatures(self, scores: np.ndarray) -> np.ndarray:
         """Each row's second derivative, as one number for all the outputs."""
         return np.ones(len(scores))
 
@@ -42,7 +42,7 @@ class LogisticLoss:
     def slopes(self, scores: np.ndarray, targets: np.ndarray) -> np.ndarray:
         return np.asarray(self._chances(scores) - targets)
 
-    def bends(self, scores: np.ndarray) -> np.ndarray:
+    def curvatures(self, scores: np.ndarray) -> np.ndarray:
         chances = self._chances(scores)
         return np.asarray(np.maximum((chances * (1 - chances)).mean(axis=1), 1e-6))
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gramian.kernels.cpu import tiles
-from gramian.kernels.cpu.points import Frame, encode
+from gramian.kernels.cpu.points import Encoding, encode
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.blocks import total_over
 from gramian.runtime.threads import Workers, spans
@@ -25,7 +25,7 @@ class Basis:
     Coefficients are features x outputs.
     """
 
-    frame: Frame
+    encoding: Encoding
     centres: Matrix
     means: np.ndarray
     dtype: Any
@@ -36,7 +36,7 @@ class Basis:
     @cached_property
     def _columns(self) -> tiles.Columns:
         with Workers(1) as workers:
-            points = encode(self.frame, self.centres, self.dtype, workers)
+            points = encode(self.encoding, self.centres, self.dtype, workers)
         return tiles.Columns(points, np.arange(len(points)))
 
     @property
@@ -46,7 +46,7 @@ class Basis:
 
     def tiles(self, X: Matrix, workers: Workers) -> Iterator[tuple[slice, np.ndarray]]:
         """Runs of rows, and their kernel values with the centres. Each overwrites the last."""
-        points = encode(self.frame, X, self.dtype, workers)
+        points = encode(self.encoding, X, self.dtype, workers)
         room = tiles.empty_block(min(self.tile_rows, len(points)), len(self.means), points.dtype)
         for run in spans(len(points), self.tile_rows):
             workers.check()
@@ -102,7 +102,7 @@ def loss_sums(
 def normal_matrix(
     basis: Basis, loss: Loss, coef: np.ndarray, X: Matrix, weights: np.ndarray, *, workers: Workers
 ) -> tuple[np.ndarray]:
-    """The lower triangle of the features' products, each row by its weight and the loss's bend."""
+    """The lower triangle of the features' products, each row by its weight and curvature."""
     width, score = len(basis.means) + 1, basis.scorer(coef)
     matrix, room = np.zeros((width, width)), np.empty((_SLAB_ROWS, width), basis.dtype)
     means = basis.means.astype(basis.dtype)
@@ -112,11 +112,11 @@ def normal_matrix(
 
         def fill(part: slice) -> None:
             for tile, K in basis.tiles(block[part], workers):
-                bent, lines = w[part][tile], slab[part][tile]
-                bent = bent if loss.is_quadratic else bent * loss.bends(score(K))
+                factors, lines = w[part][tile], slab[part][tile]
+                factors = factors if loss.is_quadratic else factors * loss.curvatures(score(K))
                 np.subtract(K, means, out=lines[:, :-1])
                 lines[:, -1] = 1
-                lines *= np.sqrt(bent).astype(K.dtype)[:, None]
+                lines *= np.sqrt(factors).astype(K.dtype)[:, None]
 
         def multiply(band: slice) -> None:
             part = slab[:, band]

@@ -102,7 +102,7 @@ class DualFactored(Factored):
         if not self.single:
             return super().error(solution, targets)
         gram, rows, (coef, bias, *_) = self._system.gram, self._system.rows, solution
-        roughest = np.argpartition(gram.roughness[rows], -8)[-8:]
+        roughest = np.argpartition(gram.rounding_error[rows], -8)[-8:]
         probes = np.union1d(np.linspace(0, len(rows) - 1, _PROBES).astype(np.int64), roughest)
         fitted = coef @ gram.exact().block(rows, rows[probes]) + bias[:, None]
         return np.abs(fitted + (coef * self._ridge - targets)[:, probes]).max(axis=1)
@@ -131,7 +131,7 @@ class DualSystem(System):
         if gram.dtype != np.float32 or len(self.rows) <= _SINGLE_ROWS or not gram.is_definite:
             return False
         # Independent roundings have a norm of about sqrt(n) times their size.
-        rounding = np.sqrt(len(ridge)) * np.mean(gram.roughness[self.rows] ** 2)
+        rounding = np.sqrt(len(ridge)) * np.mean(gram.rounding_error[self.rows] ** 2)
         return bool(rounding < ridge.min() and ridge.max() < 1e20)
 
     def factors(self, ridge: np.ndarray) -> Iterator[DualFactored]:
@@ -152,8 +152,10 @@ class DualSystem(System):
                 break
             del factored  # before the next one takes its memory
         # Rounding in the kernel values themselves is an error that no residual shows.
-        roughness = self.gram.exact().roughness[self.rows]
-        unseen = np.median(roughness) * np.linalg.norm(solution.coef * roughness, axis=1) / 4
+        rounding_error = self.gram.exact().rounding_error[self.rows]
+        unseen = (
+            np.median(rounding_error) * np.linalg.norm(solution.coef * rounding_error, axis=1) / 4
+        )
         gap = max(solution.gap, float((unseen / spread(targets)).max()))
         return Solution(solution.coef, solution.bias + middle, gap=gap, diagonal=diagonal)
 

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from gramian.kernels.kernel import Matrix
+from gramian.runtime import costs
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear.design import Design, design_for, whole_vectors
 from gramian.solvers.lssvm.system import Factored, MakeSystem, Solution, System, middle_of, spread
@@ -23,10 +24,15 @@ _MOST_PLANE_ENTRIES = 1 << 27
 def steps_worth_trying(X: Matrix, n_outputs: int) -> int:
     """As many as cost half a factorisation, or 0 if those are too few to be of use."""
     (small, large), dense = sorted(X.shape), isinstance(X, np.ndarray)
-    an_entry = large * 1.4e-11 if dense or X.shape[0] > X.shape[1] else 4e-9
-    direct = small**2 * (an_entry + small * 5e-12)
-    products = X.size * (2e-9 + n_outputs * 6e-11 if dense else 1.5e-9 + n_outputs * 3e-10)
-    step = 1e-4 + products + n_outputs * (X.shape[0] + min(X.shape[1], X.size / 4)) * 4e-9
+    by_blas = dense or X.shape[0] > X.shape[1]
+    a_value = large * costs.SCATTER_FLOP if by_blas else costs.SPARSE_SCATTER_VALUE
+    direct = small**2 * (a_value + small * costs.BLOCKED_CHOLESKY_FLOP)
+    if dense:
+        an_entry = costs.CG_DENSE_ENTRY + n_outputs * costs.CG_DENSE_PRODUCT
+    else:
+        an_entry = costs.SPARSE_ENTRY + n_outputs * costs.CG_SPARSE_PRODUCT
+    unknowns = n_outputs * (X.shape[0] + min(X.shape[1], X.size / 4))
+    step = costs.ROUND + X.size * an_entry + unknowns * costs.VECTOR_ENTRY
     steps = int(direct / step / 2)
     return steps if steps >= _FEWEST_STEPS and n_outputs * X.shape[1] < _MOST_PLANE_ENTRIES else 0
 
@@ -102,10 +108,10 @@ class IterativeSystem(System):
                 break
             last, size = size, np.vecdot(rest, pulled := rest * pull)
             direction = pulled + _ratios(size, last) * direction
-            bent = _scores(design, _planes(design, direction)) + direction * ridge
-            length = _ratios(size, np.vecdot(direction, bent))
+            image = _scores(design, _planes(design, direction)) + direction * ridge
+            length = _ratios(size, np.vecdot(direction, image))
             coef += length * direction
-            rest -= length * bent
+            rest -= length * image
         # The steps' own residuals drift from the true ones.
         W = _planes(design, coef)
         rest = wanted - _scores(design, W) - coef * ridge

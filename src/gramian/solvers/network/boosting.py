@@ -61,9 +61,9 @@ def _best_vote(
             weight, gain, square = weight + share, gain + share * rate, square + share * rate * rate
             drift += share * (emphasis[i] - influence) * (emphasis[i] - influence)
         gain /= weight
-        bend = (square / weight - gain * gain) / 2 - 2 * softness * scale * drift / weight
+        curvature = (square / weight - gain * gain) / 2 - 2 * softness * scale * drift / weight
         low, high = (vote, high) if gain > 0 else (low, vote)
-        last, ahead = vote, min(vote + gain / max(bend, 1e-12), _LARGEST_VOTE)
+        last, ahead = vote, min(vote + gain / max(curvature, 1e-12), _LARGEST_VOTE)
         vote = ahead if low < ahead < high or ahead == vote else (low + high) / 2
         if abs(vote - last) < 5e-4:
             break

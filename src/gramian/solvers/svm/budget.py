@@ -16,7 +16,7 @@ class Limits:
 
 
 @dataclass
-class Effort:
+class Budget:
     """One problem's account. `work` is in estimated seconds, so that choices are repeatable."""
 
     limits: Limits

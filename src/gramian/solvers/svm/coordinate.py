@@ -7,11 +7,13 @@ multipliers, whose multiplier is the bias.
 
 import numpy as np
 
-from gramian.kernels.cpu.linear import LinearGram, add_row, dot_row
+from gramian.kernels.cpu.features import add_row, dot_row
 from gramian.kernels.cpu.panels import Rows
+from gramian.kernels.gram import Gram
+from gramian.runtime import costs
 from gramian.runtime.jit import compiled, raw
-from gramian.solvers.svm.budget import Effort
-from gramian.solvers.svm.dual import Conditions, Dual, Variables, offsets
+from gramian.solvers.svm.budget import Budget
+from gramian.solvers.svm.dual import KKT, Dual, Variables, offsets
 
 
 @compiled
@@ -57,29 +59,32 @@ def _sweep(
     return kept, worst
 
 
-def ascend(
-    gram: LinearGram, dual: Dual, now: Conditions, target: float, effort: Effort, budget: float
-) -> None:
-    """Try to reach a gap of `target` within `budget` seconds of work. `gram` is in float64."""
-    sums, bias, excess = dual.group_sums(dual.beta), now.bias.copy(), np.zeros(dual.groups)
-    w, variables = gram.combination(dual.beta, dual.rows), dual.variables
+def ascend(gram: Gram, dual: Dual, kkt: KKT, target: float, budget: Budget, seconds: float) -> None:
+    """Try to reach a gap of `target` within so many `seconds` of work. `gram` is in float64."""
+    features = gram.features
+    assert features is not None
+    sums, bias, excess = dual.group_sums(dual.beta), kkt.bias.copy(), np.zeros(dual.groups)
+    w, variables = features.combination(dual.beta, dual.rows), dual.variables
     penalty, shuffler = 0.1 * gram.typical_value, np.random.default_rng(0)
-    order, slack, end = np.arange(dual.size), np.inf, effort.work + budget
-    review = float(now.gap[0]) / 20
-    while effort.work < end and not effort.exhausted():
+    order, slack, end = np.arange(dual.size), np.inf, budget.work + seconds
+    a_visit = costs.SWEEP_VARIABLE + costs.SWEEP_ENTRY * features.entries
+    review = float(kkt.gap[0]) / 20
+    while budget.work < end and not budget.exhausted():
         shuffler.shuffle(order)
         complete = len(order) == dual.size
         kept, worst = _sweep(
-            gram.points.rows, gram.diagonal, variables, order, w, bias, excess, penalty, slack
+            features.rows, gram.diagonal, variables, order, w, bias, excess, penalty, slack
         )
-        effort.work += 2e-5 + len(order) * (4e-8 + 2e-9 * gram.points.entries)
-        effort.steps += 1
+        budget.work += costs.SWEEP + len(order) * a_visit
+        budget.steps += 1
         bias += penalty * excess
         worst = max(worst, float(np.abs(excess).max()) * penalty)
         order, slack = order[:kept], worst
         if worst < target / 3 and complete:
             break
-        if worst < max(review, target / 3):  # see whether the variables set aside have woken
+        if worst < max(
+            review, target / 3
+        ):  # see whether the inactive variables now violate the conditions
             order, review = np.arange(dual.size), worst / 10
     dual.restore_sums(sums)
     dual.refresh(gram)

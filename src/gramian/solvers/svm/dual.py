@@ -1,4 +1,4 @@
-"""The dual problem that every support vector machine reduces to, and its optimality conditions.
+"""The dual problem that every support vector machine reduces to, and its KKT conditions.
 
     maximise  target.beta - epsilon |beta|_1 - beta' K beta / 2
     subject to  lower <= beta <= upper,  and a fixed sum of beta over each group of variables
@@ -75,7 +75,7 @@ class Dual:
         return np.maximum.reduceat(values, self.starts[:-1])
 
     def restore_sums(self, sums: np.ndarray) -> None:
-        """Bring beta within its bounds and to these group sums, waking few settled variables.
+        """Bring beta within its bounds and to these group sums, moving few inactive variables.
 
         The residuals are stale afterwards.
         """
@@ -150,7 +150,7 @@ def _measure(v: Variables, slopes: np.ndarray, free: np.ndarray, summary: np.nda
         summary[4 * group + 3] = total / count if count else middle
 
 
-class Conditions:
+class KKT:
     """How far a `Dual` is from optimal. Make a new one whenever the `Dual` changes.
 
     Each variable has a `gain`, a `loss` and may be `free`. Each group has a `top` gain, a `bottom`
@@ -169,6 +169,6 @@ class Conditions:
 
     @cached_property
     def violation(self) -> np.ndarray:
-        """How far each variable is on the wrong side of the bias; negative where it is settled."""
+        """How far each variable is on the wrong side of the bias; negative where it is inactive."""
         bias = self._dual.spread(self.bias)
         return np.maximum(self.gain - bias, bias - self.loss)

@@ -7,8 +7,9 @@ from functools import lru_cache
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.build import stored_if_cheaper
-from gramian.kernels.gram import Gram, read_only
+from gramian.kernels.cpu.gram import CpuGram
+from gramian.kernels.gram import read_only
+from gramian.runtime import costs
 from gramian.runtime.progress import Report
 from gramian.solvers.calibration import fit_sigmoids
 from gramian.solvers.svm.budget import Limits
@@ -16,7 +17,7 @@ from gramian.solvers.svm.decomposition import small_size
 from gramian.solvers.svm.problems import BinaryProblems, Machines, classify_along
 
 # Takes the operator, some problems, their numbers and a report; returns machines and scores.
-Fit = Callable[[Gram, BinaryProblems, np.ndarray, Report | None], tuple[Machines, np.ndarray]]
+Fit = Callable[[CpuGram, BinaryProblems, np.ndarray, Report | None], tuple[Machines, np.ndarray]]
 FOLDS = 5
 
 
@@ -104,11 +105,13 @@ def class_pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     return read_only(first), read_only(second)
 
 
-def _batches(gram: Gram, sizes: np.ndarray, live: np.ndarray) -> list[np.ndarray]:
+def _batches(gram: CpuGram, sizes: np.ndarray, live: np.ndarray) -> list[np.ndarray]:
     """Runs of problems: a large one alone, small ones together for a few hundredths of a second."""
     numbers, sizes = np.flatnonzero(live), sizes[live]
-    cost = sizes**2 * (gram.value_cost + 2e-9) / 4 + sizes * 3e-7
-    share = np.clip(cost.sum() / (2 * gram.workers.count), 4e-3, 0.04)
+    cost = sizes**2 * (gram.value_cost + costs.SMO_BLOCK_VALUE) / 4 + sizes * costs.SETUP_VARIABLE
+    share = np.clip(
+        cost.sum() / (2 * gram.workers.count), 2 * costs.USUAL_TASK, 20 * costs.USUAL_TASK
+    )
     alone = sizes > (small_size(gram) if gram.row_source else 0)
     slot = (np.cumsum(cost) - cost) // share
     return np.split(numbers, 1 + np.flatnonzero((slot[1:] != slot[:-1]) | alone[1:] | alone[:-1]))
@@ -137,7 +140,7 @@ class _Progress:
 
 
 def fit_all(
-    gram: Gram,
+    gram: CpuGram,
     coding: Coding,
     weights: np.ndarray,
     fit: Fit,
@@ -152,7 +155,7 @@ def fit_all(
     """
     sizes, live = coding.sizes.sum(axis=1), coding.sizes.min(axis=1) > 0
     stages = 1 if folds is None else 1 + FOLDS
-    gram = stored_if_cheaper(gram, np.tile(sizes[live], stages))
+    gram = gram.stored_if_cheaper(np.tile(sizes[live], stages))
     batches = _batches(gram, sizes, live)
     progress = _Progress(report, np.array([sizes[b].sum() for b in batches]) / sizes[live].sum())
 
@@ -184,7 +187,7 @@ def fit_all(
 
 
 def fit_along(
-    gram: Gram,
+    gram: CpuGram,
     coding: Coding,
     rows: np.ndarray,
     weights: np.ndarray,

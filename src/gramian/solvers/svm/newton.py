@@ -1,4 +1,4 @@
-"""Proximal Newton steps, for the ill-conditioned problems on which SMO crawls.
+"""Proximal Newton steps, for the ill-conditioned problems on which SMO stalls.
 
 The proximal point method maximises the dual less |beta - centre|^2 / (2 sigma), moves the centre
 there and raises sigma. Each such problem is, in the primal, a smoothed hinge loss over the
@@ -14,16 +14,18 @@ import numpy as np
 from scipy import linalg, optimize
 
 from gramian.kernels.gram import Gram
+from gramian.runtime import costs
 from gramian.runtime.memory import working_memory
-from gramian.solvers.svm.budget import Effort
-from gramian.solvers.svm.dual import Conditions, Dual
+from gramian.solvers.svm.budget import Budget
+from gramian.solvers.svm.dual import KKT, Dual
 
 _LARGEST_SYSTEM = 5000  # its factorisation takes under a second, and cannot be interrupted
 _USUAL_STEPS = 50
 
 
 def _step_cost(gram: Gram, size: int, n_free: int) -> float:
-    return 3e-4 + 5e-8 * size + gram.ridge_cost(n_free) + gram.product_cost(n_free, size)
+    overhead = costs.NEWTON_STEP + costs.NEWTON_VARIABLE * size
+    return overhead + gram.ridge_cost(n_free) + gram.product_cost(n_free, size)
 
 
 def _too_large(gram: Gram, n_free: int) -> bool:
@@ -45,17 +47,17 @@ def _prox(z: np.ndarray, lower: np.ndarray, upper: np.ndarray, shrink: float) ->
 
 
 class _Iterate:
-    def __init__(self, gram: Gram, dual: Dual, now: Conditions) -> None:
+    def __init__(self, gram: Gram, dual: Dual, kkt: KKT) -> None:
         self.gram, self.dual = gram, dual
         self.centre, self.a, self.residual = (
             dual.beta.copy(),
             dual.beta.copy(),
             dual.residual.copy(),
         )
-        self.bias, self.sums = now.bias.copy(), dual.group_sums(dual.beta)
+        self.bias, self.sums = kkt.bias.copy(), dual.group_sums(dual.beta)
         sizes = np.abs(dual.beta[dual.beta != 0])
         reach = float(np.median(sizes)) if len(sizes) else float(np.median(dual.upper - dual.lower))
-        self.sigma = reach / float(now.gap[0])
+        self.sigma = reach / float(kkt.gap[0])
         if not len(sizes):
             self.sigma = min(self.sigma, 1 / gram.typical_value)
         self.look()
@@ -96,7 +98,7 @@ class _Iterate:
         """Move; return how far the scores were told to go, and whether the step was exact."""
         dual, (change, K_change, shift) = self.dual, self.direction()
         scores, shrink = K_change + dual.spread(shift), self.sigma * dual.epsilon
-        # Only variables that differ at the two ends of the line bend the objective along it.
+        # Only variables that differ at the two ends of the line add curvature along it.
         end = _prox(self.z - self.sigma * scores, dual.lower, dual.upper, shrink)
         live = np.flatnonzero(end != self.beta)
         z, q, beta = self.z[live], scores[live], self.beta[live]
@@ -136,28 +138,26 @@ def _offer(gram: Gram, dual: Dual, beta: np.ndarray, sums: np.ndarray) -> None:
     trial.beta[:] = beta
     trial.restore_sums(sums)
     trial.refresh(gram)
-    closer = Conditions(trial).gap[0] < Conditions(dual).gap[0] / 2
+    closer = KKT(trial).gap[0] < KKT(dual).gap[0] / 2
     gain, best = trial.objective()[0], dual.objective()[0]
     if gain > best - closer * 1e-6 * abs(best):
         dual.beta[:], dual.residual[:] = trial.beta, trial.residual
 
 
-def polish(
-    gram: Gram, dual: Dual, now: Conditions, target: float, effort: Effort, budget: float
-) -> bool:
-    """Try to reach a gap of `target` within `budget` seconds of work. `gram` is in float64.
+def polish(gram: Gram, dual: Dual, kkt: KKT, target: float, budget: Budget, seconds: float) -> bool:
+    """Try to reach a gap of `target` within so many `seconds` of work. `gram` is in float64.
 
     Returns False if the steps went astray, as they do where rounding swamps the problem.
     """
-    point, end = _Iterate(gram, dual, now), effort.work + budget
+    point, end = _Iterate(gram, dual, kkt), budget.work + seconds
     largest_sigma = 1e12 / gram.typical_value  # beyond it the ridge is lost in K's rounding
     best, steps_here, centres, astray = dual.beta, 0, 0, False
-    while effort.work < end and not astray and not effort.exhausted():
+    while budget.work < end and not astray and not budget.exhausted():
         n_free = int(np.count_nonzero(point.free))
         if _too_large(gram, n_free):
             break
-        effort.work += _step_cost(gram, dual.size, n_free)
-        effort.steps += 1
+        budget.work += _step_cost(gram, dual.size, n_free)
+        budget.steps += 1
         try:
             distance, exact = point.step()
         except linalg.LinAlgError:

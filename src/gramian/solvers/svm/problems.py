@@ -6,11 +6,10 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 from scipy import sparse
 
-from gramian.kernels.build import stored_if_cheaper
-from gramian.kernels.gram import Gram
+from gramian.kernels.cpu.gram import CpuGram
 from gramian.runtime.progress import Report
 from gramian.solvers.svm.budget import Limits
-from gramian.solvers.svm.dual import Conditions, Dual
+from gramian.solvers.svm.dual import KKT, Dual
 from gramian.solvers.svm.solve import Outcome, Status, solve
 
 # Coefficients beyond this, in units of the kernel's values, are lost in float64's rounding.
@@ -40,7 +39,7 @@ class Machines:
 
 
 def _machines(
-    gram: Gram, dual: Dual, outcome: Outcome, bias: np.ndarray, unit: np.ndarray | None = None
+    gram: CpuGram, dual: Dual, outcome: Outcome, bias: np.ndarray, unit: np.ndarray | None = None
 ) -> Machines:
     """Read the machines off a solved dual, each with its scores divided by `unit`."""
     unit = np.ones(len(bias)) if unit is None else unit
@@ -57,12 +56,12 @@ def _machines(
     return Machines(coef, bias / unit, margin, outcome.gap, outcome.steps, outcome.status, single)
 
 
-def _reach(gram: Gram, dual: Dual) -> np.ndarray:
+def _reach(gram: CpuGram, dual: Dual) -> np.ndarray:
     """The most that one ordinary row can add to a score."""
     return np.maximum(dual.maxima(dual.upper - dual.lower) * gram.typical_value, 1e-300)
 
 
-def _begin(gram: Gram, dual: Dual, sums: np.ndarray, start: np.ndarray) -> None:
+def _begin(gram: CpuGram, dual: Dual, sums: np.ndarray, start: np.ndarray) -> None:
     dual.beta[:] = start
     have = dual.group_sums(start)
     dual.beta *= dual.spread(np.divide(sums, have, out=np.ones(len(sums)), where=sums * have > 0))
@@ -83,7 +82,7 @@ def _fill(dual: Dual, sums: np.ndarray, priority: np.ndarray | None = None) -> N
         dual.beta[order] = np.sign(total) * np.clip(abs(total) - before, 0, capacity[order])
 
 
-def _fill_likely_first(gram: Gram, dual: Dual, sums: np.ndarray) -> None:
+def _fill_likely_first(gram: CpuGram, dual: Dual, sums: np.ndarray) -> None:
     """`_fill`, from the rows that a sample of an even solution scores worst."""
     priority = None
     if len(dual.starts) == 2 and dual.size >= 1000:
@@ -104,7 +103,7 @@ def _signed_dual(rows: np.ndarray, sides: np.ndarray, bounds: np.ndarray, groups
     return Dual(rows, signs, lower, upper, np.zeros(len(rows)), signs.copy(), edges, groups)
 
 
-def _bounds(gram: Gram, C: float, weights: np.ndarray, size: float = 1.0) -> np.ndarray:
+def _bounds(gram: CpuGram, C: float, weights: np.ndarray, size: float = 1.0) -> np.ndarray:
     if np.inf > C:
         return C * weights
     return np.where(weights > 0, _HARD_MARGIN * size / gram.typical_value, 0.0)
@@ -121,7 +120,7 @@ class BinaryProblems:
 
 
 def classify(
-    gram: Gram, problems: BinaryProblems, C: float, limits: Limits, report: Report | None = None
+    gram: CpuGram, problems: BinaryProblems, C: float, limits: Limits, report: Report | None = None
 ) -> tuple[Machines, np.ndarray]:
     """C-SVC. Also returns the score of every entry of `problems.rows` in its own problem."""
     dual = _signed_dual(problems.rows, problems.sides, _bounds(gram, C, problems.weights), 1)
@@ -131,13 +130,13 @@ def classify(
     return machines, dual.target - dual.residual + dual.spread(machines.bias)
 
 
-def _solve_classifier(gram: Gram, dual: Dual, limits: Limits, report: Report | None) -> Machines:
+def _solve_classifier(gram: CpuGram, dual: Dual, limits: Limits, report: Report | None) -> Machines:
     outcome = solve(gram, dual, lambda d, _: np.minimum(10 * _reach(gram, d), 1.0), limits, report)
     return _machines(gram, dual, outcome, outcome.bias)
 
 
 def classify_along(
-    gram: Gram, problems: BinaryProblems, Cs: Sequence[float], limits: Limits
+    gram: CpuGram, problems: BinaryProblems, Cs: Sequence[float], limits: Limits
 ) -> list[Machines]:
     """C-SVC for rising `Cs`. Wider bounds leave a solution feasible, so each starts the next."""
     dual, path = _signed_dual(problems.rows, problems.sides, problems.weights, 1), []
@@ -149,7 +148,7 @@ def classify_along(
 
 
 def classify_nu(
-    gram: Gram,
+    gram: CpuGram,
     problems: BinaryProblems,
     shares: np.ndarray,
     limits: Limits,
@@ -168,18 +167,18 @@ def classify_nu(
     def rho(part: Dual, bias: np.ndarray) -> np.ndarray:
         return np.maximum((bias[1::2] - bias[::2]) / 2, _SMALLEST_RHO * _reach(gram, part))
 
-    def vanished(part: Dual, now: Conditions) -> np.ndarray:
+    def vanished(part: Dual, kkt: KKT) -> np.ndarray:
         # In raw units, a dot product's true margin can be as small.
-        most = (now.bias[1::2] - now.bias[::2]) / 2 + now.gap
+        most = (kkt.bias[1::2] - kkt.bias[::2]) / 2 + kkt.gap
         return (most < _SMALLEST_RHO * _reach(gram, part)) & gram.is_bounded
 
-    def scale(part: Dual, now: Conditions) -> np.ndarray:
+    def scale(part: Dual, kkt: KKT) -> np.ndarray:
         # Far from the optimum rho can be anything; the gap then stands in for it.
-        unit = np.minimum(np.maximum(rho(part, now.bias), now.gap), 10 * _reach(gram, part))
-        return np.where(vanished(part, now), 2 * unit / limits.tol, unit)
+        unit = np.minimum(np.maximum(rho(part, kkt.bias), kkt.gap), 10 * _reach(gram, part))
+        return np.where(vanished(part, kkt), 2 * unit / limits.tol, unit)
 
     outcome = solve(gram, dual, scale, limits, report)
-    outcome.status[vanished(dual, Conditions(dual))] = Status.NO_MARGIN
+    outcome.status[vanished(dual, KKT(dual))] = Status.NO_MARGIN
     bias, unit = (outcome.bias[::2] + outcome.bias[1::2]) / 2, rho(dual, outcome.bias)
     sizes = problems.sides.sum(axis=1)
     scores = (np.repeat(bias, sizes) - dual.residual) / np.repeat(unit, sizes)
@@ -187,7 +186,7 @@ def classify_nu(
 
 
 def regress(
-    gram: Gram,
+    gram: CpuGram,
     y: np.ndarray,
     weights: np.ndarray,
     C: float,
@@ -202,7 +201,7 @@ def regress(
     """epsilon-SVR or, given `nu`, nu-SVR, on some rising `rows` of `gram` or on all."""
     n = len(y)
     if rows is None:
-        gram, rows = stored_if_cheaper(gram, np.array([n]), 0.5), np.arange(n)
+        gram, rows = gram.stored_if_cheaper(np.array([n]), 0.5), np.arange(n)
     centre = float(np.sort(y)[n // 2])
     target = y - centre
     spread = float(np.abs(target).mean()) or 1.0
@@ -222,8 +221,8 @@ def regress(
         else:
             _begin(gram, dual, sums, np.concatenate((np.maximum(start, 0), np.minimum(start, 0))))
 
-    def scale(part: Dual, now: Conditions) -> np.ndarray:
-        error = np.abs(part.residual[:n] - now.bias.mean()).mean()
+    def scale(part: Dual, kkt: KKT) -> np.ndarray:
+        error = np.abs(part.residual[:n] - kkt.bias.mean()).mean()
         return np.minimum(np.clip(3 * error, spread / 100, spread), _reach(gram, part))
 
     outcome = solve(gram, dual, scale, limits, report)
@@ -235,7 +234,7 @@ def regress(
 
 
 def enclose(
-    gram: Gram,
+    gram: CpuGram,
     weights: np.ndarray,
     nu: float,
     limits: Limits,
@@ -243,7 +242,7 @@ def enclose(
     report: Report | None = None,
 ) -> Machines:
     """The one-class SVM. Its margin is the distance from the origin to the boundary."""
-    gram = stored_if_cheaper(gram, np.array([len(weights)]), nu / 2)
+    gram = gram.stored_if_cheaper(np.array([len(weights)]), nu / 2)
     dual = _signed_dual(np.arange(len(weights)), np.array([[len(weights), 0]]), weights, 1)
     dual.target[:] = 0
     sums = np.array([nu * weights.sum()])
@@ -253,10 +252,10 @@ def enclose(
         _begin(gram, dual, sums, start)
     ordinary = min(weights.mean(), sums[0]) * gram.typical_value
 
-    def scale(_: Dual, now: Conditions) -> np.ndarray:
+    def scale(_: Dual, kkt: KKT) -> np.ndarray:
         # Under a narrow kernel and a small nu, all the scores are far below an ordinary term.
         least = nu * ordinary if gram.is_bounded else ordinary
-        return np.clip(np.abs(now.bias), least, ordinary)
+        return np.clip(np.abs(kkt.bias), least, ordinary)
 
     outcome = solve(gram, dual, scale, limits, report)
     # Rows on the boundary lie within the gap of it, on either side. All but nu must be inside, and
@@ -264,7 +263,7 @@ def enclose(
     outermost = np.argsort(-dual.residual)
     inside = outermost[np.cumsum(weights[outermost]) > sums[0] * (1 + 1e-12)]
     if len(inside):
-        size, room = np.abs(outcome.bias), scale(dual, Conditions(dual)) / 2
+        size, room = np.abs(outcome.bias), scale(dual, KKT(dual)) / 2
         if not outcome.single:  # less will do, and this is the same for weights as for repeats
             room = np.minimum(room, np.maximum(size, sums * gram.typical_value / 100) / 100)
         edge = dual.residual[inside[0]] + limits.tol * room + 1e-12 * size

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from gramian.kernels.cpu.gram import CpuGram
 from gramian.kernels.cpu.row_cache import RowCache, add_row
-from gramian.kernels.gram import Gram
+from gramian.runtime import costs
 from gramian.runtime.jit import as_written, compiled, inlined, raw
 from gramian.runtime.simd import (
     DOUBLE_LANES,
@@ -28,7 +29,7 @@ from gramian.runtime.simd import (
     where_greater,
     wide_lanes,
 )
-from gramian.solvers.svm.dual import Conditions, Dual, Variables, offsets
+from gramian.solvers.svm.dual import KKT, Dual, Variables, offsets
 
 # As in successive over-relaxation, going past each pair's optimum saves about a fifth of the
 # steps. Small problems keep exact steps, and with them their exact answers.
@@ -44,7 +45,7 @@ class _Goals(NamedTuple):
 
 def step_cost(size: float, dtype: np.dtype) -> float:
     """Rough seconds for one step among `size` variables."""
-    return 6e-8 + size * dtype.itemsize * 1e-10
+    return costs.SMO_STEP + size * dtype.itemsize * costs.SMO_SCANNED_BYTE
 
 
 @inlined
@@ -140,9 +141,9 @@ def _optimise(
             beta_i, beta_j = v.beta[first + i], v.beta[first + j]
             end_i = 0.0 if beta_i < 0 else v.upper[first + i]
             end_j = 0.0 if beta_j > 0 else v.lower[first + j]
-            bend = np.float64(own) + work[stride + j] - 2.0 * K[row_i + j]
+            pair_curvature = np.float64(own) + work[stride + j] - 2.0 * K[row_i + j]
             slope = (top - (work[j] + work[losses + j])) * unit
-            step = slope / (bend if bend > flatness else flatness)
+            step = slope / (pair_curvature if pair_curvature > flatness else flatness)
             if size > _EXACT_STEPS:
                 step *= _OVERSHOOT
             step = step if step < end_i - beta_i else end_i - beta_i
@@ -171,7 +172,7 @@ def _optimise(
 class Smo:
     """Optimises `dual` in place, in as many runs as are asked for."""
 
-    def __init__(self, gram: Gram, dual: Dual, now: Conditions) -> None:
+    def __init__(self, gram: CpuGram, dual: Dual, kkt: KKT) -> None:
         """With several problems, `gram` must have a `row_source`."""
         self._gram, self._dual = gram, dual
         size = int((dual.starts[1:] - dual.starts[:-1]).max())
@@ -180,19 +181,19 @@ class Smo:
         self._work = aligned_empty((2 + 2 * dual.groups) * stride, gram.dtype)
         self._exact = aligned_empty(2 * stride, np.float64)
         # Free variables are sure to move, and rows come more cheaply together than one by one.
-        wanted = np.arange(size) if gram.row_source is None else np.flatnonzero(now.free)
+        wanted = np.arange(size) if gram.row_source is None else np.flatnonzero(kkt.free)
         if len(dual.starts) == 2 and (gram.row_source is None or len(wanted) * size > 1e5):
             block = cache.values[: len(wanted) * stride].reshape(-1, stride)
             gram.fill(dual.rows[wanted], dual.rows, block)
             cache.slots[wanted], cache.state[0] = np.arange(len(wanted)), len(wanted)
 
-    def run(self, now: Conditions, gap: np.ndarray | float, steps: np.ndarray | int) -> np.ndarray:
+    def run(self, kkt: KKT, gap: np.ndarray | float, steps: np.ndarray | int) -> np.ndarray:
         """Aim for `gap` within `steps`, for each problem; return the steps taken."""
         gram, dual = self._gram, self._dual
         precision = float(np.finfo(gram.dtype).eps)
-        unit = np.where(now.gap > 0, now.gap, 1.0)
+        unit = np.where(kkt.gap > 0, kkt.gap, 1.0)
         gap = np.maximum(gap, 50 * precision * unit)  # less would be lost to rounding
-        goals = _Goals(now.middle, unit, gap, np.full(len(unit), steps, np.int64))
+        goals = _Goals(kkt.middle, unit, gap, np.full(len(unit), steps, np.int64))
         variables = dual.variables
         flatness = precision * gram.typical_value
         _optimise(self._cache, gram.diagonal, variables, goals, self._work, self._exact, flatness)

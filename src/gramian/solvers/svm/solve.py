@@ -7,17 +7,15 @@ from enum import IntEnum
 
 import numpy as np
 
-from gramian.kernels.cpu.cached import remembering
-from gramian.kernels.cpu.linear import LinearGram
-from gramian.kernels.gram import Gram
+from gramian.kernels.cpu.gram import CpuGram
 from gramian.runtime.progress import Report
 from gramian.solvers.svm import coordinate, newton, rounding
-from gramian.solvers.svm.budget import Effort, Limits
+from gramian.solvers.svm.budget import Budget, Limits
 from gramian.solvers.svm.decomposition import improve, small_size
-from gramian.solvers.svm.dual import Conditions, Dual
+from gramian.solvers.svm.dual import KKT, Dual
 from gramian.solvers.svm.smo import Smo
 
-Scale = Callable[[Dual, Conditions], np.ndarray]  # what `tol` is relative to, for each problem
+Scale = Callable[[Dual, KKT], np.ndarray]  # what `tol` is relative to, for each problem
 _NARROW = 64  # features; with so few, Newton's steps cost little more than a sweep
 _TINY = 300  # rows; so few are solved far beyond `tol`, since that costs next to nothing
 
@@ -42,7 +40,9 @@ class Outcome:
     single: bool  # whether float32 kernel values were good enough throughout
 
 
-def solve(gram: Gram, dual: Dual, scale: Scale, limits: Limits, report: Report | None) -> Outcome:
+def solve(
+    gram: CpuGram, dual: Dual, scale: Scale, limits: Limits, report: Report | None
+) -> Outcome:
     """Optimise `dual`, whose residuals are up to date, in place.
 
     If it holds several problems, none exceeds `small_size`.
@@ -52,26 +52,26 @@ def solve(gram: Gram, dual: Dual, scale: Scale, limits: Limits, report: Report |
     max_steps = (
         max(10**7, 1000 * int(sizes.max())) if limits.max_steps is None else limits.max_steps
     )
-    steps, now = np.zeros(len(sizes), np.int64), Conditions(dual)
-    started = Effort(limits, gram.workers, max_steps)
+    steps, kkt = np.zeros(len(sizes), np.int64), KKT(dual)
+    started = Budget(limits, gram.workers, max_steps)
     if gram.row_source and sizes.max() <= small_size(gram) and not started.exhausted():
-        goal = limits.tol * scale(dual, now)
-        aim = 1e-7 * goal if len(gram) <= _TINY else np.where(now.gap > goal, 0.9 * goal, np.inf)
-        steps = Smo(gram, dual, now).run(now, aim, np.minimum(2000 + 5 * sizes, max_steps))
-        now = Conditions(dual)
+        goal = limits.tol * scale(dual, kkt)
+        aim = 1e-7 * goal if len(gram) <= _TINY else np.where(kkt.gap > goal, 0.9 * goal, np.inf)
+        steps = Smo(gram, dual, kkt).run(kkt, aim, np.minimum(2000 + 5 * sizes, max_steps))
+        kkt = KKT(dual)
 
-    units = scale(dual, now)
+    units = scale(dual, kkt)
     status, single = np.zeros(len(sizes), np.int64), gram.dtype == np.float32
-    outcome = Outcome(now.bias, now.gap / units, steps, status, single)
-    done = np.maximum(now.gap, 2 * rounding.worst_case(gram, dual)) <= limits.tol * units
+    outcome = Outcome(kkt.bias, kkt.gap / units, steps, status, single)
+    done = np.maximum(kkt.gap, 2 * rounding.worst_case(gram, dual)) <= limits.tol * units
     if limits.hard_margin:
         done &= ~dual.maxima(_at_cap(dual))
     for number in np.flatnonzero(~done).tolist():
-        effort = Effort(limits, gram.workers, max_steps, int(steps[number]))
-        run = _Run(gram, dual.problem(number), scale, effort, report if len(sizes) == 1 else None)
+        budget = Budget(limits, gram.workers, max_steps, int(steps[number]))
+        run = _Run(gram, dual.problem(number), scale, budget, report if len(sizes) == 1 else None)
         status[number] = run.finish()
-        outcome.bias[number * dual.groups : (number + 1) * dual.groups] = run.now.bias
-        outcome.gap[number], steps[number] = run.gap / run.unit, effort.steps
+        outcome.bias[number * dual.groups : (number + 1) * dual.groups] = run.kkt.bias
+        outcome.gap[number], steps[number] = run.gap / run.unit, budget.steps
         outcome.single &= run.gram.dtype == np.float32
     return outcome
 
@@ -84,33 +84,33 @@ class _Run:
     """One problem, from wherever it stands to the end."""
 
     def __init__(
-        self, gram: Gram, dual: Dual, scale: Scale, effort: Effort, report: Report | None
+        self, gram: CpuGram, dual: Dual, scale: Scale, budget: Budget, report: Report | None
     ) -> None:
-        self.gram, self.dual, self.effort = gram, dual, effort
+        self.gram, self.dual, self.budget = gram, dual, budget
         self._scale, self._report = scale, report
-        self._quick = remembering(gram, dual.rows)
+        self._cached = gram.cached(dual.rows)
         self._look()
         self._first_gap = self.gap
 
     def _look(self) -> None:
-        self.now = Conditions(self.dual)
-        self.gap = float(self.now.gap[0])
-        self.unit = float(self._scale(self.dual, self.now)[0])
-        self.target = self.effort.limits.tol * self.unit
-        self.noise = rounding.likely(self.gram, self.dual, self.now)
+        self.kkt = KKT(self.dual)
+        self.gap = float(self.kkt.gap[0])
+        self.unit = float(self._scale(self.dual, self.kkt)[0])
+        self.target = self.budget.limits.tol * self.unit
+        self.noise = rounding.likely(self.gram, self.dual, self.kkt)
 
     def _use_float64(self) -> None:
         if self.gram.dtype != np.float64:
             self.gram = self.gram.exact()
-            self._quick = remembering(self.gram, self.dual.rows)
+            self._cached = self.gram.cached(self.dual.rows)
         self.dual.refresh(self.gram)
         self._look()
 
     def finish(self) -> Status:
         self._descend()
-        if self.gram.dtype == np.float32 and not self.effort.exhausted():
+        if self.gram.dtype == np.float32 and not self.budget.exhausted():
             met = self.gap <= self.target
-            if not (met and rounding.is_harmless(self.gram, self.dual, self.now, self.target)):
+            if not (met and rounding.is_harmless(self.gram, self.dual, self.kkt, self.target)):
                 self._use_float64()
                 self._descend()
         if self.gram.dtype == np.float64 and self.noise > self.target / 100:
@@ -120,17 +120,17 @@ class _Run:
         return self._status()
 
     def _status(self) -> Status:
-        hard = self.effort.limits.hard_margin
+        hard = self.budget.limits.hard_margin
         if hard and (self._diverges() or (self.gap <= self.target and _at_cap(self.dual).any())):
             return Status.UNBOUNDED
         if self.gap <= self.target and self.noise <= max(self.target, self._float32_slack()):
             return Status.CONVERGED
-        if self.effort.steps_left <= 0:
+        if self.budget.steps_left <= 0:
             return Status.STEP_LIMIT
-        return Status.TIME_LIMIT if self.effort.exhausted() else Status.ROUNDING
+        return Status.TIME_LIMIT if self.budget.exhausted() else Status.ROUNDING
 
     def _float32_slack(self) -> float:
-        return np.inf if self.gram.dtype == np.float32 and not self.effort.exhausted() else 0.0
+        return np.inf if self.gram.dtype == np.float32 and not self.budget.exhausted() else 0.0
 
     def _diverges(self) -> bool:
         """The objective is a lower bound on |w|^2 / 2, so a huge one rules out any real margin."""
@@ -140,47 +140,46 @@ class _Run:
 
     def _descend(self) -> None:
         """Improve until the gap is down to the target or to the rounding noise."""
-        effort, dual = self.effort, self.dual
-        waited_from, patience, failures = effort.work, 1.0, 0
-        linear = isinstance(self.gram, LinearGram)
-        if isinstance(self.gram, LinearGram) and dual.size > small_size(self.gram) / 2:
+        budget, dual = self.budget, self.dual
+        waited_from, patience, failures = budget.work, 1.0, 0
+        features = self.gram.features
+        if features and dual.size > small_size(self.gram) / 2:
             # For long linear problems, SMO is the last resort.
-            patience = 0.0 if self.gram.width <= _NARROW else 0.1
+            patience = 0.0 if features.width <= _NARROW else 0.1
             if patience and self.gap > self.target:
-                self._sweep()
-        while self.gap > (aim := max(self.target, self.noise)) and not effort.exhausted():
-            if failures == 3 or (effort.limits.hard_margin and self._diverges()):
+                self._sweep(features.width)
+        while self.gap > (aim := max(self.target, self.noise)) and not budget.exhausted():
+            if failures == 3 or (budget.limits.hard_margin and self._diverges()):
                 return
             # Newton's method gets its turn once SMO keeps returning to the same variables, and
             # has cost as much as Newton's would.
-            crawling = linear or effort.steps > 25 * np.count_nonzero(dual.beta)
-            price = newton.expected_cost(self.gram, dual.size, int(self.now.free.sum()))
-            if crawling and effort.work - waited_from >= patience * price:
+            stalled = features is not None or budget.steps > 25 * np.count_nonzero(dual.beta)
+            price = newton.expected_cost(self.gram, dual.size, int(self.kkt.free.sum()))
+            if stalled and budget.work - waited_from >= patience * price:
                 if self.gram.dtype == np.float32:
                     self._use_float64()
-                budget = 20 * price * max(patience, 1)
+                seconds = 20 * price * max(patience, 1)
                 failures += not newton.polish(
-                    self.gram, dual, self.now, self.target, effort, budget
+                    self.gram, dual, self.kkt, self.target, budget, seconds
                 )
-                waited_from, patience = effort.work, 2 * max(patience, 1)
+                waited_from, patience = budget.work, 2 * max(patience, 1)
             else:
-                improve(self._quick, dual, self.now, aim, effort)
+                improve(self._cached, dual, self.kkt, aim, budget)
             self._look()
             self._tell()
 
-    def _sweep(self) -> None:
+    def _sweep(self, width: int) -> None:
         if self.gram.dtype == np.float32:
             self._use_float64()
         gram, size = self.gram, self.dual.size
-        assert isinstance(gram, LinearGram)
-        instead = newton.expected_cost(gram, size, min(size // 4, 2 * gram.width))
-        budget = min(instead / 4, 40 * gram.product_cost(size, size))
-        coordinate.ascend(gram, self.dual, self.now, self.target, self.effort, budget)
+        instead = newton.expected_cost(gram, size, min(size // 4, 2 * width))
+        seconds = min(instead / 4, 40 * gram.product_cost(size, size))
+        coordinate.ascend(gram, self.dual, self.kkt, self.target, self.budget, seconds)
         self._look()
 
     def _tell(self) -> None:
         if self._report and self.gap > self.target:
-            calm = np.mean(self.now.violation <= self.target)
+            calm = np.mean(self.kkt.violation <= self.target)
             closed = math.log(self._first_gap / self.gap) / math.log(
                 1 + self._first_gap / self.target
             )

@@ -16,6 +16,7 @@ from gramian.kernels.cpu.panels import Weights
 from gramian.kernels.cpu.points import Points, encode
 from gramian.kernels.expansion import Expansion, KernelExpansion, in_batches
 from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.runtime import costs
 from gramian.runtime.threads import Workers
 from gramian.solvers.svm.multiclass import class_pairs
 
@@ -28,7 +29,7 @@ def worth_a_tournament(expansion: Expansion, n_classes: int, n_rows: int) -> boo
     # A class's pairs hold 2 / n_classes of the coefficients, and about as many support vectors.
     n_weights = 2 * expansion.weights.nnz / n_classes
     a_round = expansion.cost(n_rows, min(0.75 * n_weights, expansion.weights.shape[1]), n_weights)
-    return expansion.cost(n_rows) > max(2 * a_round, 2e-3 * min(n_classes, 20))
+    return expansion.cost(n_rows) > max(2 * a_round, costs.TOURNAMENT_CLASS * min(n_classes, 20))
 
 
 @dataclass
@@ -87,7 +88,7 @@ class Tournament:
         """The name of each row's class. `vote` chooses one from the scores of all the pairs."""
 
         def play(batch: Matrix) -> np.ndarray:
-            points = encode(self._centres.frame, batch, self._centres.dtype, workers)
+            points = encode(self._centres.encoding, batch, self._centres.dtype, workers)
             with np.errstate(over="ignore", invalid="ignore"):
                 players = (points.matrix @ self._means - self._handicaps).argmax(axis=1)
             near = points.sizes <= self._expansion.reach
