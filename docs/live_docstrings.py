@@ -11,6 +11,7 @@ import re
 import griffe
 
 _SECTION = re.compile(r"^(\w+)\n-{4,}\n(.*?)(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
+_EXAMPLES = "Examples\n--------\n"  # the last section
 # Outside code spans these are mathematics, and not Markdown or HTML.
 _MARKUP = re.compile(r"(``.*?``|`.*?`)|([*\[<])", re.DOTALL)
 
@@ -40,4 +41,6 @@ class LiveDocstrings(griffe.Extension):
 
     def on_object(self, *, obj: griffe.Object, **_: object) -> None:
         if obj.docstring:
-            obj.docstring.value = _SECTION.sub(_table, _escaped(obj.docstring.value))
+            text, _, examples = obj.docstring.value.partition(_EXAMPLES)
+            code = examples and f"Examples\n\n```pycon\n{examples}\n```"
+            obj.docstring.value = _SECTION.sub(_table, _escaped(text)) + code

@@ -19,8 +19,12 @@ from .features.images.transformers import PhotoFeatures as PhotoFeatures
 from .features.tables.transformer import TableFeatures as TableFeatures
 from .io.export import export as export
 from .io.formats import read as read
+from .io.formats import read_chunks as read_chunks
 from .io.model_file import load as load
+from .io.model_file import load_model as load_model
 from .io.model_file import save as save
+from .studies.evaluation import evaluate as evaluate
+from .studies.training import train as train
 from .tuning.tuned import Tuned as Tuned
 from .verification.gallery import Gallery as Gallery
 from .verification.verifier import PairVerifier as PairVerifier

@@ -3,14 +3,13 @@ import pytest
 from sklearn import metrics
 
 import gramian
+from gramian import evaluate, train
 from gramian.estimators.table import METHODS
 from gramian.io.dataset import Dataset, Layout
 from gramian.io.model_file import Model
-from gramian.studies.evaluation import evaluate
 from gramian.studies.methods import Task, make_steps
 from gramian.studies.prediction import predict
 from gramian.studies.targets import infer_task
-from gramian.studies.training import train
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 SIDES = np.where(X[:, 0] > 0, 1, -1)
@@ -158,3 +157,8 @@ def test_long_inputs_are_predicted_in_order():
     model = train(dataset(X[:, 0]), "lssvm")
     rows = np.random.default_rng(2).normal(size=(20_000, 2))
     np.testing.assert_allclose(predict(model, rows), model.estimator.predict(rows), atol=1e-4)
+
+
+def test_a_bare_estimator_is_evaluated_as_its_model_is():
+    model = train(dataset(SIDES), "lssvm")
+    assert evaluate(model.estimator, dataset(SIDES)) == evaluate(model, dataset(SIDES))

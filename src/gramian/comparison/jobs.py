@@ -86,7 +86,7 @@ def _run(job: Job) -> Result:
             replace(answers, probabilities=None),
         )
 
-    notes = list(getattr(steps_of(model.estimator)[-1], "notes_", ()))
+    notes = [*getattr(steps_of(model.estimator)[-1], "notes_", ()), *model.notes]
     kinds = noise.KINDS if job.noise_seeds else ()
     try:
         noisy = {kind: _noisy_scores(job, model, test, answers, kind) for kind in kinds}

@@ -56,6 +56,7 @@ class Model:
 
     The errors are the share of rows misclassified, or the root mean squared error in regression.
     `spellings` maps a numeric class to the way the training file wrote it, such as 1 to "+1".
+    `notes` say what `train` chose around the search, whose own are in the estimator.
     """
 
     estimator: Any
@@ -65,6 +66,7 @@ class Model:
     training_error: float | None = None
     validation_error: float | None = None
     spellings: dict[int, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
 
     # By name, so that other models do not wait for these classes to load.
     @property

@@ -52,15 +52,30 @@ class Answers:
         return float(1 - self.losses.mean() / self.truth.var()) if np.ptp(self.truth) else math.nan
 
 
-def evaluate(model: Model, data: Dataset, *, progress: bool = False) -> dict[str, Any]:
+def evaluate(model: Any, data: Dataset, *, progress: bool = False) -> dict[str, Any]:
     """The scores that ``gramian evaluate --json`` prints.
 
-    A classifier has "accuracy", "accuracy_interval", "balanced_accuracy", "kappa", "log_loss",
-    "error_rate", "errors", "classes" and "confusions"; a regressor "r2", "rmse" and "mae", each
-    with its "_interval". Both have "rows". Intervals are 95%, as [low, high], and allow for
-    `data.groups`, or in a scene for neighbouring pixels. A score that cannot be had, or would
-    divide by zero, is None.
+    `model` comes from `train` or `load_model`, or is a fitted estimator. Intervals are 95%, as
+    [low, high], and allow for `data.groups`, or in a scene for neighbouring pixels. A score that
+    cannot be had, or would divide by zero, is None.
+
+    Returns
+    -------
+    scores : a dict with "rows". A classifier also has "accuracy", "accuracy_interval",
+        "balanced_accuracy", "kappa", "log_loss", "error_rate", "errors", "classes" and
+        "confusions"; a regressor has "r2", "rmse" and "mae", each with its "_interval".
+
+    Examples
+    --------
+    >>> import gramian
+    >>> digits = gramian.datasets.load_digits()
+    >>> model = gramian.train(digits.take(slice(0, None, 25)), "lssvm")
+    >>> scores = gramian.evaluate(model, digits.take(slice(1, None, 25)))
+    >>> scores["rows"], scores["accuracy"] > 0.7
+    (200, True)
     """
+    if not isinstance(model, Model):  # a bare estimator, as `load` gives
+        model = Model.of(model)
     return score(ask(model, in_patches(data), progress=progress))
 
 

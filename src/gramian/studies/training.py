@@ -65,6 +65,19 @@ def train(
     max_time : seconds after which the search stops, and the best candidate so far is fitted.
     keep, drop : columns for `Tuned` to use or to leave out, besides those that `read` settled.
     progress : whether to draw bars on standard error.
+
+    Returns
+    -------
+    model : a record of the fitted `estimator`, the `layout` of its data, its `training_error` and
+        `validation_error`, and `notes` on how pictures were described or pixels held out.
+
+    Examples
+    --------
+    >>> import gramian
+    >>> digits = gramian.datasets.load_digits().take(slice(0, None, 25))
+    >>> model = gramian.train(digits, "lssvm", {"C": 10})
+    >>> model.n_rows, model.validation_error < 0.3
+    (200, True)
     """
     if data.scene is not None:
         if image is not None or task == Task.REGRESSION:
@@ -111,12 +124,11 @@ def train(
     # Image features learn nothing from the rows, so computing them once flatters no fold.
     X = data.X if features is None else features.fit_transform(data.X)
     if data.scene is not None and data.layout.window:
-        _fit_by_blocks(tuned, X, y, data.scene.positions, data.layout.window, seed)
+        notes += _fit_by_blocks(tuned, X, y, data.scene.positions, data.layout.window, seed)
     else:
         names = data.feature_names if features is None else None
         tuned.fit(X, y, groups=data.groups, column_names=names or None)
     tuned.set_params(verbose=False)
-    tuned.notes_.extend(notes)
     # Timings would make the same command write a different file each time.
     del tuned.cv_results_["seconds"]
     model = Model(
@@ -128,6 +140,7 @@ def train(
         n_rows=len(y),
         validation_error=tuned.validation_error_,
         spellings=spellings,
+        notes=notes,
     )
     with counted_already():  # categories that the search's sample lacked are no surprise
         scores = evaluate(model, data, progress=progress)
@@ -136,7 +149,8 @@ def train(
 
 def _fit_by_blocks(
     tuned: Any, X: np.ndarray, y: np.ndarray, positions: np.ndarray, window: int, seed: int
-) -> None:
+) -> list[str]:
+    """Fit with folds of spatial blocks, and return the notes on them."""
     asked = tuned.cv
     count = _SPATIAL_FOLDS if asked is None else asked
     if not isinstance(count, int) or count < 2:
@@ -144,12 +158,13 @@ def _fit_by_blocks(
     folds = spatial_folds(positions, y, window, count, seed)
     # The folds are as large as the labels, and of no use in the model file.
     tuned.set_params(cv=folds).fit(X, y).set_params(cv=asked)
-    if folds:
-        n_held = len(np.unique(y[np.concatenate([fold.test for fold in folds])]))
-        note = f"Validation held out spatial blocks, with a buffer of {window - 1} pixels."
-        if n_missing := len(tuned.classes_) - n_held:
-            note += f" Classes that cover too little ground ({n_missing}) were never held out."
-        tuned.notes_.append(note)
+    if not folds:
+        return []
+    n_held = len(np.unique(y[np.concatenate([fold.test for fold in folds])]))
+    note = f"Validation held out spatial blocks, with a buffer of {window - 1} pixels."
+    if n_missing := len(tuned.classes_) - n_held:
+        note += f" Classes that cover too little ground ({n_missing}) were never held out."
+    return [note]
 
 
 def _check_scoring(name: str, y: np.ndarray, task: Task) -> None:

@@ -219,7 +219,7 @@ def check_kinds(model: BaseEstimator) -> None:
 def check_record(values: Mapping[str, Any], group: str) -> None:
     """The same for the fields of the manifest's `layout` or `training`."""
     tests = {name: _optional(test) for name, test in _RECORDS.items()}
-    _check(values, {**tests, "spellings": _dict(_LABEL, _TEXT)}, group)
+    _check(values, {**tests, "spellings": _dict(_LABEL, _TEXT), "notes": _each(_TEXT)}, group)
 
 
 def _check(values: Mapping[str, Any], tests: Mapping[str, Test], owner: str) -> None:

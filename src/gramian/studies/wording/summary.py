@@ -89,7 +89,7 @@ def summarise(model: Model) -> Summary:
         table=next((table for table in tables if isinstance(table, TableFeatures)), None),
         search=None if tuned is None else _search(tuned),
         validation_error=model.validation_error if tuned is None else tuned.validation_error_,
-        notes=[] if tuned is None else _notes(tuned),
+        notes=[*(() if tuned is None else _notes(tuned)), *model.notes],
     )
 
 
