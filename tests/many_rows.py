@@ -1,7 +1,6 @@
 """Lower limits, so that a few thousand rows take the paths of millions."""
 
 from gramian.estimators import low_rank
-from gramian.runtime import memory
 from gramian.tuning import space
 
 
@@ -12,9 +11,3 @@ def lower_row_limits(monkeypatch):
     monkeypatch.setattr(space, "LANDMARK_ROWS", 600)
     monkeypatch.setattr(space, "_CUBIC", space.Sizes(150, 300, 150))
     monkeypatch.setattr(space, "_ORDINARY", space.Sizes(150, float("inf"), 150))
-
-
-def limit_memory(monkeypatch, n_bytes):
-    monkeypatch.setattr(low_rank, "LIBRARIES", int(n_bytes) // 2)
-    for module in memory, low_rank:
-        monkeypatch.setattr(module, "memory_limit", lambda: int(n_bytes))

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import gramian
 from gramian.io.arrays.stored_rows import StoredRows
 from gramian.io.tables import parquet
-from tests.many_rows import limit_memory, lower_row_limits
+from tests.many_rows import lower_row_limits
 
 LIMIT = 1.5e6
 X = np.random.default_rng(0).normal(size=(5000, 40)).round(3) * np.r_[1, 1, [0.01] * 38]
@@ -42,7 +42,7 @@ def write(name):
 
 
 @pytest.mark.parametrize("name", ["big.parquet", "parts", "big.csv", "big.npy"])
-def test_a_file_larger_than_memory_gives_the_same_model(name, run, monkeypatch):
+def test_a_file_larger_than_memory_gives_the_same_model(name, run, set_memory):
     write(name)
     train = f"train {name} --target -1 --method lssvm --set C=100 --set gamma=0.01 -o"
     run(f"{train} held")
@@ -51,14 +51,14 @@ def test_a_file_larger_than_memory_gives_the_same_model(name, run, monkeypatch):
     ]
     rows = gramian.read(name, -1).X
 
-    limit_memory(monkeypatch, 1e7)  # which leaves the sample as it was
+    set_memory(1e7)  # which leaves the sample as it was
     assert isinstance(gramian.read(name, -1, in_passes="auto").X, StoredRows)
     run(f"{train} passes")
     held, model = gramian.load("held"), gramian.load("passes")
     assert_allclose(model.predict_proba(rows), held.predict_proba(rows), atol=5e-3)
     assert_array_equal(model.table_.n_missing_, held.table_.n_missing_)
 
-    limit_memory(monkeypatch, LIMIT)
+    set_memory(LIMIT)
     scores = json.loads(run(f"evaluate held {name} --json").out)
     assert scores["classes"] == json.loads(expected[0])["classes"]
     assert run(f"predict held {name}").out == expected[1]
@@ -66,9 +66,9 @@ def test_a_file_larger_than_memory_gives_the_same_model(name, run, monkeypatch):
         gramian.read(name, -1)
 
 
-def test_the_default_method_trains_in_passes_and_says_so(run, monkeypatch):
+def test_the_default_method_trains_in_passes_and_says_so(run, set_memory):
     write("big.parquet")
-    limit_memory(monkeypatch, LIMIT)
+    set_memory(LIMIT)
     trained = run("train big.parquet -o model")
     assert "SVC was left out" in trained.err
     count = gramian.load("model").best_estimator_.n_centers_

@@ -9,7 +9,6 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import rbf_kernel
 
 from gramian import KernelFisher
-from gramian.estimators.least_squares import base as lssvm_base
 from tests.support import blobs
 
 X, y = blobs(60, 3, spread=2)
@@ -143,7 +142,7 @@ def test_a_mistake_is_named_and_keeps_the_last_fit(model, options, problem, mess
     assert_array_equal(model.predict_proba(X), expected)
 
 
-def test_too_many_rows_are_refused_at_once(model, monkeypatch):
-    monkeypatch.setattr(lssvm_base, "memory_limit", lambda: 8e9)
+def test_too_many_rows_are_refused_at_once(model, set_memory):
+    set_memory(8e9)
     with pytest.raises(ValueError, match=r"KernelFisher needs about .* 100,000 rows"):
         model.set_params(n_centers=None).fit(*blobs(100_000, 2, width=1))

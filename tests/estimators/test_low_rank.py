@@ -179,15 +179,16 @@ def test_memory_is_far_below_rows_times_centres():
 
 
 @every_model
-def test_the_default_is_exact_until_rows_are_many_or_memory_is_short(model, monkeypatch):
+def test_the_default_is_exact_until_rows_are_many_or_memory_is_short(model, set_memory):
     X, y = blobs(600, 2)
     assert clone(model).fit(X, y).n_centers_ is None
-    monkeypatch.setattr(low_rank, "memory_limit", lambda: 2 * 24 * 100**2)
+    set_memory(2 * 24 * 100**2)
     assert clone(model).fit(X, y).n_centers_ == 100
     assert clone(model).fit(X[:, :1], y).n_centers_ < 40
-    assert on_landmarks(model, None).fit(X, y).n_centers_ is None
     with pytest.raises(ValueError, match=r"n_centers=500 needs .* Up to 70 centres"):
         on_landmarks(model, 500).fit(X, y)
+    set_memory(10e6)
+    assert on_landmarks(model, None).fit(X, y).n_centers_ is None
 
 
 @pytest.mark.parametrize(

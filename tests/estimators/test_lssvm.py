@@ -17,7 +17,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import gramian
 from gramian import LSSVC, LSSVR
-from gramian.estimators.least_squares import base as lssvm_base
 from gramian.solvers.linalg import blas
 from gramian.solvers.lssvm import codes
 from tests.least_squares import (
@@ -242,8 +241,8 @@ def test_a_missing_target_is_named_by_its_place():
         LSSVR().fit(X, Y)
 
 
-def test_a_fit_too_large_for_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(lssvm_base, "memory_limit", lambda: 8e9)
+def test_a_fit_too_large_for_memory_is_refused(set_memory):
+    set_memory(8e9)
     with pytest.raises(ValueError, match=r"needs about 120.0 GB of memory for 100,000 rows"):
         LSSVR(n_centers=None).fit(np.zeros((100_000, 1)), np.zeros(100_000))
 

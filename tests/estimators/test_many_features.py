@@ -45,14 +45,14 @@ def test_steps_or_the_factorisation_after_them_give_the_same_model(steps, shape,
     assert_allclose(LSSVR(kernel="linear").fit(X, y).predict(X), Ridge().fit(X, y).predict(X), 1e-8)
 
 
-def test_steps_fit_and_tune_what_memory_could_not_factorise(monkeypatch):
+def test_steps_fit_and_tune_what_memory_could_not_factorise(monkeypatch, set_memory):
     X, y, _ = words(6000, 9000)
-    monkeypatch.setattr(lssvm_base, "memory_limit", lambda: 50_000_000)
+    set_memory(50_000_000)
     forbid_factors(monkeypatch)
     tuned = Tuned(LSSVR(kernel="linear"), {"C": [0.5]}, KFold(2), scale=False).fit(X, y)
     plain = cross_val_score(Ridge(2, tol=1e-10), X, y, cv=KFold(2))
     assert_allclose(tuned.best_score_, plain.mean(), atol=1e-6)
-    with pytest.raises(ValueError, match="GB of memory"):
+    with pytest.raises(ValueError, match="MB of memory"):
         tuned.best_estimator_.predict_interval(X[:1])
 
 

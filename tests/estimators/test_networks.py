@@ -81,9 +81,9 @@ def test_units_start_at_cluster_means_as_wide_as_the_gap_to_the_nearest():
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 @pytest.mark.parametrize("stored", [True, False])
-def test_the_gradient_equals_finite_differences(form, stored, monkeypatch):
+def test_the_gradient_equals_finite_differences(form, stored, set_memory):
     if not stored:
-        monkeypatch.setattr(refine, "working_memory", lambda threads: 0)
+        set_memory(100_000)
     rng = np.random.default_rng(0)
     X, targets, weights = rng.normal(size=(5000, 3)), rng.normal(size=(5000, 2)), rng.random(5000)
     with Workers() as workers:

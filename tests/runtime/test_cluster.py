@@ -197,13 +197,13 @@ def test_a_comparison_equals_the_local_one(cluster):
 
 
 @pytest.fixture
-def most_taken(monkeypatch):
+def most_taken(monkeypatch, set_memory):
     """How many rows were fetched at once."""
     sizes, take = [], dask_rows.DaskRows.take
     monkeypatch.setattr(
         dask_rows.DaskRows, "take", lambda self, rows: sizes.append(len(rows)) or take(self, rows)
     )
-    monkeypatch.setattr(dask_rows, "memory_limit", lambda: 16 * len(y))  # room for y alone
+    set_memory(16 * len(y))  # room for y alone
     return lambda: max(sizes)
 
 
@@ -263,14 +263,14 @@ def test_tuned_trains_in_passes_on_text_and_gaps(cluster, most_taken, monkeypatc
     assert most_taken() == 200
 
 
-def test_exact_models_gather_the_rows_or_refuse(parquet, monkeypatch):
+def test_exact_models_gather_the_rows_or_refuse(parquet, set_memory):
     rows = parquet.drop(columns="label")
     for model in SVC(), LSSVC():
         expected = clone(model).fit(FRAME, y).predict(FRAME)
         assert_array_equal(model.fit(rows, parquet["label"]).predict(rows), expected)
         assert list(model.feature_names_in_) == list("abcdef")
     assert SVC().fit(rows.to_dask_array(), y).n_features_in_ == 6  # of unknown length
-    monkeypatch.setattr(dask_rows, "memory_limit", lambda: 1000)
+    set_memory(1000)
     with pytest.raises(ValueError, match="all of a Dask collection at once"):
         SVC().fit(rows, y)
 

@@ -22,10 +22,6 @@ def noisy(machine, n_rows, width=20):
     return X, y if machine is SVR else y > 0
 
 
-def limit_to(monkeypatch, count):
-    monkeypatch.setattr(memory, "memory_limit", lambda: int(count))
-
-
 def peak_of(call):
     tracemalloc.start()
     try:
@@ -45,10 +41,10 @@ def peak_of(call):
         (OneClassSVM, {"gamma": 0.2, "nu": 0.1}, 20),
     ],
 )
-def test_a_small_budget_gives_the_same_model(monkeypatch, machine, settings, width):
+def test_a_small_budget_gives_the_same_model(set_memory, machine, settings, width):
     X, y = noisy(machine, 3000, width)
     roomy = machine(**settings, n_jobs=4).fit(X, y)
-    limit_to(monkeypatch, limit := 20e6)  # a block of 559 variables
+    set_memory(limit := 20e6)  # a block of 559 variables
     tight = machine(**settings, n_jobs=4)
     assert peak_of(lambda: tight.fit(X, y)) < limit - X.nbytes
     sizes = np.abs(tight.dual_coef_)
@@ -61,22 +57,22 @@ def test_a_small_budget_gives_the_same_model(monkeypatch, machine, settings, wid
 
 
 @every_machine
-def test_a_refusal_names_a_number_of_rows_that_fits(monkeypatch, machine):
+def test_a_refusal_names_a_number_of_rows_that_fits(set_memory, machine):
     X, y = problem(machine, 20_000)
-    limit_to(monkeypatch, 4e6)
-    with pytest.raises(ValueError, match=r"about 0\.0\d GB of memory for 20,000 rows") as refusal:
+    set_memory(4e6)
+    with pytest.raises(ValueError, match=r"about \d+\.\d MB of memory for 20,000 rows") as refusal:
         machine(n_jobs=1).fit(X, y)
     message = str(refusal.value)
     assert ("n_centers" in message) == (machine is not OneClassSVM)
     rows = int(re.search(r"at most ([\d,]+) rows", message)[1].replace(",", ""))
     assert machine(n_jobs=1).fit(X[:rows], y[:rows]).fit_status_ == 0
-    with pytest.raises(ValueError, match="GB of memory"):
+    with pytest.raises(ValueError, match="MB of memory"):
         machine(n_jobs=1).fit(X[: rows + 2], y[: rows + 2])
 
 
-def test_a_refusal_names_fewer_threads_where_that_is_enough(monkeypatch):
+def test_a_refusal_names_fewer_threads_where_that_is_enough(set_memory):
     X, y = problem(SVC, 1500, 6)
-    limit_to(monkeypatch, 8e6)
+    set_memory(8e6)
     with pytest.raises(ValueError, match="Use n_jobs=") as refusal:
         SVC(multiclass="ovr", n_jobs=6).fit(X, y)
     threads = int(re.search(r"n_jobs=(\d)", str(refusal.value))[1])

@@ -14,7 +14,7 @@ from gramian.io.arrays.stored_rows import Spool
 from gramian.tuning import passes
 from gramian.tuning.folds import dealing_order
 from gramian.tuning.search import Search
-from tests.many_rows import limit_memory, lower_row_limits
+from tests.many_rows import lower_row_limits
 
 
 @pytest.fixture(autouse=True)
@@ -85,9 +85,9 @@ def test_a_list_goes_low_rank_beyond_the_stated_rows():
     ]
 
 
-def test_default_landmarks_leave_room_for_the_targets(monkeypatch):
+def test_default_landmarks_leave_room_for_the_targets(monkeypatch, set_memory):
     monkeypatch.setattr(low_rank, "USUAL_CENTRES", 400)
-    limit_memory(monkeypatch, 4e6)
+    set_memory(4e6)
     X, y = saddle(3000, 10)
     model = Tuned(LSSVR(C=10, gamma=0.1)).fit(X, y)
     assert model.best_estimator_.n_centers_ == 185 == LSSVR().fit(X, y).n_centers_
@@ -120,9 +120,11 @@ def test_counters_gaps_and_infinity_outside_the_sample_are_seen():
         (LSSVC(), 3000, 2e5, r"Even in passes, .* at most 892 of them"),
     ],
 )
-def test_what_cannot_fit_is_refused_before_the_search(model, n_rows, limit, message, monkeypatch):
+def test_what_cannot_fit_is_refused_before_the_search(
+    model, n_rows, limit, message, monkeypatch, set_memory
+):
     X, y = saddle(n_rows, 40)
-    limit_memory(monkeypatch, limit)
+    set_memory(limit)
     monkeypatch.delattr(Search, "run")
     with pytest.raises(ValueError, match=message):
         Tuned(model).fit(X, y > 0)

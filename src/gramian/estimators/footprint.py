@@ -21,7 +21,7 @@ def peak_bytes(estimator: Any, n_rows: int, n_features: int, n_classes: int) -> 
 
 def allowed_bytes(n_classes: int) -> int:
     """The largest `peak_bytes` that a fit accepts."""
-    limit = memory.memory_limit()
+    limit = memory.share(1)
     limit = min(limit, _MOST_BYTES) if n_classes >= VERY_MANY_CLASSES else limit
     return limit - min(_LIBRARIES, limit // 4)
 
@@ -30,8 +30,8 @@ def check_footprint(estimator: Any, n_rows: int, n_features: int, n_classes: int
     needed, allowed = peak_bytes(estimator, n_rows, n_features, n_classes), allowed_bytes(n_classes)
     if needed > allowed:
         raise ValueError(
-            f"{type(estimator).__name__} needs about {needed / 1e9:,.1f} GB of memory for "
-            f"{n_classes:,} classes in {n_rows:,} rows, and may take {allowed / 1e9:,.1f} GB. "
+            f"{type(estimator).__name__} needs about {memory.in_words(needed)} of memory for "
+            f"{n_classes:,} classes in {n_rows:,} rows, and may take {memory.in_words(allowed)}. "
             "Is the target an identifier? If not, merge classes, or use a linear "
             "LogisticClassifier on few features, which takes the least."
         )

@@ -16,10 +16,10 @@ from gramian.estimators.validation import NONE, either, one_of, whole
 from gramian.kernels.build import build_gram
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.kernel import Kernel
+from gramian.runtime import memory
 from gramian.runtime.blocks import HeldRows, RowBlocks
 from gramian.runtime.dask.cluster_rows import as_row_blocks
 from gramian.runtime.dask.collections import is_dask
-from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear.kernel_features import kernel_features
 from gramian.solvers.low_rank.fit import BYTES_AN_ENTRY, LowRankProblem
@@ -43,7 +43,7 @@ def bytes_a_row(n_outputs: int) -> int:
 
 def room_for_landmarks(n_rows: int, n_outputs: int) -> int:
     """The bytes that the libraries and the rows leave. Negative if they leave none."""
-    return memory_limit() - LIBRARIES - n_rows * bytes_a_row(n_outputs)
+    return memory.share(1) - LIBRARIES - n_rows * bytes_a_row(n_outputs)
 
 
 class Landmarks(NamedTuple):
@@ -79,7 +79,7 @@ class LowRankModel(KernelModel):
             raise ValueError(f"n_centers={asked} does not go with {obstacle}. Leave it out.")
         if obstacle or asked is None or (self.kernel == "linear" and not in_passes):
             return None
-        half, room = memory_limit() / 2, max(0, room_for_landmarks(n_rows, n_outputs))
+        half, room = memory.share(1 / 2), max(0, room_for_landmarks(n_rows, n_outputs))
         if asked == "auto":
             if n_rows <= min(MOST_EXACT_ROWS, math.sqrt(half / self._entry_bytes())):
                 return None
@@ -88,11 +88,11 @@ class LowRankModel(KernelModel):
         if int(asked) >= n_rows:
             return None
         # Under a small limit the libraries' share is too rough a guess to refuse a small fit by.
-        room = max(room, memory_limit() // 4)
+        room = max(room, memory.share(1 / 4))
         if (needed := BYTES_AN_ENTRY * int(asked) ** 2) > room:
             raise ValueError(
-                f"n_centers={asked} needs about {needed / 1e9:,.1f} GB of memory, and there are "
-                f"{room / 1e9:,.1f} GB beside the rows and the libraries. "
+                f"n_centers={asked} needs about {memory.in_words(needed)} of memory, and there are "
+                f"{memory.in_words(room)} beside the rows and the libraries. "
                 f"Up to {math.isqrt(room // BYTES_AN_ENTRY):,} centres would fit."
             )
         return int(asked)
@@ -120,11 +120,8 @@ class LowRankModel(KernelModel):
         if not isinstance(X, RowBlocks):
             return self._check_training_rows(X)
         if self._centres_for(X.shape[0], in_passes=True) is None:
-            if (needed := 16 * X.shape[0] * X.shape[1]) > memory_limit():
-                raise ValueError(
-                    f"An exact fit would hold all the rows, in about {needed / 1e9:,.0f} GB. "
-                    "Set n_centers, with a kernel that allows it."
-                )
+            remedy = "Set n_centers, with a kernel that allows it."
+            memory.require(16 * math.prod(X.shape), "An exact fit", "all the rows", remedy)
             return self._check_training_rows(X.take(np.arange(X.shape[0])))
         self.n_features_in_ = X.shape[1]
         return X

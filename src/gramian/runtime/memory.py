@@ -44,6 +44,38 @@ def _address_space() -> Iterator[int]:
             yield max(limit - (process.memory_info().vms // _GRAIN + 1) * _GRAIN, _GRAIN // 4)
 
 
+def share(fraction: float) -> int:
+    """So much of the memory, in bytes."""
+    return int(fraction * memory_limit())
+
+
+def fits(n_bytes: float, fraction: float = 1.0) -> bool:
+    """Whether so many bytes fit in that `fraction` of the memory."""
+    return n_bytes <= share(fraction)
+
+
 def working_memory(threads: int = 1) -> int:
     """Bytes that each of some threads may spend on a stored block of kernel values."""
-    return min(memory_limit() // (4 * threads), 1 << 30)
+    return min(share(1 / 4) // threads, 1 << 30)
+
+
+def in_words(n_bytes: float) -> str:
+    return f"{n_bytes / 1e9:,.1f} GB" if n_bytes >= 1e9 else f"{n_bytes / 1e6:,.1f} MB"
+
+
+def needs(n_bytes: float) -> str:
+    """The end of a refusal's first sentence."""
+    return f"need about {in_words(n_bytes)} of memory, and there are {in_words(memory_limit())}"
+
+
+def refusal(n_bytes: float, who: str, what: str, remedy: str) -> ValueError:
+    return ValueError(
+        f"{who} needs about {in_words(n_bytes)} of memory for {what}, and there are "
+        f"{in_words(memory_limit())}. {remedy}"
+    )
+
+
+def require(n_bytes: float, who: str, what: str, remedy: str, fraction: float = 1.0) -> None:
+    """Refuse a job that does not fit in that `fraction` of the memory."""
+    if not fits(n_bytes, fraction):
+        raise refusal(n_bytes, who, what, remedy)

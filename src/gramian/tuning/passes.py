@@ -18,7 +18,6 @@ from gramian.features.tables.input import as_numbers, as_table
 from gramian.features.tables.transformer import TableFeatures, counted_already
 from gramian.runtime import memory
 from gramian.runtime.blocks import HeldRows, RowBlocks, Summand, added, cut
-from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers, spans
 from gramian.tuning import preparation, space
 from gramian.tuning.folds import make_folds, restrict
@@ -37,7 +36,7 @@ def _bytes_to_hold(n_rows: int, width: int) -> int:
 
 
 def can_hold(n_rows: int, width: int) -> bool:
-    return _bytes_to_hold(n_rows, width) <= _SHARE * memory.memory_limit()
+    return memory.fits(_bytes_to_hold(n_rows, width), _SHARE)
 
 
 def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
@@ -58,7 +57,8 @@ def held_or_blocks(tuned: Any, X: Any, estimators: list[Any]) -> Any:
 
 
 def _too_large(n_rows: int, width: int) -> str:
-    return f"{n_rows:,} rows of {width:,} features {needs(_bytes_to_hold(n_rows, width) / _SHARE)}"
+    needed = _bytes_to_hold(n_rows, width) / _SHARE
+    return f"{n_rows:,} rows of {width:,} features {memory.needs(needed)}"
 
 
 def check_room_beside(n_rows: int, n_outputs: int) -> None:
@@ -66,7 +66,7 @@ def check_room_beside(n_rows: int, n_outputs: int) -> None:
         most = n_rows + room // low_rank.bytes_a_row(n_outputs)
         remedy = f"Train on at most {most:,} of them." if most > 0 else "Allow more memory."
         raise ValueError(
-            f"Even in passes, {n_rows:,} rows {needs(memory.memory_limit() - room)}. {remedy}"
+            f"Even in passes, {n_rows:,} rows {memory.needs(memory.share(1) - room)}. {remedy}"
         )
 
 
@@ -78,8 +78,7 @@ def _obstacle(estimator: Any, n_rows: int, width: int | None) -> str | None:
     if width is not None and in_passes:
         return f"cannot train in passes: {_too_large(n_rows, width)}"
     needed = space.exact_bytes(estimator, n_rows)
-    fits = needed <= memory.memory_limit()
-    return None if fits else f"is exact: {n_rows:,} rows {needs(needed)}"
+    return None if memory.fits(needed) else f"is exact: {n_rows:,} rows {memory.needs(needed)}"
 
 
 def able_to_fit(
@@ -125,7 +124,7 @@ class Sample:
 
     @classmethod
     def leading(cls, order: np.ndarray, width: int) -> Sample:
-        room = memory.memory_limit() // (10 * _bytes_to_hold(1, width))
+        room = memory.share(1 / 10) // _bytes_to_hold(1, width)
         first = order[: min(space.LANDMARK_ROWS, max(room, 1000))]
         return cls(rows := np.sort(first), np.searchsorted(rows, first))
 

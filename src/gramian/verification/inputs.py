@@ -8,7 +8,7 @@ from scipy import sparse
 
 from gramian.estimators import validation
 from gramian.kernels.kernel import dense_rows
-from gramian.runtime.memory import memory_limit
+from gramian.runtime import memory
 
 RATE: validation.Rule = (
     lambda v: isinstance(v, Real) and 0 < float(v) < 1,
@@ -22,11 +22,9 @@ def check_vectors(owner: Any, X: Any, *, reset: bool) -> np.ndarray:
     if not reset and not sparse.issparse(X) and np.ndim(X) == 1 and len(X):
         X = np.asarray(X)[None]
     X = validation.check_rows(owner, X, reset=reset)
-    if sparse.issparse(X) and (needed := 24 * X.shape[0] * X.shape[1]) > memory_limit():
-        raise ValueError(
-            f"Sparse rows are made dense here, which needs about {needed / 1e9:,.0f} GB. "
-            "Reduce them first, for example with TruncatedSVD."
-        )
+    if sparse.issparse(X):
+        what, remedy = "sparse rows made dense", "Reduce them first, for example with TruncatedSVD."
+        memory.require(24 * X.shape[0] * X.shape[1], type(owner).__name__, what, remedy)
     X = dense_rows(X, slice(None))
     if X.dtype == np.float64 and max(X.max(), -X.min()) > LARGEST_VALUE:
         raise ValueError(

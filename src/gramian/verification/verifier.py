@@ -17,7 +17,7 @@ from gramian.estimators import validation
 from gramian.estimators.kernel_model import require
 from gramian.estimators.validation import FLAG, NONE, NOT_NEGATIVE, either, one_of, whole
 from gramian.features.images.transformers import ImageFeatures
-from gramian.runtime.memory import memory_limit
+from gramian.runtime import memory
 from gramian.runtime.threads import Workers
 from gramian.verification.calibration import calibrate
 from gramian.verification.familiar import Familiar
@@ -352,11 +352,9 @@ class PairVerifier(BaseEstimator):
         return out
 
     def _matrix(self, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-        if (needed := 8 * len(A) * len(B)) > 0.9 * memory_limit():
-            raise ValueError(
-                f"{len(A):,} x {len(B):,} distances need {needed / 1e9:,.0f} GB. Pass fewer rows, "
-                "or use a Gallery, which keeps only the best matches."
-            )
+        what = f"{len(A):,} x {len(B):,} distances"
+        remedy = "Pass fewer rows, or use a Gallery, which keeps only the best matches."
+        memory.require(8 * len(A) * len(B), "Verifier", what, remedy, fraction=0.9)
         with Workers(self.n_jobs) as workers:
             return self.scorer.matrix(A, B, workers)
 

@@ -28,7 +28,7 @@ from gramian.estimators.validation import (
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import Gram
-from gramian.runtime.memory import memory_limit
+from gramian.runtime import memory
 from gramian.runtime.threads import Workers
 from gramian.solvers.low_rank.squares import fit_squares
 from gramian.solvers.lssvm import fit as fitting
@@ -226,12 +226,9 @@ class BaseLSSVM(LowRankModel):
             needed = (self._entry_bytes() + 16 * pruned) * int(np.sum(sizes**2))
         needed += 8 * n_rows**2 * callable(self.kernel)
         needed += 8 * n_rows * n_outputs * (1 if targets.partial else 8)
-        if needed > 0.9 * memory_limit():
-            raise ValueError(
-                f"{type(self).__name__} needs about {needed / 1e9:,.1f} GB of memory for "
-                f"{n_rows:,} rows, and there are {memory_limit() / 1e9:,.1f} GB. Use n_centers, "
-                f"or {'SVC' if is_classifier(self) else 'SVR'}, which stores no kernel matrix."
-            )
+        other = "SVC" if is_classifier(self) else "SVR"
+        remedy = f"Use n_centers, or {other}, which stores no kernel matrix."
+        memory.require(needed, type(self).__name__, f"{n_rows:,} rows", remedy, fraction=0.9)
         return needed
 
     def _fold_scores(
@@ -266,7 +263,7 @@ class BaseLSSVM(LowRankModel):
         primal = self._suits_primal(trial.X, task.targets, values_of_C)
         crowded = workers.count * self._check_memory(trial.X, task.targets, primal, workers)
         turn: AbstractContextManager[Any] = nullcontext()
-        with self._solving(), _LARGE_PATH if crowded > memory_limit() / 2 else turn:
+        with self._solving(), turn if memory.fits(crowded, 1 / 2) else _LARGE_PATH:
             make = self._trial_maker(trial, primal)
             scores: dict[int, np.ndarray] = {}
             plain = [i for i, fold in enumerate(folds) if is_complement(*fold, len(trial.y))]

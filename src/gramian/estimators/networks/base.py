@@ -15,7 +15,7 @@ from gramian.estimators.kernel_model import require
 from gramian.kernels.columns import folded, occurring, widened
 from gramian.kernels.expansion import in_batches
 from gramian.kernels.kernel import Matrix, dense_rows
-from gramian.runtime.memory import memory_limit
+from gramian.runtime import memory
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
 from gramian.solvers.network.rows import Rows
@@ -76,11 +76,8 @@ class NetworkModel(AutoRequestMixin, BaseEstimator):
         count = min(usual if self.n_centers == "auto" else int(self.n_centers), len(rows.distinct))
         # L-BFGS holds about 40 copies of the centres, and a wave of tasks 32 normal matrices.
         needed = count * (8 * (40 * X.shape[1] + 36 * count) + bytes_a_value * X.shape[0])
-        if needed > 0.9 * memory_limit():
-            raise ValueError(
-                f"{count:,} centres of {X.shape[1]:,} features need about {needed / 1e9:,.1f} GB "
-                f"of memory, and there are {memory_limit() / 1e9:,.1f} GB. Lower n_centers."
-            )
+        what = f"{count:,} centres of {X.shape[1]:,} features"
+        memory.require(needed, type(self).__name__, what, "Lower n_centers.", fraction=0.9)
         return rows, count
 
     def _starting_gamma(self) -> float | None:

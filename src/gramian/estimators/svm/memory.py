@@ -44,7 +44,7 @@ def check_memory(model: Any, X: Any, n_kept: int, sizes: list[int], threads: int
         problems = sum(_A_VARIABLE * size + min(stores, 16 * size**2) for size in held)
         return share * linear + share**2 * square + problems
 
-    limit = memory.memory_limit()
+    limit = memory.share(1)
     libraries = min(_LIBRARIES, limit / 4)
     room = limit - libraries
     if needed(1, threads) <= room:
@@ -58,8 +58,5 @@ def check_memory(model: Any, X: Any, n_kept: int, sizes: list[int], threads: int
         other = "LSSVC" if is_classifier(model) else "LSSVR"
         named = " with a named kernel" * bool(square)
         remedies.append(f"{other}(n_centers=...){named}, which can read the rows in passes")
-    raise ValueError(
-        f"{type(model).__name__} needs about {(needed(1, threads) + libraries) / 1e9:,.2f} GB of "
-        f"memory for {n_rows:,} rows, and there are {limit / 1e9:,.2f} GB. "
-        f"Use {', or '.join(remedies)}."
-    )
+    total, remedy = needed(1, threads) + libraries, f"Use {', or '.join(remedies)}."
+    raise memory.refusal(total, type(model).__name__, f"{n_rows:,} rows", remedy)

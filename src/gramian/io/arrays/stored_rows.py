@@ -12,23 +12,22 @@ from gramian.io.dataset import Request
 from gramian.io.models.array_store import _narrowed
 from gramian.runtime import memory
 from gramian.runtime.blocks import RowBlocks, Summand, added, cut
-from gramian.runtime.sizes import needs
 from gramian.runtime.threads import Workers
 
 
 def wants_passes(request: Request, n_bytes: float) -> bool:
     """Reading and then training hold several copies of features that take so many bytes."""
     if request.in_passes == "auto":
-        return n_bytes > memory.memory_limit() / 8
+        return not memory.fits(n_bytes, 1 / 8)
     return bool(request.in_passes)
 
 
 def require_room(rows: str, n_bytes: int) -> None:
     """For rows that are to be in memory all at once."""
-    if n_bytes > memory.memory_limit():
+    if not memory.fits(n_bytes):
         raise ValueError(
-            f"{rows} {needs(n_bytes)}; use fewer rows, or gramian train with --method lssvm and "
-            "no --image, which reads them in passes, as read(in_passes=True) does"
+            f"{rows} {memory.needs(n_bytes)}; use fewer rows, or gramian train with --method "
+            "lssvm and no --image, which reads them in passes, as read(in_passes=True) does"
         )
 
 

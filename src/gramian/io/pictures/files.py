@@ -14,7 +14,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageStat
 
 from gramian.io.dataset import Dataset, Layout, Request, listing
-from gramian.runtime.memory import memory_limit
+from gramian.runtime import memory
 from gramian.runtime.threads import Workers
 
 MAX_PIXELS = 150_000_000
@@ -183,7 +183,7 @@ def _read(files: Sequence[Path], names: Sequence[Path], request: Request) -> Dat
             shape = (*_commonest_size(jobs), 3)
         else:
             shape = like.image_shape
-        if 2 * len(files) * math.prod(shape) > memory_limit():
+        if not memory.fits(2 * len(files) * math.prod(shape)):
             raise ValueError(f"{len(files):,} pictures do not fit in the memory; give fewer")
         rows = workers.map(lambda job: _load(*job, shape, spare=like is None), jobs)
     if like is None:

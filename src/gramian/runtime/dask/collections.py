@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gramian.runtime import memory
 from gramian.runtime.blocks import RowBlocks, Summand, added, cut
 from gramian.runtime.dask.cluster import Shared, active_cluster, perform
-from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers
 
 _SHUFFLE = re.compile("diskshuffle|p2pshuffle|shuffle.transfer|hash.?join")  # in the names of tasks
@@ -42,12 +42,8 @@ def gathered(X: Any) -> Any:
 
 
 def _require_room(n_values: float) -> None:
-    if (needed := 16 * n_values) > memory_limit():
-        raise ValueError(
-            f"This needs all of a Dask collection at once, in about {needed / 1e9:,.1f} GB of "
-            f"memory, and there are {memory_limit() / 1e9:,.1f} GB. LSSVC, LSSVR, KernelFisher and "
-            "LogisticClassifier with n_centers train on it in passes."
-        )
+    remedy = "LSSVC, LSSVR, KernelFisher and LogisticClassifier with n_centers train in passes."
+    memory.require(16 * n_values, "This", "all of a Dask collection at once", remedy)
 
 
 def by_partition(work: Callable[[Any], np.ndarray], X: Any) -> np.ndarray:

@@ -6,8 +6,8 @@ import numpy as np
 from scipy import linalg
 
 from gramian.kernels.gram import Gram
+from gramian.runtime import memory
 from gramian.runtime.blocks import total_over
-from gramian.runtime.memory import memory_limit
 from gramian.runtime.threads import Workers, spans
 
 _NEGLIGIBLE = 1e-12  # of a typical diagonal entry
@@ -38,11 +38,8 @@ def row_products(X: np.ndarray, workers: Workers) -> tuple[np.ndarray, np.ndarra
 
 def kernel_features(gram: Gram) -> KernelFeatures:
     """By a pivoted Cholesky factorisation, which stops at the numerical rank of K."""
-    if (needed := 24 * len(gram) ** 2) > memory_limit():
-        raise ValueError(
-            f"Logistic regression with a kernel needs about {needed / 1e9:,.0f} GB for "
-            f"{len(gram):,} rows, which is more than there is. Use fewer rows, or an SVC."
-        )
+    who, what = "Logistic regression with a kernel", f"{len(gram):,} rows"
+    memory.require(24 * len(gram) ** 2, who, what, "Use fewer rows, or an SVC.")
     everything = np.arange(len(gram))
     K = np.ascontiguousarray(gram.exact().block(everything, everything), np.float64)
     probes = everything[:: len(K) // 32 + 1]
