@@ -1,3 +1,5 @@
+import gzip
+import re
 import sys
 import tracemalloc
 from pathlib import Path
@@ -97,6 +99,51 @@ def test_geotiff_no_data_and_masks():
     write_tiff("cube.tif", cube, mask, nodata=lowest), write_tiff("gt.tif", truth, nodata=255)
     with pytest.warns(UserWarning, match="2 of 413 labelled"):
         assert_pixels(read("cube.tif", labels="gt.tif"), without((3, 3), (4, 4), (5, 5)))
+
+
+@pytest.mark.parametrize("options", [{}, {"nodata": 254}])
+def test_a_measured_band_that_is_flagged_as_alpha_is_a_band(options):
+    cube = (CUBE[:, :, :4] // 4).astype("uint8")
+    cube[3, :4, 3], cube[4, :4, 3] = 0, 255
+    data = read(write_tiff("cube.tif", cube, **options), labels="gt.npy")
+    assert np.array_equal(data.X, cube[TRUTH > 0])
+    cube[:, :, 3] = 255 * (TRUTH == 2)  # snow and water look like a mask, but the model knows
+    later = read(write_tiff("later.tif", cube, **options), like=data.layout, labelled=False)
+    assert np.array_equal(later.X, cube.reshape(-1, 4))
+
+
+@pytest.mark.parametrize(("dtype", "opaque"), [("uint8", 255), ("uint16", 65535)])
+def test_true_transparency_hides_pixels(dtype, opaque):
+    alpha = np.full(TRUTH.shape, opaque)
+    alpha[3, 3], alpha[3, 4] = 0, 100
+    cube = np.dstack([CUBE[:, :, :3] // 4, alpha]).astype(dtype)
+    with pytest.warns(UserWarning, match="1 of 414 labelled"):
+        data = read(write_tiff("cube.tif", cube, photometric="RGB", alpha="YES"), labels="gt.npy")
+    assert np.array_equal(data.X, cube[without((3, 3))][:, :3])
+
+
+@pytest.mark.parametrize("interleave", ["bil", "bsq"])
+@pytest.mark.parametrize(
+    ("name", "fields"), [("cube.img", {"file compression": 1}), ("cube.img.gz", {})]
+)
+def test_compressed_envi(interleave, name, fields):
+    write_envi("cube.hdr", CUBE, fields, interleave=interleave, byteorder=1)
+    packed = gzip.compress(Path("cube.img").read_bytes())
+    Path("cube.img").rename(name).write_bytes(packed)
+    for given in "cube.hdr", name:
+        assert_pixels(read(given, labels="gt.npy"))
+    Path(name).write_bytes(packed[:-20])
+    with pytest.raises(ValueError, match="cut short"):
+        read("cube.hdr", labels="gt.npy")
+
+
+def test_envi_needs_a_byte_order_and_an_interleave_only_where_they_matter():
+    for header, values in (Path("gt.hdr"), TRUTH.astype("uint8")), (Path("cube.hdr"), CUBE):
+        write_envi(header, values)
+        header.write_text(re.sub(r"(byte order|interleave).*\n", "", header.read_text()))
+    assert_pixels(read("scene.npz", labels="gt.hdr"))
+    with pytest.raises(ValueError, match=r"interleave|byte order"):
+        read("cube.hdr", labels="gt.hdr")
 
 
 def test_geotiff_without_rasterio_names_the_extra(monkeypatch):

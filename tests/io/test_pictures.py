@@ -1,4 +1,5 @@
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -40,6 +41,8 @@ TWINS = {
     "turned.png": turned(),
     "turned.tif": turned(),
     "transparent.png": ink_on_glass(),
+    "transparent.tif": ink_on_glass(),
+    "float.pfm": (PIXELS / np.float32(255), {}),
 }
 
 
@@ -77,14 +80,64 @@ def test_a_folder_is_sorted_labelled_as_text_and_cleared_of_litter(tmp_path):
     assert [file[-5] for file in data.files] == list("zabc")
 
 
-def test_train_and_test_folders_are_parts_and_not_classes(tmp_path):
-    for name in "train/a/1.png", "train/b/1.png", "test/a/1.png":
+@pytest.mark.parametrize(
+    ("train", "test", "others"),
+    [
+        ("train", "test", ["val/c/1.png"]),
+        ("train", "val", []),
+        ("train", "val", ["test/1.png"]),
+        ("Training", "Validation", ["models/c/1.png"]),
+        ("train2017", "val2017", []),
+        ("seg_train/seg_train", "seg_test/seg_test", ["seg_pred/1.png"]),
+    ],
+)
+def test_folders_of_parts_are_not_classes(tmp_path, train, test, others):
+    for name in f"{train}/a/1.png", f"{train}/b/1.png", f"{test}/a/1.png", *others:
         write(tmp_path / name)
     with pytest.warns(UserWarning, match="only the folder"):
-        assert [list(gramian.read(tmp_path, part=part).y) for part in ("train", "test")] == [
-            ["a", "b"],
-            ["a"],
-        ]
+        found = [list(gramian.read(tmp_path, part=part).y) for part in ("train", "test")]
+    assert found == [["a", "b"], ["a"]]
+
+
+@pytest.mark.parametrize(
+    "classes", [["bus", "train"], ["invalid", "valid"], ["bullet_train", "test_tube"], ["Val"]]
+)
+def test_classes_that_sound_like_parts_stay_classes(tmp_path, classes):
+    for name in classes:
+        write(tmp_path / name / "1.png")
+    assert list(gramian.read(tmp_path).y) == classes
+
+
+@pytest.mark.parametrize(
+    ("peaks", "later", "factor"),
+    [((0.9, 1.2), 3, 255), ((0.5, 0.9), 1.2, 255), ((0.9, 200), 0.5, 1)],
+)
+def test_floats_share_one_scale_which_the_model_keeps(tmp_path, peaks, later, factor):
+    ramp = (PIXELS / PIXELS.max()).astype(np.float32)
+    for label, peak in enumerate(peaks):
+        for copy in range(3):
+            write(tmp_path / f"all/{label}/{copy}.tif", ramp * peak)
+    data = gramian.read(tmp_path / "all")
+    np.testing.assert_allclose(data.X.max(axis=1), factor * np.repeat(peaks, 3), rtol=1e-6)
+    gramian.save(gramian.train(data, "lssvm", image=(12, 6)), tmp_path / "model")
+    like = replace(
+        gramian.load_model(tmp_path / "model").layout, n_features=96, image_shape=(12, 8)
+    )
+    new = gramian.read(write(tmp_path / "new.tif", ramp * later), like=like)
+    assert new.X.max() == pytest.approx(factor * later)
+
+
+def test_a_gap_does_not_change_a_float_pictures_scale(tmp_path):
+    values = PIXELS / np.float32(255)
+    values[0, 0] = np.nan
+    assert gramian.read(write(tmp_path / "a.tif", values)).X[0, -1] == pytest.approx(PIXELS[-1, -1])
+
+
+def test_a_measured_fourth_band_does_not_bleach_a_tiff(tmp_path):
+    bands = np.random.default_rng(0).integers(250, size=(12, 8, 4), dtype="u1")
+    with pytest.warns(UserWarning, match="flagged as alpha"):
+        data = gramian.read(write(tmp_path / "a.tif", bands))
+    np.testing.assert_array_equal(data.X, [bands[:, :, :3].ravel()])
 
 
 def test_colour_is_kept_and_turns_to_the_same_grey_early_or_late(tmp_path):

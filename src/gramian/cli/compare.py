@@ -125,9 +125,9 @@ def compare(
 
 def _has_test_part(path: Path) -> bool:
     from gramian.io.arrays.files import has_test_part
-    from gramian.io.pictures.files import has_parts
+    from gramian.io.pictures.files import parts_of
 
-    return has_parts(path) if path.is_dir() else has_test_part(path)
+    return {*parts_of(path)} > {"train"} if path.is_dir() else has_test_part(path)
 
 
 def _read_test(path: Path, data: Dataset, given: dict[str, Any], groups: str | None) -> Dataset:

@@ -32,6 +32,7 @@ class Layout:
 
     Rows that are pictures have an `image_shape`: (height, width) in grey, or (height, width, 3).
     `pixel_range` has their values of black and white, where those are not 0 and 255.
+    `float_white` is the value that stands for white in picture files of floats.
     """
 
     n_features: int | None
@@ -55,6 +56,7 @@ class Layout:
     dropped_positions: list[int] | None = None
     kept: list[str] | None = None
     groups_name: str | None = None
+    float_white: float | None = None
 
 
 @dataclass(frozen=True)

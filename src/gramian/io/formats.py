@@ -64,7 +64,12 @@ _ENVI = Format(
     "ENVI", (".hdr",), envi.recognises, envi.read, ("encoding", *_CUBE_OPTIONS), envi.read
 )
 _GEOTIFF = Format(
-    "GeoTIFF", pictures.TIFF_SUFFIXES, geotiff.recognises, geotiff.read, _CUBE_OPTIONS, geotiff.read
+    "GeoTIFF",
+    pictures.TIFF_SUFFIXES,
+    geotiff.recognises,
+    geotiff.read,
+    _CUBE_OPTIONS,
+    geotiff.read_map,
 )
 _PICTURES = _of_module("picture", "pictures.files")
 _PARQUET = _of_module("Parquet", "tables.parquet", *tables.OPTIONS)

@@ -17,8 +17,12 @@ _FEATURES = ("x", "features", "fea", "feats", "inputs", "embeddings", *IMAGES, "
 _LABELS = ("y", "labels", "label", "target", "targets", "gnd")
 _NEITHER = re.compile(r"(names?|shape|ids?|idx|index|indices|groups?|weights?|files|paths)$")
 
-_PARTS = {"train": "train(?:ing)?|trn", "test": "test(?:ing)?|tst", "val": "val(?:id(?:ation)?)?"}
-_SHORT_PARTS = {"tr": "train", "te": "test", "ts": "test"}
+# Each spelling of a part, in the names of arrays, files and folders. A longer one comes first.
+PARTS = {
+    **dict.fromkeys(("training", "train", "trn", "tr"), "train"),
+    **dict.fromkeys(("testing", "test", "tst", "te", "ts"), "test"),
+    **dict.fromkeys(("validation", "valid", "val"), "val"),
+}
 _ORDER = {"train": ("train", "", "val", "test"), "test": ("test", "val", "", "train")}
 
 
@@ -45,19 +49,18 @@ class Stored:
 def split_name(name: str) -> tuple[str, str]:
     """The stem and the part: X_train, trainX, Xtr and train.X all give ("x", "train")."""
     text = name.lower()
-    if short := re.fullmatch(r"([xy])_?(tr|te|ts)", text):
-        return short[1], _SHORT_PARTS[short[2]]
-    for part, spellings in _PARTS.items():
-        if found := re.fullmatch(f"(?:{spellings})(.*)|(.*?)(?:{spellings})", text):
-            stem = (found[1] or found[2] or "").strip("_.- ").rpartition(".")[2]
-            # "values" and "interval" name no part.
-            if stem in ("", *_FEATURES, *_LABELS) or len(stem) < len(found[1] or found[2]):
-                return stem, part
+    for word, part in PARTS.items():
+        rest = text.removeprefix(word) if text.startswith(word) else text.removesuffix(word)
+        stem = rest.strip("_.- ").rpartition(".")[2]
+        plain = stem in ("", *_FEATURES, *_LABELS) or stem != rest  # unlike "values", "interval"
+        if rest != text and plain and (part_named(word) or stem in ("x", "y")):
+            return stem, part
     return text.rpartition(".")[2], ""
 
 
 def part_named(word: str) -> str:
-    return next((part for part, spellings in _PARTS.items() if re.fullmatch(spellings, word)), "")
+    """The part that a word names by itself, or "". Two letters may as well be a language."""
+    return PARTS.get(word, "") if len(word) > 2 else ""
 
 
 def best_part(parts: Container[str], wanted: str) -> str:

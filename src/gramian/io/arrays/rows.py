@@ -239,15 +239,20 @@ def _column(values: np.ndarray, name: str, role: str, n_rows: int) -> np.ndarray
     return _text(_native(np.array(values).ravel()))
 
 
+def without_rows(data: Dataset, unlabelled: np.ndarray) -> Dataset:
+    """`data` without the rows that the mask `unlabelled` marks, which a note counts."""
+    if not (count := unlabelled.sum()):
+        return data
+    warnings.warn(f"skipped {count} of {len(unlabelled)} rows with no label", stacklevel=2)
+    return data.take(np.flatnonzero(~unlabelled))
+
+
 def _labelled_rows(data: Dataset) -> Dataset:
     """`data` without the rows whose label is NaN or empty, and with the class 1.0 as 1."""
     if (y := data.y if data.y_written is None else data.y_written) is None:
         return data
     is_float = y.dtype.kind == "f"
-    absent = np.isnan(y) if is_float else y == ""
-    if absent.any():
-        warnings.warn(f"skipped {absent.sum()} of {len(absent)} rows with no label", stacklevel=2)
-        data = data.take(np.flatnonzero(~absent))
+    data = without_rows(data, np.isnan(y) if is_float else y == "")
     if data.y_written is not None:
         return replace(data, y=parse_targets(data.y_written.tolist()))
     return replace(data, y=integers_if_whole(data.y)) if is_float else data

@@ -13,7 +13,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gramian.io.arrays.rows import without_rows
 from gramian.io.dataset import Dataset, Layout, Request, Unread
+from gramian.io.tables.cell_numbers import MISSING
 from gramian.io.text.labels import integers_if_whole
 from gramian.io.text.unpacking import open_text
 
@@ -22,7 +24,14 @@ MAX_SPARSE_SIDE = 10**8
 
 _BLOCK_CHARACTERS = 2**23
 _LABEL = re.compile(r"\s*([^\s#]+)")
-_ROW = re.compile(rb"^[ \t]*[^\s,;#]+[ \t]+(qid|\d+):[^\s,;:]+(\s|$)", re.MULTILINE)
+_SEVERAL_LABELS = re.compile(r"\s*(?:[\w+-]+, ?)+[\w+-]*(?=\s|$)")
+_PAIR = rb"[ \t]+(qid|\d+):[^\s,;:]+"
+# With commas it could be a row of a table that ends in a time of day, such as 1,2024-05-01 10:30.
+_ROW = re.compile(
+    rb"^[ \t]*([^\s,;#]+%b(\s|$)|(\d+, ?)+\d+(?![ \t]+\d\d:\d\d\s*$)(%b)+[ \t]*(#|$))"
+    % (_PAIR, _PAIR),
+    re.MULTILINE,
+)
 _REMEDY = "pass --first-index 0 or --first-index 1 to say how this file numbers its features"
 
 
@@ -45,8 +54,12 @@ def _whole(path: Path, request: Request) -> Dataset:
     layout = Layout(width, first_index=first_index)
     if not request.labelled:
         return Dataset(X, None, layout)
-    y = integers_if_whole(np.concatenate([y for _, y, _ in blocks]))
-    return Dataset(X, y, layout, np.concatenate([written for _, _, written in blocks]))
+    y = np.concatenate([y for _, y, _ in blocks])
+    if np.isnan(y).all():
+        return Dataset(X, None, layout)
+    written = np.concatenate([written for _, _, written in blocks])
+    data = without_rows(Dataset(X, y, layout, written), np.isnan(y))
+    return replace(data, y=integers_if_whole(data.y))
 
 
 def _chunks(path: Path, request: Request) -> Iterator[Dataset]:
@@ -79,29 +92,51 @@ def check_side(length: int) -> None:
 
 def _blocks(path: Path, request: Request) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
     """Rows with their indices exactly as written, and their labels as numbers and as text."""
-    # Imported here so that reading other formats does not wait for scikit-learn.
-    from sklearn.datasets import load_svmlight_file
-
     n_lines = 0
     with open_text(path, request.encoding) as file:
         lines = file.readlines(_BLOCK_CHARACTERS)
         while True:
-            content = "".join(lines).encode()
-            stream = io.BytesIO(content)
             try:
-                raw, y = load_svmlight_file(stream, zero_based=True)
-            except (ValueError, OverflowError) as error:
-                line = n_lines + content.count(b"\n", 0, stream.tell() - 1) + 1
-                raise ValueError(
-                    f"line {line} is not svmlight ({error}); write each row as one number and "
-                    "then index:value pairs, with rising indices"
-                ) from error
+                raw, y = _parsed(lines, n_lines)
+            except ValueError:  # Only then are the labels looked at, which takes time.
+                numbered = enumerate(lines, n_lines + 1)
+                lines = [_with_plain_label(*each, request.labelled) for each in numbered]
+                raw, y = _parsed(lines, n_lines)
             check_side(raw.shape[1] - 1)
             labels = filter(None, map(_LABEL.match, lines if request.labelled else ()))
             yield raw, y, np.array([sys.intern(label[1]) for label in labels], dtype=object)
             n_lines += len(lines)
             if not (lines := file.readlines(_BLOCK_CHARACTERS)):
                 return
+
+
+def _parsed(lines: list[str], n_before: int) -> tuple[Any, np.ndarray]:
+    # Imported here so that reading other formats does not wait for scikit-learn.
+    from sklearn.datasets import load_svmlight_file
+
+    stream = io.BytesIO(content := "".join(lines).encode())
+    try:
+        return load_svmlight_file(stream, zero_based=True)
+    except (ValueError, OverflowError) as error:
+        line = n_before + content.count(b"\n", 0, stream.tell() - 1) + 1
+        raise ValueError(
+            f"line {line} is not svmlight ({error}); write each row as one number and "
+            "then index:value pairs, with rising indices"
+        ) from error
+
+
+def _with_plain_label(number: int, line: str, labelled: bool) -> str:
+    """The line with NaN for a label that is unknown or absent, or for several that go unread."""
+    if several := _SEVERAL_LABELS.match(line):
+        if labelled:
+            raise ValueError(
+                f"line {number} has several labels ({several[0].strip()[:40]}), and multilabel "
+                "data are not supported; give each row one label, and write a decimal with a point"
+            )
+        return "nan" + line[several.end() :]
+    if (label := _LABEL.match(line)) and label[1].lower() in MISSING:
+        return "nan" + line[label.end() :]
+    return f"nan {line}" if label and ":" in label[1] else line
 
 
 def _first_index(blocks: Iterable[Any], request: Request) -> int:

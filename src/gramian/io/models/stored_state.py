@@ -202,6 +202,7 @@ _RECORDS: dict[str, Test] = {
     "class_names": _dict(_LABEL, _TEXT),
     "pixels": _array("iu", 2),
     "pixel_range": _record(_number, _number),
+    "float_white": POSITIVE[0],
 }
 
 

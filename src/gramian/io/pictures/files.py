@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import unicodedata
 import warnings
 from collections import Counter
@@ -9,11 +10,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, ImageStat
 
+from gramian.io.arrays.roles import best_part, part_named
 from gramian.io.dataset import Dataset, Layout, Request, listing
+from gramian.io.rasters.raster import is_transparency
 from gramian.runtime import memory
 from gramian.runtime.threads import Workers
 
@@ -22,7 +26,7 @@ WORKING_SIDE = 128
 
 SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".jpe", ".jfif", ".bmp", ".gif", ".webp", ".avif"),
-    *(".pbm", ".pgm", ".ppm", ".pnm"),
+    *(".pbm", ".pgm", ".ppm", ".pnm", ".pfm"),
     *(".heic", ".heif"),  # Pillow cannot read these, but to skip them would drop photographs.
 )
 TIFF_SUFFIXES = (".tif", ".tiff")
@@ -34,7 +38,16 @@ _SIGNS_OF_DAMAGE = (EOFError, OSError, SyntaxError, ValueError)
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _GEOGRAPHIC_TAGS = {33550, 33922, 34264, 34735, 42112, 42113, 50844}
 _NEARLY_WHITE = 224
+_UNIT_PEAK = 2  # floats from 0 to 1 overshoot, after resampling or in a glint
 _THREADED_BYTES = 2**13  # on smaller files, threads mostly wait for the GIL
+
+
+class _Loaded(NamedTuple):
+    """`float_peak` is the largest value of a picture of floats, which are still unscaled."""
+
+    pixels: np.ndarray
+    float_peak: float | None
+    lost_band: bool
 
 
 def recognises(head: bytes) -> bool:
@@ -60,18 +73,28 @@ def is_plain_tiff(path: Path) -> bool:
         return False
 
 
-def has_parts(folder: Path) -> bool:
-    """Whether a folder holds a training and a test folder, which are not two classes."""
-    return (folder / "train").is_dir() and (folder / "test").is_dir()
+def parts_of(folder: Path) -> dict[str, Path]:
+    """The subfolders that are the parts "train", "val" or "test" of the data, and not classes.
+
+    Parts' names differ in that word alone, as seg_train and seg_test do, but not bullet_train and
+    test_tube. A class may be a train or be valid, so one such name among others is no part.
+    """
+    subfolders, families = _subfolders(folder), dict[str, dict[str, Path]]()
+    for subfolder in subfolders:
+        name = subfolder.name.lower()
+        if word := next(filter(part_named, re.findall(r"[^\W\d_]+", name)), None):
+            families.setdefault(name.replace(word, "", 1), {})[part_named(word)] = subfolder
+    parts = max(families.values(), key=len, default={})
+    if len(parts) > 1 and "train" in parts:
+        return parts
+    return parts if len(parts) == len(subfolders) and any(map(_subfolders, subfolders)) else {}
 
 
 def read(path: Path, request: Request) -> Dataset:
     """One picture, or a folder's. A picture's label is the subfolder that it lies in."""
     if not path.is_dir():
         return _read([path], [Path("it")], request)
-    if has_parts(path):
-        _note_skipped(f"only the folder {path / request.part} is read")
-        path = path / request.part
+    path = _folder_of_part(path, request)
     files = _pictures_in(path)
     inner = [file for file in files if file.parent != path]
     labelled = request.labelled and bool(inner)
@@ -108,11 +131,11 @@ def reshaped(data: Dataset, shape: tuple[int, ...]) -> Dataset:
     if own == shape:
         return data
     rows = [_pixels(Image.fromarray(row.reshape(own)), shape).ravel() for row in data.X]
-    return replace(data, X=np.stack(rows), layout=layout_of(shape))
+    return replace(data, X=np.stack(rows), layout=layout_of(shape, data.layout.float_white))
 
 
-def layout_of(shape: tuple[int, ...]) -> Layout:
-    return Layout(math.prod(shape), image_shape=shape)
+def layout_of(shape: tuple[int, ...], float_white: float | None = None) -> Layout:
+    return Layout(math.prod(shape), image_shape=shape, float_white=float_white)
 
 
 def shrunk(shape: tuple[int, ...], side: int) -> tuple[int, ...]:
@@ -132,6 +155,30 @@ def with_pictures(data: Dataset, image: tuple[int, int] | None) -> Layout:
     return replace(data.layout, image_shape=shape, pixel_range=None if in_bytes else (low, high))
 
 
+def _is_hidden(entry: Path) -> bool:
+    return entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir")
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    with os.scandir(folder) as entries:
+        found = [Path(entry) for entry in entries if entry.is_dir()]
+    return sorted(path for path in found if not _is_hidden(path))
+
+
+def _folder_of_part(given: Path, request: Request) -> Path:
+    folder = given
+    while parts := parts_of(folder):  # an archive may unpack as train/train/
+        if request.labelled and "val" in parts and not _subfolders(parts.get("test", folder)):
+            del parts["test"]  # a contest withholds these labels
+        inner = parts[best_part(parts, request.part)]
+        if folder.resolve().is_relative_to(inner.resolve()):  # a link back
+            break
+        folder = inner
+    if folder != given:
+        _note_skipped(f"only the folder {folder} is read")
+    return folder
+
+
 def _pictures_in(folder: Path) -> list[Path]:
     files: list[Path] = []
     skipped: list[str] = []
@@ -140,7 +187,7 @@ def _pictures_in(folder: Path) -> list[Path]:
         if (real := place.resolve()) in above:  # a link back to a folder that holds it
             return
         for entry in sorted(place.iterdir(), key=lambda entry: entry.name):
-            hidden = entry.name.startswith(".") or entry.name in ("__MACOSX", "@eaDir")
+            hidden = _is_hidden(entry)
             if not hidden and entry.is_dir():
                 visit(entry, (*above, real))
             elif not hidden and is_picture(entry):
@@ -185,18 +232,33 @@ def _read(files: Sequence[Path], names: Sequence[Path], request: Request) -> Dat
             shape = like.image_shape
         if not memory.fits(2 * len(files) * math.prod(shape)):
             raise ValueError(f"{len(files):,} pictures do not fit in the memory; give fewer")
-        rows = workers.map(lambda job: _load(*job, shape, spare=like is None), jobs)
-    if like is None:
-        if all(row.ndim == 2 for row in rows):
-            shape = shape[:2]
-        else:
-            rows = [_pixels(Image.fromarray(row), shape) for row in rows]
+        loaded = workers.map(lambda job: _load(*job, shape, spare=like is None), jobs)
+    if n_lost := sum(picture.lost_band for picture in loaded):
+        _note_skipped(
+            f"the last band of {n_lost:,} TIFF files is left out: it is flagged as alpha but holds "
+            "measurements, and a picture is only grey or in colour"
+        )
+    rows, white = _on_one_scale(loaded, like and like.float_white)
+    if like is None and all(row.ndim == 2 for row in rows):
+        shape = shape[:2]
+    rows = [row if row.shape == shape else _pixels(Image.fromarray(row), shape) for row in rows]
     X = np.stack(rows).reshape(len(rows), -1)
-    layout = layout_of(shape)
+    layout = layout_of(shape, white)
     if like is not None and like.pixel_range is not None:
         low, high = like.pixel_range
         X = X * np.float32((high - low) / 255) + np.float32(low)
     return Dataset(X, None, layout, files=np.array(list(map(_printable, files)), dtype=object))
+
+
+def _on_one_scale(
+    loaded: Sequence[_Loaded], white: float | None
+) -> tuple[list[np.ndarray], float | None]:
+    """The pixels with 255 for white, and the float that stands for it: a model's, or 1 or 255."""
+    peaks = [picture.float_peak for picture in loaded if picture.float_peak is not None]
+    if peaks and white is None:
+        white = 1.0 if max(peaks) <= _UNIT_PEAK else 255.0
+    factor = 255 / (white or 255)
+    return [pixels if peak is None else pixels * factor for pixels, peak, _ in loaded], white
 
 
 @contextmanager
@@ -214,7 +276,10 @@ def _opened(path: Path, name: Path) -> Iterator[Image.Image]:
                 f"{name} has more than the limit of {MAX_PIXELS:,} pixels; shrink it"
             ) from None
         except _SIGNS_OF_DAMAGE as error:
-            cause = "" if isinstance(error, Image.UnidentifiedImageError) else f" ({error})"
+            cause = f" ({error})"
+            if isinstance(error, Image.UnidentifiedImageError):
+                is_tiff = path.suffix.lower() in TIFF_SUFFIXES
+                cause = " (a TIFF of floats must have one band of 32 bits)" if is_tiff else ""
             raise ValueError(
                 f"{name} is damaged or is not a readable picture{cause}; save it again as PNG or "
                 "JPEG, or remove it"
@@ -238,26 +303,36 @@ def _upright_size(path: Path, name: Path) -> tuple[int, int]:
         return picture.size if sideways else (picture.height, picture.width)
 
 
-def _load(path: Path, name: Path, shape: tuple[int, ...], spare: bool) -> np.ndarray:
-    """The pixels in `shape`. With `spare`, a picture without colour keeps one channel only."""
+def _load(path: Path, name: Path, shape: tuple[int, ...], spare: bool) -> _Loaded:
+    """The pixels in `shape`, but floats are grey. With `spare`, so is all that has no colour."""
     with _opened(path, name) as picture:
         # A JPEG decodes several times faster at a half, a quarter or an eighth of its size.
         picture.draft(None, (2 * max(shape[:2]),) * 2)
         ImageOps.exif_transpose(picture, in_place=True)
-        plain = _plain(picture)
+        if picture.mode == "F":
+            values = np.asarray(picture)
+            peak = float(np.max(values, where=np.isfinite(values), initial=0))
+            return _Loaded(_pixels(picture, shape[:2]), peak, lost_band=False)
+        flagged = picture.format == "TIFF" and picture.mode in ("RGBA", "LA")
+        lost_band = flagged and _is_measured(picture)
+        plain = _plain(picture.convert(picture.mode[:-1]) if lost_band else picture)
         pixels = _pixels(plain, shape[:2] if spare and plain.mode != "RGB" else shape)
     if spare and pixels.ndim == 3 and (pixels == pixels[:, :, :1]).all():
-        return pixels[:, :, 0].copy()
-    return pixels
+        pixels = pixels[:, :, 0].copy()
+    return _Loaded(pixels, None, lost_band)
+
+
+def _is_measured(picture: Image.Image) -> bool:
+    """Whether the alpha band is a measurement. In ink of one colour it is the drawing itself."""
+    *colours, _ = picture.getextrema()
+    shaded = any(low < high for low, high in colours)  # type: ignore[misc]
+    return shaded and not is_transparency(np.asarray(picture.getchannel("A")))
 
 
 def _plain(picture: Image.Image) -> Image.Image:
     """The picture as opaque values from 0 to 255, in the mode L, RGB or, for deep grey, F."""
-    if picture.mode.startswith(("I", "F")):
-        values = np.asarray(picture, np.float32)
-        if picture.mode != "F":
-            return Image.fromarray(values / 257)
-        return Image.fromarray(values * 255 if values.max() <= 1 else values)
+    if picture.mode.startswith("I"):
+        return Image.fromarray(np.asarray(picture, np.float32) / 257)
     if not picture.has_transparency_data:
         mode = "L" if picture.mode in ("1", "L") else "RGB"
         return picture if picture.mode == mode else picture.convert(mode)

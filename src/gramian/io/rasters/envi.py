@@ -1,5 +1,6 @@
 """ENVI rasters: a text header beside a file of raw values."""
 
+import math
 import tempfile
 import warnings
 from collections.abc import Mapping
@@ -10,7 +11,9 @@ import numpy as np
 
 from gramian.io.dataset import Request, listing
 from gramian.io.rasters.raster import Raster
+from gramian.io.tables.grid import check_unpacked
 from gramian.io.text.decoding import read_lines
+from gramian.io.text.unpacking import open_unpacked
 
 OWN_SUFFIXES = (".img", ".bil", ".bip", ".bsq", ".hyspex")
 DATA_SUFFIXES = ("", *OWN_SUFFIXES, ".dat", ".raw", ".bin")
@@ -31,6 +34,7 @@ def recognises(head: bytes) -> bool:
 
 def header_of(path: Path) -> Path | None:
     """The header that belongs to the data file `path`, if there is one."""
+    path = path.with_suffix("") if path.suffix == ".gz" else path
     stems = [path.name, *([path.stem] if path.suffix.lower() in DATA_SUFFIXES else [])]
     headers = (path.with_name(stem + suffix) for stem in stems for suffix in (".hdr", ".HDR"))
     return next((header for header in headers if header.is_file()), None)
@@ -40,7 +44,8 @@ def data_files_of(header: Path) -> list[Path]:
     """The files that `header` could describe."""
     found: list[Path] = []
     for suffix in (*DATA_SUFFIXES, *map(str.upper, DATA_SUFFIXES)):
-        path = header.with_name(header.stem + suffix)
+        plain = header.with_name(header.stem + suffix)
+        path = plain if plain.is_file() else plain.with_name(plain.name + ".gz")
         if path.is_file() and not any(path.samefile(other) for other in (header, *found)):
             found.append(path)
     return found
@@ -58,6 +63,10 @@ def read(path: Path, request: Request) -> Raster:
 
     header, data = _pair(path)
     fields = read_fields(header, request.encoding)
+    if fields.get("data type") == "1":  # single bytes have no order
+        fields["byte order"] = "0"
+    if fields.get("bands") == "1":  # nor has a single band
+        fields["interleave"] = "bsq"
     try:
         envi.check_compatibility(fields)
         size = envi.gen_params(fields)
@@ -72,18 +81,26 @@ def read(path: Path, request: Request) -> Raster:
         raise ValueError("its header must give real numbers, sizes above 0 and byte order 0 or 1")
     if len(good) != size.nbands:
         raise ValueError(f"its bbl has {len(good)} entries for {size.nbands} bands; correct it")
-    needed, found = size.offset + dtype.itemsize * np.prod(shape, dtype=object), data.stat().st_size
+    needed = size.offset + dtype.itemsize * math.prod(shape)
     # Some writers pad the file, but a whole further line means that the header is wrong.
-    if not 0 <= found - needed < dtype.itemsize * shape[1] * shape[2] + 512:
+    too_many = needed + dtype.itemsize * shape[1] * shape[2] + 512
+    unpacked = None
+    if fields.get("file compression") == "1" or data.suffix == ".gz":
+        check_unpacked(needed)
+        with open_unpacked(data) as file:
+            unpacked = file.read(too_many)
+    found = data.stat().st_size if unpacked is None else len(unpacked)
+    if not needed <= found < too_many:
         raise ValueError(
             f"{data.name} has {found:,} bytes, but its header describes {needed:,}; copy the file "
-            "again, or correct the header's sizes and data type"
+            "again, or correct the header's sizes, data type and file compression"
         )
 
     def box(rows: slice, columns: slice) -> np.ndarray:
         # A new mapping each time, so that the pages of earlier boxes do not stay in memory.
-        stored = np.memmap(data, dtype, "r", size.offset, tuple(shape[axis] for axis in order))
-        return np.asarray(stored).transpose(np.argsort(order))[rows, columns]
+        content = np.memmap(data, mode="r") if unpacked is None else unpacked
+        stored = np.ndarray([shape[axis] for axis in order], dtype, content, size.offset)
+        return stored.transpose(np.argsort(order))[rows, columns]
 
     return Raster(
         shape,

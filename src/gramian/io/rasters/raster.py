@@ -48,3 +48,12 @@ class Raster:
             with np.errstate(over="ignore"):
                 values[values == values.dtype.type(self.no_data)] = np.nan
         return values
+
+
+def is_transparency(band: np.ndarray) -> bool:
+    """Whether a band that is flagged as alpha is mostly either clear or fully opaque.
+
+    The flag says little, as GDAL gives it to the fourth of any four bands of bytes.
+    """
+    opaque = band.max()
+    return opaque in (1, 255, 65535) and 2 * np.sum(band == opaque) > np.count_nonzero(band)
