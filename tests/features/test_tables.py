@@ -67,6 +67,7 @@ TWINS = {
     "arrow": lambda t: t.convert_dtypes(dtype_backend="pyarrow"),
     "objects": lambda t: t.astype(object),
     "csv": lambda t: pd.read_csv(io.StringIO(t.to_csv(index=False, na_rep="?")), dtype=str),
+    "decimal comma": lambda t: t.assign(size=t["size"].astype(str).str.replace(".", ",")),
     "day first": lambda t: t.assign(seen=t.seen.dt.strftime("%d/%m/%Y")),
     "month first": lambda t: t.assign(seen=t.seen.dt.strftime("%m/%d/%Y")),
     "month name": lambda t: t.assign(seen=t.seen.dt.strftime("%b %d, %Y")),
@@ -142,7 +143,7 @@ def test_only_gaps_that_go_with_the_target_are_flagged():
     [
         ([*SIZES[:7], "12 kg", *SIZES[8:]], "'c' has '12 kg' in row 7"),
         ([*"010" * 9, "one"], "'one' in row 27"),
-        ([str(size).replace(".", ",") for size in SIZES], "in row 0, where a number"),
+        (["1,234", "5"], "'1,234' in row 0, where a number"),
         ([1.0, np.inf], "infinity at row 1, column c"),
         ([*DAYS.astype(str), "soon"], "'soon' in row 120, where a date"),
         (["01/02/2020", "03/04/2020"], "day or the month first"),

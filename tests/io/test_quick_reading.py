@@ -6,15 +6,16 @@ import pyarrow as pa
 import pytest
 
 import gramian
-from gramian.io.tables import cell_numbers, weka
+from gramian.features.cells import marks, numbers
 from gramian.io.tables import grid as tables
+from gramian.io.tables import weka
 
 
 @pytest.mark.parametrize("words", [["a", "b", "1,5"], [" a", "NA", "", "1,5", "2.5", None]])
 def test_recurring_cells_read_as_they_do_one_by_one(words):
     rows = np.random.default_rng(0).integers(len(words), size=5000)
     few = pa.array(words)
-    for function in cell_numbers.tidy, lambda cells: cell_numbers.fit(cells, ","):
+    for function in marks.tidy, lambda cells: numbers.fit(cells, ","):
         assert function(few.take(rows)).equals(function(few).take(rows))
 
 

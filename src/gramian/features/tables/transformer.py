@@ -29,10 +29,16 @@ COLUMNS: validation.Rule = (
 )
 _RULES = {"keep": COLUMNS, "drop": COLUMNS, "max_categories": validation.whole(1)}
 _USED = ("number", "date", "text")
+_DATE_FORMATS = {"dmy": "%d/%m/%Y", "mdy": "%m/%d/%Y", None: "ISO8601"}
 _LEFT_OUT = {
     "identifier": "identifiers only tell rows apart, and keep=[...] overrides",
     "empty": "they have no values",
 }
+
+
+def _date_order(date_format: str) -> str | None:
+    day, month = date_format.find("%d"), date_format.find("%m")
+    return None if min(day, month) < 0 else "dmy" if day < month else "mdy"
 
 
 def _without_wild(values: np.ndarray) -> np.ndarray:
@@ -72,6 +78,14 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     categories_ : dict
         By a text column's position, the categories that have an indicator. "" is missing.
     notes_ : list of str
+
+    Examples
+    --------
+    >>> TableFeatures().fit_transform([["1.5", "a"], ["?", "b"], ["2.5", "a"], ["2", "b"]])
+    array([[1.5, 1. , 0. ],
+           [2. , 0. , 1. ],
+           [2.5, 1. , 0. ],
+           [2. , 0. , 1. ]])
     """
 
     def __init__(self, *, keep: Any = (), drop: Any = (), max_categories: int = 250) -> None:
@@ -161,6 +175,9 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         self._pooled: dict[int, np.ndarray] = {}
         self._shares: dict[int, np.ndarray] = {}
         self._dates: dict[int, tuple[str, float]] = {}  # the format, and the deviation in days
+        # Only for the columns that have any:
+        self._cased: dict[int, np.ndarray] = {}  # the keys under which case is not folded
+        self._decimals: dict[int, str] = {}  # the decimal mark, if numbers had commas
         if (values := as_numbers(table)) is None:
             values = self._fit_columns(table, keep)
         elif values is not table:  # an array is taken to be features and nothing else
@@ -175,28 +192,31 @@ class TableFeatures(TransformerMixin, BaseEstimator):
 
     def _fit_columns(self, frame: Any, keep: set[int]) -> np.ndarray:
         """Settle the kinds and the categories. Gives the numbers and days, and 0 elsewhere."""
-        from gramian.features.tables import cells
+        from gramian.features.tables import frame_columns
 
         values, texts = np.zeros(frame.shape, order="F"), {}
         wanted = np.flatnonzero(self.kinds_ != "dropped").tolist()
         for at in wanted:
             column, name = frame.iloc[:, at], self._name(at)
-            self.kinds_[at], date_format = cells.kind_of(column)
+            self.kinds_[at], style = frame_columns.kind_of(column)
             if self.kinds_[at] == "date":
-                values[:, at] = days = cells.days(column, date_format)
+                values[:, at] = days = frame_columns.days(column, style)
                 spread = 0 if np.isnan(days).all() else np.nanstd(_without_wild(days[:, None]))
-                self._dates[at] = date_format, float(spread) if spread > 1e-9 else 1.0
+                self._dates[at] = _DATE_FORMATS[style], float(spread) if spread > 1e-9 else 1.0
                 continue
             # Keys such as 1041, 1042 and C1043 are no numbers with a mistake among them.
             if at not in keep and names_a_key(name) and is_identifier(column, name):
                 self.kinds_[at] = "identifier"
                 continue
             if self.kinds_[at] == "number":
-                values[:, at] = column = cells.numbers(column)
+                values[:, at] = column = frame_columns.numbers(column, style)
+                self._decimals |= {at: style} if style else {}
             if at not in keep and is_identifier(column, name, len(wanted) == 1):
                 self.kinds_[at] = "identifier"
             elif self.kinds_[at] == "text":
-                codes, keys = cells.categories(column)
+                if len(cased := frame_columns.cased_keys(column)):
+                    self._cased[at] = cased
+                codes, keys = frame_columns.categories(column, cased)
                 texts[at] = keys, np.bincount(codes)
                 self.n_missing_[at] = texts[at][1][keys == ""].sum()
                 if self.n_missing_[at] == len(frame):
@@ -238,7 +258,7 @@ class TableFeatures(TransformerMixin, BaseEstimator):
         """In each of `_measured` and then of `categories_`, for the `rows` of a larger table."""
         values, texts = None if self.categories_ or self._dates else as_numbers(table), []
         if values is None:
-            from gramian.features.tables.cells import categories
+            from gramian.features.tables.frame_columns import categories
 
             with counted_already():
                 values = self._read_columns(table)
@@ -284,16 +304,17 @@ class TableFeatures(TransformerMixin, BaseEstimator):
     def _read_columns(self, table: Any) -> np.ndarray:
         import pandas as pd
 
-        from gramian.features.tables import cells
+        from gramian.features.tables import frame_columns
 
         frame, values = pd.DataFrame(table), np.zeros(table.shape, order="F")
+        cased, decimals = (getattr(self, name, {}) for name in ("_cased", "_decimals"))
         for at, (kind, (name, column)) in enumerate(zip(self.kinds_, frame.items(), strict=True)):
             if kind == "number":
-                values[:, at] = cells.numbers(column)
+                values[:, at] = frame_columns.numbers(column, decimals.get(at))
             elif kind == "date":
-                values[:, at] = cells.days(column, self._dates[at][0])
+                values[:, at] = frame_columns.days(column, _date_order(self._dates[at][0]))
             elif kind == "text":
-                codes, keys = cells.categories(column)
+                codes, keys = frame_columns.categories(column, cased.get(at, ()))
                 known = Vocabulary(self.categories_[at], self._pooled[at], self._shares[at])
                 places, unseen = known.locate(keys)
                 values[:, at] = places[codes]

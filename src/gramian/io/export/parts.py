@@ -29,6 +29,7 @@ _TUNED_STATE = {
     *("feature_names_in_", "n_features_in_", "refit_time_", "search_time_", "validation_error_"),
 }
 _TABLE_STATE = {
+    *("_cased", "_decimals"),
     *("_dates", "_is_plain", "_pooled", "_shares", "categories_", "feature_names_in_"),
     *("fill_values_", "flagged_", "kinds_", "n_features_in_", "n_missing_", "notes_"),
 }

@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gramian.features.cells.dates import looks_like_date
+from gramian.features.cells.marks import MISSING_NUMBER
+from gramian.features.cells.numbers import looks_like_number
 from gramian.io.dataset import Request, fold_name, listing
-from gramian.io.tables.cell_dates import looks_like_date
-from gramian.io.tables.cell_numbers import MISSING_NUMBER, looks_like_number
 from gramian.io.tables.columns import is_position, roles_by_position
 from gramian.io.tables.roles import Roles
 from gramian.io.text.labels import fold

@@ -13,13 +13,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian.features.tables.identifiers import find_identifiers
-from gramian.io.arrays.stored_rows import Spool, StoredRows, require_room, wants_passes
-from gramian.io.dataset import Dataset, Layout, Request, listing
-from gramian.io.tables import column_types
-from gramian.io.tables import grid as tables
-from gramian.io.tables import target as table_labels
-from gramian.io.tables.column_types import (
+from gramian.features.cells import column_types
+from gramian.features.cells.column_types import (
     DATE,
     NUMBER,
     TEXT,
@@ -28,9 +23,15 @@ from gramian.io.tables.column_types import (
     as_text,
     is_text,
 )
+from gramian.features.tables.identifiers import find_identifiers
+from gramian.io.arrays.stored_rows import Spool, StoredRows, require_room, wants_passes
+from gramian.io.dataset import Dataset, Layout, Request, listing
+from gramian.io.tables import grid as tables
+from gramian.io.tables import target as table_labels
 from gramian.io.tables.columns import choose_columns
 from gramian.io.tables.grid import Block, Body, Table
 from gramian.io.tables.header import Start, find_start, numbers_rows
+from gramian.io.tables.styles import settle
 
 _SAMPLE_ROWS = 1000
 _TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
@@ -185,7 +186,7 @@ class TableReader:
                 seen = column_types.infer(block.columns[at], found[at].kind)
                 found[at] = seen if seen.style or found[at].kind is None else found[at]
         described = {self.columns.describe(at): found[at] for at in found}
-        styles = column_types.settle(described, self.request, self.table.separator)
+        styles = settle(described, self.request, self.table.separator)
         self.styles = {at: styles[self.columns.describe(at)] for at in found}
         self.kinds = {at: column.kind or NUMBER for at, column in found.items()}
         # A file of plain numbers says nothing about what a comma means in a later one.

@@ -7,8 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gramian.features.cells import column_types, numbers
+from gramian.features.cells.marks import MISSING_NUMBER, tidy
 from gramian.io.dataset import listing
-from gramian.io.tables import cell_numbers, column_types
 from gramian.io.text.labels import CODE, fold, integers_if_whole
 
 _NO_LABEL = frozenset(["", "?"])
@@ -18,15 +19,15 @@ _LONGEST_SYMBOL = 2
 
 def marks_of_no_label(cells: pa.Array) -> frozenset[str]:
     """NA and its kin are missing among numbers. Among words, they are classes."""
-    distinct = cell_numbers.tidy(pc.unique(cells)).drop_null()
-    numeric = pc.or_(*(cell_numbers.fit(distinct, mark) for mark in ".,"))
+    distinct = tidy(pc.unique(cells)).drop_null()
+    numeric = pc.or_(*(numbers.fit(distinct, mark) for mark in ".,"))
     all_numbers = len(distinct) > 1 and numeric.false_count == 0
-    return cell_numbers.MISSING_NUMBER if all_numbers else _NO_LABEL
+    return MISSING_NUMBER if all_numbers else _NO_LABEL
 
 
 def has_label(cells: pa.Array, marks: frozenset[str]) -> pa.Array:
     coded = pc.dictionary_encode(cells)
-    return cell_numbers.tidy(coded.dictionary, marks).is_valid().take(coded.indices)
+    return tidy(coded.dictionary, marks).is_valid().take(coded.indices)
 
 
 def read_labels(cells: pa.Array, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
@@ -37,11 +38,11 @@ def read_labels(cells: pa.Array, mark: str | None) -> tuple[np.ndarray, np.ndarr
     # 10% and $5 are more often the names of classes than amounts.
     if not pc.any(pc.match_substring_regex(distinct, f"^{CODE}$|[%$€£¥₽]")).as_py():
         try:
-            numbers = column_types.convert(distinct, column_types.NUMBER, mark)
+            values = column_types.convert(distinct, column_types.NUMBER, mark)
         except column_types.CellError:
-            numbers = None
-        if numbers is not None and not numbers.null_count:
-            return integers_if_whole(numbers.to_numpy())[rows], texts[rows]
+            values = None
+        if values is not None and not values.null_count:
+            return integers_if_whole(values.to_numpy())[rows], texts[rows]
     texts = _one_spelling(texts.tolist(), np.bincount(rows).tolist())[rows]
     return texts, texts
 

@@ -1,26 +1,33 @@
 """Whether a column holds numbers, text or dates, how it writes them, and its values."""
 
-import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian.io.dataset import Layout, Request
-from gramian.io.tables import cell_dates, cell_numbers
-from gramian.io.tables.cell_numbers import tidy
+from gramian.features.cells import dates, marks, numbers
+from gramian.features.cells.marks import tidy
 
 NUMBER, TEXT, DATE = "number", "text", "date"
 
 # More distinct numbers than this are measurements, and not categories such as 2, 3, 4 and "more".
 _MOST_CATEGORIES = 10
 _WITH_UNIT = r"^[<>~(]? ?[+-]?\d[\d.,]*(?: ?[\pL°/²³]{1,5}|\)|-)?$"
+_FRACTION = r"[.,]\d*[1-9]"
+# An end of a scale: 3+, <1, 5 or more, 10+ years.
+_BOUND = r"(?i)^[<>≤≥]=? ?\d+$|^\d+ ?(?:\+|(?:or |and )?(?:more|less|fewer|over|plus)\b)"
 
 
 class CellError(ValueError):
-    """A cell that its column's type does not allow. The caller knows the line of `row`."""
+    """A cell that its column's type does not allow. The caller knows the line of `row`.
+
+    Examples
+    --------
+    >>> CellError(7, "it is no number").row
+    7
+    """
 
     def __init__(self, row: int, fault: str) -> None:
         super().__init__(fault)
@@ -30,7 +37,13 @@ class CellError(ValueError):
 @dataclass(frozen=True)
 class ColumnType:
     """`style` is the decimal mark or the date order that the cells show. If they show none,
-    `doubt` is a cell that reads both ways. `kind` is None for a column with no values."""
+    `doubt` is a cell that reads both ways. `kind` is None for a column with no values.
+
+    Examples
+    --------
+    >>> infer(pa.array(["1,234", "5"]))
+    ColumnType(kind='number', style=None, doubt='1,234', has_commas=True)
+    """
 
     kind: str | None
     style: str | None = None
@@ -39,33 +52,54 @@ class ColumnType:
 
 
 def is_text(cells: pa.Array) -> bool:
+    """Tell whether cells are plain strings.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> is_text(pa.array(["1"]))
+    True
+    """
     return pa.types.is_string(cells.type)
 
 
 def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
-    """What a sample of a column shows. `kind` is given where it is already known."""
+    """Tell what a sample of a column shows. `kind` is given where it is already known.
+
+    Returns
+    -------
+    ColumnType
+
+    Examples
+    --------
+    >>> infer(pa.array(["2019-03", "NA"])).kind
+    'date'
+    """
     if kind == TEXT:
         return ColumnType(TEXT)
     if not is_text(cells):
         return ColumnType(kind or _declared_kind(cells.type))
-    if kind != DATE and cell_numbers.plain(cells) is not None:
+    if kind != DATE and numbers.plain(cells) is not None:
         pointed = cells.filter(pc.match_substring(cells, "."))
         if not len(pointed):
             return ColumnType(kind or (TEXT if _has_codes(cells) else NUMBER))
-        if not all(map(cell_numbers.fits_comma, pointed[:20].to_pylist())):
+        if not all(numbers.looks_like_number(cell, ",") for cell in pointed[:20].to_pylist()):
             return ColumnType(NUMBER, ".")
     values = tidy(cells).drop_null()
     if not len(values):
         return ColumnType(kind)
     if kind is None and _are_words(values[:100]) and _are_words(pc.unique(values)):
         return ColumnType(TEXT)
-    point, comma = (cell_numbers.fit(values, mark) for mark in ".,")
+    point, comma = (numbers.fit(values, mark) for mark in ".,")
     kind = kind or _written_kind(values, pc.or_(point, comma))
     if kind == DATE:
-        return ColumnType(DATE, *cell_dates.order_of(values.filter(cell_dates.fit(values))))
+        return ColumnType(DATE, *dates.order_of(values.filter(dates.fit(values))))
     if kind == TEXT:
         return ColumnType(TEXT)
-    has_commas = pc.any(pc.match_substring(values, ",")).as_py()
+    has_commas = _any(values, ",")
     for_point, for_comma = pc.and_not(point, comma).true_count, pc.and_not(comma, point).true_count
     if for_point or for_comma:
         return ColumnType(NUMBER, "." if for_point >= for_comma else ",", None, has_commas)
@@ -75,9 +109,9 @@ def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
 
 def _are_words(values: pa.Array) -> bool:
     """Whether none of them could be a number, with or without a unit, or a date."""
-    if pc.match_substring_regex(values, _WITH_UNIT).true_count:
+    if _any(values, _WITH_UNIT):
         return False
-    kinds = cell_numbers.fit(values, "."), cell_numbers.fit(values, ","), cell_dates.fit(values)
+    kinds = numbers.fit(values, "."), numbers.fit(values, ","), dates.fit(values)
     return not any(fitting.true_count for fitting in kinds)
 
 
@@ -90,86 +124,59 @@ def _declared_kind(declared: pa.DataType) -> str | None:
     return None if kinds.is_null(declared) else TEXT
 
 
-def _has_codes(numbers: pa.Array) -> bool:
-    padded = pc.any(pc.match_substring_regex(numbers, r"^0\d+$")).as_py()
-    return bool(padded) and not pc.any(pc.match_substring_regex(numbers, "[.,]")).as_py()
+def _has_codes(figures: pa.Array) -> bool:
+    return _any(figures, r"^\(?0\d+\)?$") and not _any(figures, "[.,]")
 
 
 def _written_kind(values: pa.Array, numeric: pa.Array) -> str:
     """A column of numbers with stray words is NUMBER, so that reading it names the first one."""
-    if 2 * cell_dates.fit(values).true_count > len(values):
+    if 2 * dates.fit(values).true_count > len(values) and not dates.has_seasons(values):
         return DATE
-    numbers, words = values.filter(numeric), values.filter(pc.invert(numeric))
-    if _has_codes(numbers):
+    figures, words = values.filter(numeric), values.filter(pc.invert(numeric))
+    if _has_codes(figures):
         return TEXT
-    n_numbers, n_words = len(pc.unique(numbers)), len(pc.unique(words))
-    mostly = len(numbers) > len(words)
-    if (
-        len(words) <= max(mostly, len(values) / 10)
-        or (n_numbers > _MOST_CATEGORIES and n_words <= max(3, n_numbers / 10))
-        or (mostly and pc.any(pc.match_substring_regex(numbers, "[.,]")).as_py())
-    ):
+    n_figures, n_words = len(pc.unique(figures)), len(pc.unique(words))
+    mostly = len(figures) > len(words)
+    if n_figures > _MOST_CATEGORIES:
+        if len(words) <= len(values) / 10 or n_words <= max(3, n_figures / 10):
+            return NUMBER
+    elif _any(words, _BOUND) and not _any(figures, _FRACTION):
+        return TEXT
+    if len(words) <= max(mostly, len(values) / 100) or (mostly and _any(figures, _FRACTION)):
         return NUMBER
     measured = pc.all(pc.match_substring_regex(words, _WITH_UNIT)).as_py()
-    spaced = pc.any(pc.match_substring_regex(words, "[ .,(]")).as_py()
-    return NUMBER if measured and spaced and n_words > 2 * _MOST_CATEGORIES else TEXT
+    return NUMBER if measured and _any(words, "[ .,(]") and n_words > 2 * _MOST_CATEGORIES else TEXT
 
 
-def settle(
-    found: Mapping[str, ColumnType], request: Request, separator: str | None
-) -> dict[str, str | None]:
-    """The style of each column, by its description: from the option, its own cells, the other
-    columns or the training file, in that order."""
-    like = request.like or Layout(None)
-    asked = {NUMBER: request.decimal, DATE: request.date_order}
-    trained = {NUMBER: like.decimal, DATE: like.date_order}
-    shown = {kind: {c.style for c in found.values() if c.kind == kind} - {None} for kind in asked}
-    styles: dict[str, str | None] = {}
-    unsure = None
-    for name, column in found.items():
-        kind, doubt = column.kind or NUMBER, column.doubt
-        if kind == TEXT:
-            styles[name] = None
-            continue
-        shared = next(iter(shown[kind])) if len(shown[kind]) == 1 else None
-        style = asked[kind] or column.style or shared
-        if style is None and kind == NUMBER and doubt and not column.has_commas:
-            # Only files that could hold decimal commas use points for thousands.
-            style = "." if separator in (",", None) else trained[kind]
-            if style is None:
-                style, unsure = ".", unsure or f"{doubt!r} in {name}"
-        styles[name] = style = style or trained[kind]
-        if style is None and doubt:
-            choice = "--date-order dmy or mdy" if kind == DATE else "--decimal point or comma"
-            raise ValueError(
-                f"{name}: {doubt!r} can be read in two ways, and no row settles which; "
-                f"pass {choice}"
-            )
-    if unsure and separator == ";":
-        warnings.warn(
-            f"{unsure} is read with a decimal point; if points separate thousands, "
-            "pass --decimal comma",
-            stacklevel=2,
-        )
-    return styles
+def _any(cells: pa.Array, pattern: str) -> bool:
+    return pc.match_substring_regex(cells, pattern).true_count > 0
 
 
-def convert(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
-    """A column as floats, timestamps or strings, with null for a missing value."""
+def convert(cells: pa.Array, kind: str, style: str | None, spared: Iterable[str] = ()) -> pa.Array:
+    """Read a column's values. Among text, the `spared` marks are categories and not gaps.
+
+    Returns
+    -------
+    pyarrow.Array
+        Floats, timestamps or strings, with null for a missing value.
+
+    Examples
+    --------
+    >>> convert(pa.array(["1,5", "?"]), NUMBER, ",").to_pylist()
+    [1.5, None]
+    """
+    if kind == TEXT and pa.types.is_dictionary(cells.type):
+        return tidy(as_text(cells.dictionary), frozenset([""])).take(cells.indices)
     if kind == TEXT:
-        # A declared category may be called NA.
-        declared = pa.types.is_dictionary(cells.type)
-        return tidy(as_text(cells), frozenset([""]) if declared else cell_numbers.MISSING)
+        return tidy(as_text(cells), marks.MISSING.difference(spared))
     if is_text(cells) and kind == NUMBER and style != ",":
-        values = cell_numbers.plain(cells)
+        values = numbers.plain(cells)
         if values is not None:
             return values
     if cells.type == pa.float64() and kind == NUMBER:
         values = cells
     elif _declared_kind(cells.type) == kind:
-        values = pc.cast(
-            cells, pa.float64() if kind == NUMBER else cell_dates.DATE_TYPE, safe=False
-        )
+        values = pc.cast(cells, pa.float64() if kind == NUMBER else dates.DATE_TYPE, safe=False)
     elif kind == NUMBER and pa.types.is_boolean(cells.type):
         values = pc.cast(cells, pa.float64())
     else:
@@ -181,22 +188,33 @@ def convert(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
 
 
 def _parse(cells: pa.Array, kind: str, style: str | None) -> pa.Array:
-    cells = tidy(cells)
-    values = (cell_numbers.parse if kind == NUMBER else cell_dates.parse)(cells, style)
+    cells, parse = tidy(cells), numbers.parse if kind == NUMBER else dates.parse
+    values = marks.of_each(lambda some: parse(some, style), cells)
     if values.null_count == cells.null_count:
         return values
     row = pc.index(pc.and_(values.is_null(), cells.is_valid()), True).as_py()
     cell = cells[row].as_py()
     remedy = "correct or empty it, or train with --text or --drop for this column"
-    if kind == NUMBER and cell_numbers.looks_like_number(cell):
+    if kind == NUMBER and numbers.looks_like_number(cell):
         remedy = "use one decimal mark throughout, and name it with --decimal point or comma"
-    elif kind == DATE and cell_dates.looks_like_date(cell):
+    elif kind == DATE and dates.looks_like_date(cell):
         remedy = "correct it, or name the order of day and month with --date-order dmy or mdy"
     raise CellError(row, f"{cell[:40]!r} is not a {kind} like the rest of the column; {remedy}")
 
 
 def as_text(cells: pa.Array) -> pa.Array:
-    """Any column as strings, with "" for null."""
+    """Write any column as strings.
+
+    Returns
+    -------
+    pyarrow.StringArray
+        With "" for null.
+
+    Examples
+    --------
+    >>> as_text(pa.array([7, None])).to_pylist()
+    ['7', '']
+    """
     if pa.types.is_floating(cells.type):
         cells = pc.if_else(pc.is_nan(cells), None, cells)
     try:

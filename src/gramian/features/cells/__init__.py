@@ -1,0 +1,1 @@
+"""The one reader of numbers, dates, missing marks and spellings, for files and data frames."""

@@ -1,0 +1,59 @@
+"""When texts that differ only in case are one value, and when they are several."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+_LONGEST_CODE = 2
+_SHORT_WORDS = frozenset(["no", "ok", "on", "up", "ja", "si", "sí", "да"])
+_PLACEHOLDERS = frozenset(["unknown", "other", "none", "missing", "n/a"])
+_FEWEST_USES = 4
+# Words, numbers, and the likes of Type1. In CM7 or C#m, the letters are no word.
+_WORD = re.compile(r"\W*(?:[^\W\d]+(?:[-'\u2019./][^\W\d]+)*|(?:[^\W\d]{3,}\W?)?\d[\d.,-]*)?\W*")
+
+
+def kept_apart(uses: Mapping[str, int], declared: bool = False) -> set[str]:
+    """Find the spellings that are values of their own, though others differ only in case.
+
+    These are `declared`, or short codes, or else frequent and not merely one word in lower, upper
+    and title case. `uses` counts each spelling of a column, with its spacing made regular.
+
+    Returns
+    -------
+    set of str
+
+    Examples
+    --------
+    >>> sorted(kept_apart({"CM7": 30, "Cm7": 20, "cm7": 1, "Rest": 20, "rest": 20}))
+    ['CM7', 'Cm7']
+    """
+    groups: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for text, count in uses.items():
+        groups[text.casefold()][text] = count
+    mixed = {key: group for key, group in groups.items() if len(group) > 1}
+    if declared:
+        return {text for group in mixed.values() for text in group}
+    all_codes = all(len(key) <= _LONGEST_CODE for key in groups.keys() - _PLACEHOLDERS)
+    # Where longer words come in several cases, the short ones are as carelessly typed.
+    careless = any(len(key) > _LONGEST_CODE and _is_one_word(group) for key, group in mixed.items())
+    apart: set[str] = set()
+    for key, group in mixed.items():
+        is_code = len(key) <= _LONGEST_CODE and key not in _SHORT_WORDS
+        most = max(group.values())
+        least = max(_FEWEST_USES, min(most / 10, 20 + most / 100))
+        frequent = Counter({text: count for text, count in group.items() if count >= least})
+        if is_code and all_codes:
+            apart.update(group)
+        elif len(frequent) > 1 and ((is_code and not careless) or not _is_one_word(frequent)):
+            apart.update(frequent)
+    return apart
+
+
+def _is_one_word(spellings: Counter[str]) -> bool:
+    """Whether each of their words is in lower, upper or title case."""
+    return all(
+        _WORD.fullmatch(word)
+        and word in (word.lower(), word.upper(), word.title(), word.capitalize())
+        for text in spellings
+        for word in text.replace("_", " ").split()
+    )
