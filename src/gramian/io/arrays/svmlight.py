@@ -13,9 +13,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gramian.features.cells.marks import MISSING
 from gramian.io.arrays.rows import without_rows
 from gramian.io.dataset import Dataset, Layout, Request, Unread
-from gramian.io.tables.cell_numbers import MISSING
 from gramian.io.text.labels import integers_if_whole
 from gramian.io.text.unpacking import open_text
 
