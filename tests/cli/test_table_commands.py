@@ -2,7 +2,6 @@ from pathlib import Path
 
 import pytest
 
-from gramian.io.tables import csv_table
 from gramian.studies import targets
 
 
@@ -27,15 +26,14 @@ def test_labels_match_classes_in_any_case(run):
 
 
 @pytest.mark.usefixtures("_shops")
-def test_predict_streams_and_a_late_fault_leaves_no_file(run, monkeypatch):
-    monkeypatch.setattr(csv_table, "_FIRST_BYTES", 1)
-    rows = "size,town\n" + "1,York\n2,Leeds\n3,Hull\n" * 10_000
+def test_predict_streams_and_a_late_fault_leaves_no_file(run):
+    rows = "size,town\n" + "1,York\n2,Leeds\n3,Hull\n" * 20_000
     Path("new.csv").write_text(rows)
     result = run("predict model new.csv")
-    assert (result.lines[1::3], result.lines[2::3]) == (["no"] * 10_000, ["yes"] * 10_000)
+    assert (result.lines[1::3], result.lines[2::3]) == (["no"] * 20_000, ["yes"] * 20_000)
     assert result.err.count("note:") == 1
     Path("new.csv").write_text(rows + "big,York\n")
-    assert "line 30002, column 'size'" in run("predict model new.csv -o out.csv", 2).err
+    assert "line 60002, column 'size'" in run("predict model new.csv -o out.csv", 2).err
     assert sorted(path.name for path in Path().iterdir()) == ["model", "new.csv", "shops.csv"]
 
 

@@ -47,39 +47,36 @@ def test_spellings_of_one_table_read_alike(file_of, text):
     assert (data.feature_names, data.target_name) == (["width", "height"], "kind")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_encodings(file_of, encoding):
-    data = read(file_of("año,tamaño,país\n1,2,España\n3,4,México\n", encoding=encoding))
-    assert data.feature_names == ["año", "tamaño"]
-    assert data.y.tolist() == ["España", "México"]
-
-
-@pytest.mark.parametrize("label", ["≥50K", "Ü", "€", "✓"])
-def test_utf8_with_few_letters_is_not_garbled(file_of, label):
-    assert read(file_of(f"0.5,12,{label}\n" * 40)).y[0] == label
-
-
-@pytest.mark.parametrize("n_plain", [0, 20_000])
 @pytest.mark.parametrize(
-    ("labels", "encoding"),
+    ("text", "X"),
     [
-        (["España", "México"], "cp1252"),
-        (["Москва", "Казань"], "cp1251"),
-        (["≥50K", "Ü"], "utf-8"),
-        (["≥50K", "Москва"], "utf-16"),
+        ("1,5 2,5 a\n3,5 4,5 b\n", [[1.5, 2.5], [3.5, 4.5]]),
+        ("1,5;2,5;a\n3,5;4,5;b\n", [[1.5, 2.5], [3.5, 4.5]]),
+        ("Pets, by size, 2024\n\nu;v;y\n1;2;a\n", [[1, 2]]),
+        ("  u    v  y\n  1  2.5  a\n 30    4  b\n", [[1, 2.5], [30, 4]]),
     ],
 )
-def test_the_encoding_is_found_however_late_it_shows(file_of, labels, encoding, n_plain):
-    text = "x,y\n" + "1,plain\n" * n_plain + "".join(f"1,{label}\n" for label in labels)
-    assert read(file_of(text, encoding=encoding)).y[n_plain:].tolist() == labels
+def test_the_separator_is_found(file_of, text, X):
+    assert read(file_of(text)).X.tolist() == X
 
 
-def test_any_other_encoding_can_be_named(file_of):
-    path = file_of("x,y\n1,Łódź\n", encoding="cp1250")
-    assert read(path, encoding="cp1250").y.tolist() == ["Łódź"]
-    for wrong in "utf-8", "no-such-encoding":
-        with pytest.raises(ValueError, match="--encoding"):
-            read(path, encoding=wrong)
+def test_a_lone_column_has_no_separator(file_of):
+    like = read(file_of("town,y\nLeeds,a\nYork,b\n")).layout
+    later = read(file_of("town\nNew York\nBath, Avon\n"), like=like, labelled=False)
+    assert later.X["town"].tolist() == ["New York", "Bath, Avon"]
+
+
+@pytest.mark.parametrize(("given", "mark"), [(":", ":"), ("^", "^"), ("tab", "\t"), ("]", "]")])
+def test_any_separator_can_be_named(file_of, given, mark):
+    text = NAMED.replace("dog", '"dog"').replace(",", mark)
+    assert read(file_of(text, "data.txt"), separator=given).X.tolist() == X
+
+
+def test_a_named_separator_settles_a_tie(file_of):
+    path = file_of("a|b,1,x\nc|d,2,y\n")
+    assert read(path, separator=",", header=False).y.tolist() == ["x", "y"]
+    with pytest.raises(ValueError, match="--separator takes one"):
+        read(path, separator="||")
 
 
 def test_first_row_of_a_file_without_a_header_is_kept(file_of):

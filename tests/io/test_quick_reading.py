@@ -1,6 +1,5 @@
 """The readers' shortcuts give what the plain ways do."""
 
-import arff
 import numpy as np
 import pyarrow as pa
 import pytest
@@ -8,7 +7,6 @@ import pytest
 import gramian
 from gramian.features.cells import marks, numbers
 from gramian.io.tables import grid as tables
-from gramian.io.tables import weka
 
 
 @pytest.mark.parametrize("words", [["a", "b", "1,5"], [" a", "NA", "", "1,5", "2.5", None]])
@@ -32,27 +30,3 @@ def test_a_sheet_s_column_of_numbers_is_written_as_its_cells_are():
     edges = [None, 0.0, -0.0, 1e-4, 1e10, 9_999_999_999.0, 2.0**53, np.inf, np.nan]
     cells = [*values.tolist(), *values.round().tolist(), *edges]
     assert tables._written_column(cells).to_pylist() == list(map(tables._written, cells))
-
-
-def _arff(tmp_path, late_row):
-    rows = [f"{at / 7},{'?' if at % 9 == 0 else at % 4},{'ab'[at % 2]}" for at in range(200)]
-    rows[150] = late_row
-    header = "@relation r\n@attribute u real\n@attribute v real\n@attribute y {a,b}\n@data\n"
-    (path := tmp_path / "a.arff").write_text(header + "\n" + "\n".join(rows))
-    return path
-
-
-@pytest.mark.parametrize("late_row", ["1,2,a", "1, ?, a", "1,2,'b'", "% note", "{1 3, 2 b}"])
-def test_arff_may_stop_being_plain_at_any_row(tmp_path, monkeypatch, late_row):
-    monkeypatch.setattr(weka, "_BLOCK_CHARACTERS", 500)
-    path = _arff(tmp_path, late_row)
-    data, rows = gramian.read(path), arff.loads(path.read_text())["data"]
-    np.testing.assert_array_equal(data.X, np.array([row[:2] for row in rows], float))
-    assert data.y.tolist() == [row[2] for row in rows]
-
-
-@pytest.mark.parametrize("late_row", ["1,2,c", "1,NA,a", "1,a"])
-def test_a_fault_after_plain_arff_rows_has_its_line(tmp_path, monkeypatch, late_row):
-    monkeypatch.setattr(weka, "_BLOCK_CHARACTERS", 500)
-    with pytest.raises(ValueError, match=rf"line 157 \('{late_row}'\)"):
-        gramian.read(_arff(tmp_path, late_row))

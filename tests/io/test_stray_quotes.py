@@ -1,12 +1,15 @@
 """A stray quote never swallows rows, and a real cell of several lines stays whole."""
 
+import csv
 import gzip
+import io
 
+import numpy as np
 import pytest
 
 from gramian import read
 from gramian.io.formats import read_chunks
-from gramian.io.tables import csv_table
+from gramian.io.tables.quotes import check_quotes, whole_rows
 
 
 def table(changes, separator=",", n_rows=3000):
@@ -41,9 +44,7 @@ def test_an_earlier_inch_mark_hides_nothing(file_of):
 
 
 @pytest.mark.parametrize("later", ["red", 'blue"'])
-@pytest.mark.parametrize("limit", [2**18, 2**26])
-def test_a_compressed_stream_is_checked_across_blocks(file_of, monkeypatch, later, limit):
-    monkeypatch.setattr(csv_table, "MAX_ROW_BYTES", limit)
+def test_a_compressed_stream_is_checked_across_blocks(file_of, later):
     layout, path = read(file_of(table({}))).layout, file_of("", "long.csv.gz")
     path.write_bytes(
         gzip.compress(table({30_000: '"red', 190_000: later}, n_rows=200_000).encode())
@@ -58,6 +59,31 @@ def test_a_cell_of_several_lines_is_read(file_of, line, cell):
     data = read(file_of(table({line: f'"{cell}"'})))
     assert len(data.y) == 3000
     assert data.X["shade"][line - 2] == cell.replace('""', '"')
+
+
+def test_a_row_past_the_limit_is_refused_and_its_quote_named():
+    blocks = whole_rows([b'1,a\n2,"b\n', *[b"3,c\n"] * 1000], ",", longest=100)
+    assert next(blocks) == b"1,a\n"
+    with pytest.raises(ValueError, match="line 2 opens a quote"):
+        check_quotes(next(blocks), ",", 2, 2)
+    with pytest.raises(ValueError, match="limit"):
+        next(blocks)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_blocks_are_cut_only_between_rows(seed):
+    rng = np.random.default_rng(seed)
+    cells = ["a", '5" disk', '""', '"x,\n"', '"\n,""y""\nz"', '"b"', ' "c\nd"', 'say "hi', '""""']
+    text = "".join(",".join(rng.choice(cells, 3)) + "\n" for _ in range(300))
+
+    def rows(text):
+        return list(csv.reader(io.StringIO(text), skipinitialspace=True))
+
+    lines = text.encode().splitlines(keepends=True)
+    blocks = [b"".join(lines[at : at + 3 + seed]) for at in range(0, len(lines), 3 + seed)]
+    cut = list(whole_rows(blocks, ","))
+    assert len(cut) > 50
+    assert [row for block in cut for row in rows(block.decode())] == rows(text)
 
 
 ARFF = "@relation r\n@attribute a {}\n@attribute kind {{x,y}}\n@data\n{}\n"

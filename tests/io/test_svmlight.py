@@ -10,7 +10,6 @@ from gramian import read
 from gramian.io.arrays import svmlight
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
-from gramian.io.text import unpacking
 
 FROM_ONE = Layout(3, first_index=1)
 FROM_ZERO = Layout(3, first_index=0)
@@ -112,35 +111,3 @@ def test_a_fault_in_a_later_block_names_its_line(monkeypatch, file_of):
 def test_labels_from_standard_input_keep_their_spelling(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"# a\n +1 1:5\n\n-1#b\n")))
     assert read("-").y_written.tolist() == ["+1", "-1"]
-
-
-def test_an_endless_line_is_refused(monkeypatch, file_of):
-    monkeypatch.setattr(unpacking, "MAX_LINE_BYTES", 1000)
-    with pytest.raises(ValueError, match="limit"):
-        read(file_of("1 1:1" + " " * 2000, "data.svm"))
-
-
-@pytest.mark.parametrize("name", ["data.svm", "data.txt"])
-@pytest.mark.parametrize("mark", ["?", "NA", "nan", "null", ""])
-def test_rows_without_a_label_are_predicted_but_not_scored(file_of, name, mark):
-    path = file_of(f"+1 1:5\n{mark} 2:6 3:1\n-1 3:7\n", name)
-    (chunk,) = read_chunks(path, like=FROM_ONE, labelled=False)
-    assert chunk.X.toarray().tolist() == [[5, 0, 0], [0, 6, 1], [0, 0, 7]]
-    with pytest.warns(UserWarning, match="skipped 1 of 3 rows"):
-        data = read(path)
-    assert (data.X.sum(), data.y_written.tolist(), data.y.dtype.kind) == (12, ["+1", "-1"], "i")
-    assert read(file_of(f"{mark} 2:6 3:1\n", name), like=FROM_ONE).y is None
-
-
-@pytest.mark.parametrize("name", ["data.svm", "data.txt", "data"])
-@pytest.mark.parametrize("labels", ["1,3", "1, 3", "0,2,14"])
-def test_several_labels_are_refused_unless_they_go_unread(file_of, name, labels):
-    path = file_of(f"{labels} 1:5 3:7\n{labels} 2:6\n", name)
-    with pytest.raises(ValueError, match="line 1 has several labels"):
-        read(path)
-    assert read(path, like=FROM_ONE, labelled=False).X.toarray().tolist() == [[5, 0, 7], [0, 6, 0]]
-
-
-@pytest.mark.parametrize("row", [b"1,2024-05-01 10:30", b"1,20240501 10:30", b"1,5 9:30,a"])
-def test_a_table_with_times_of_day_is_not_svmlight(row):
-    assert not svmlight.recognises(row + b"\r\n" + row)

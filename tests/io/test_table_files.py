@@ -16,7 +16,7 @@ from PIL import Image
 
 from gramian import read
 from gramian.cli.app import main
-from gramian.io.tables import excel, parquet, weka
+from gramian.io.tables import excel, parquet
 
 FORMATS = ["t.xlsx", "t.xls", "t.ods", "t.parquet", "t.arff"]
 
@@ -86,7 +86,7 @@ def assert_same(data, twin):
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("seed", range(3))
 def test_round_trip(monkeypatch, name, seed):
-    monkeypatch.setattr(parquet, "_BLOCK_CELLS", 35), monkeypatch.setattr(weka, "_BLOCK_CELLS", 35)
+    monkeypatch.setattr(parquet, "_BLOCK_CELLS", 35)
     frame = random_frame(seed)
     twin = read(write(frame, "twin.csv"))
     assert_same(read(write(frame, name)), twin)

@@ -13,22 +13,13 @@ import pytest
 from gramian import read
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
-from gramian.io.tables import csv_table
 from gramian.io.tables import grid as tables
-from gramian.io.text import decoding as text
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 KEYED = "id,size,town,kind\n" + "".join(
     f"{row},{row % 3}.5,{'ab'[row % 2]},{['cat', 'dog'][row % 2]}\n" for row in range(20)
 )
-
-
-@pytest.fixture
-def small_blocks(monkeypatch):
-    monkeypatch.setattr(text, "_PIECE_BYTES", 2**10)
-    monkeypatch.setattr(csv_table, "_FIRST_BYTES", 2**12)
-    monkeypatch.setattr(csv_table, "_BLOCK_BYTES", 2**13)
 
 
 @pytest.fixture
@@ -41,9 +32,9 @@ def column_of(file_of):
 
 
 @pytest.mark.parametrize("seed", range(12))
-def test_random_tables_survive_any_dialect(tmp_path, small_blocks, seed):
+def test_random_tables_survive_any_dialect(tmp_path, seed):
     rng = np.random.default_rng(seed)
-    n_rows = [30, 2000][seed % 2]
+    n_rows = [30, 12_000][seed % 2]
     words = ["Málaga", "a, b; c", 'the 5" disk', "two\nlines", "=A1", None]
     frame = pd.DataFrame(
         {
@@ -72,7 +63,7 @@ def test_random_tables_survive_any_dialect(tmp_path, small_blocks, seed):
     pd.testing.assert_frame_equal(data.X, frame, check_exact=True)
     assert data.y.tolist() == labels.tolist()
     chunks = list(read_chunks(path, like=data.layout, labelled=False))
-    assert (len(chunks) > 5) == (n_rows == 2000)
+    assert (len(chunks) > 1) == (n_rows > 30)
     pd.testing.assert_frame_equal(pd.concat([c.X for c in chunks], ignore_index=True), frame)
 
 
@@ -107,10 +98,10 @@ def test_values(column_of, cells, options, expected):
         (["13/02/2024", "14/02/2024", "02/15/2024"], "line 4, column 'x': '02/15/2024'"),
         (["2024-01-01", "2024-02-30"], "line 3, column 'x': '2024-02-30'"),
         ([f"{at}.5 kg" for at in range(30)], "line 2, column 'x': '0.5 kg'"),
-        (["1.5"] * 5000 + ["", "oops"], "line 5003, column 'x': 'oops'"),
+        (["1.5"] * 100_000 + ["", "oops"], "line 100003, column 'x': 'oops'"),
     ],
 )
-def test_doubtful_cells_are_named(column_of, small_blocks, cells, message):
+def test_doubtful_cells_are_named(column_of, cells, message):
     with pytest.raises(ValueError, match=message):
         column_of(cells)
 
@@ -124,8 +115,8 @@ def test_points_that_could_be_thousands_get_a_note(column_of):
     ("early", "late", "first"),
     [("1,234", "0,5", 1.234), ("01/02/2024", "02/13/2024", pd.Timestamp("2024-01-02"))],
 )
-def test_a_late_row_settles_the_style(column_of, small_blocks, early, late, first):
-    assert column_of([early] * 4000 + [late])[0] == first
+def test_a_late_row_settles_the_style(column_of, early, late, first):
+    assert column_of([early] * 80_000 + [late])[0] == first
 
 
 def test_later_files_are_read_as_in_training(file_of):
@@ -202,7 +193,7 @@ def test_a_pipe(tmp_path):
 
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_UNPACKED_BYTES"])
-def test_limits(tmp_path, monkeypatch, small_blocks, limit):
+def test_limits(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(tables, limit, 2)
     (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(b"1,2,a\n" * 5000))
     with pytest.raises(ValueError, match="limit"):

@@ -23,7 +23,7 @@ from gramian.io.dataset import Request, Unread
 from gramian.io.rasters import envi, geotiff
 from gramian.io.rasters.raster import Raster
 from gramian.io.tables.grid import check_unpacked
-from gramian.io.text.unpacking import open_text, open_unpacked
+from gramian.io.text.unpacking import open_unpacked, read_lines
 
 _SIGNS_OF_DAMAGE = (BadZipFile, EOFError, OSError, TokenError, TypeError, ValueError, zlib.error)
 _SPARSE_MEMBERS = {
@@ -85,8 +85,7 @@ def _open_labels(path: Path, request: Request) -> Mapping[str, Stored] | None:
         with path.open("rb") as file:
             if geotiff.recognises(file.read(16)):
                 return None
-        with open_text(path, request.encoding) as text:
-            lines = [line.strip() for line in text]
+        lines = [line.strip() for line in read_lines(path, request.encoding)]
     except ValueError as error:
         raise ValueError(f"its labels, {path}: {error}") from error
     while lines and not lines[-1]:

@@ -7,6 +7,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from gramian.features.cells.marks import MISSING
 from gramian.io.arrays.rows import without_rows
 from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.text.labels import integers_if_whole
-from gramian.io.text.unpacking import open_text
+from gramian.io.text.unpacking import read_blocks
 
 SUFFIXES = (".svm", ".svmlight", ".libsvm")
 MAX_SPARSE_SIDE = 10**8
@@ -93,21 +94,19 @@ def check_side(length: int) -> None:
 def _blocks(path: Path, request: Request) -> Iterator[tuple[Any, np.ndarray, np.ndarray]]:
     """Rows with their indices exactly as written, and their labels as numbers and as text."""
     n_lines = 0
-    with open_text(path, request.encoding) as file:
-        lines = file.readlines(_BLOCK_CHARACTERS)
-        while True:
-            try:
-                raw, y = _parsed(lines, n_lines)
-            except ValueError:  # Only then are the labels looked at, which takes time.
-                numbered = enumerate(lines, n_lines + 1)
-                lines = [_with_plain_label(*each, request.labelled) for each in numbered]
-                raw, y = _parsed(lines, n_lines)
-            check_side(raw.shape[1] - 1)
-            labels = filter(None, map(_LABEL.match, lines if request.labelled else ()))
-            yield raw, y, np.array([sys.intern(label[1]) for label in labels], dtype=object)
-            n_lines += len(lines)
-            if not (lines := file.readlines(_BLOCK_CHARACTERS)):
-                return
+    blocks = read_blocks(path, request.encoding, repeat(_BLOCK_CHARACTERS))
+    for content in chain([next(blocks, b"")], blocks):
+        lines = io.StringIO(content.decode()).readlines()
+        try:
+            raw, y = _parsed(lines, n_lines)
+        except ValueError:  # Only then are the labels looked at, which takes time.
+            numbered = enumerate(lines, n_lines + 1)
+            lines = [_with_plain_label(*each, request.labelled) for each in numbered]
+            raw, y = _parsed(lines, n_lines)
+        check_side(raw.shape[1] - 1)
+        labels = filter(None, map(_LABEL.match, lines if request.labelled else ()))
+        yield raw, y, np.array([sys.intern(label[1]) for label in labels], dtype=object)
+        n_lines += len(lines)
 
 
 def _parsed(lines: list[str], n_before: int) -> tuple[Any, np.ndarray]:

@@ -12,8 +12,7 @@ import numpy as np
 from gramian.io.dataset import Request, listing
 from gramian.io.rasters.raster import Raster
 from gramian.io.tables.grid import check_unpacked
-from gramian.io.text.decoding import read_lines
-from gramian.io.text.unpacking import open_unpacked
+from gramian.io.text.unpacking import open_unpacked, read_lines
 
 OWN_SUFFIXES = (".img", ".bil", ".bip", ".bsq", ".hyspex")
 DATA_SUFFIXES = ("", *OWN_SUFFIXES, ".dat", ".raw", ".bin")

@@ -2,24 +2,23 @@
 
 import csv
 import io
-import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
 
 from gramian.io.dataset import Request
-from gramian.io.tables.grid import HEAD_ROWS, Block, Body, Table, block_of_lines, check_unpacked
-from gramian.io.text.decoding import is_number, utf8_pieces
-from gramian.io.text.unpacking import open_unpacked
+from gramian.io.tables.grid import HEAD_ROWS, Block, Body, Table, block_of_lines
+from gramian.io.tables.quotes import MAX_ROW_BYTES, check_quotes, whole_rows
+from gramian.io.text.decoding import is_number
+from gramian.io.text.unpacking import read_blocks
 
 SUFFIXES = (".csv", ".tsv")
-MAX_ROW_BYTES = 2**26
 
 # In order of preference. Commas and spaces also occur in the cells of files split by the others.
 _SEPARATORS = "\t;|, "
@@ -48,7 +47,7 @@ def recognises(head: bytes) -> bool:
 
 def read(path: Path, request: Request) -> Table:
     top = b""
-    for text in _texts(path, request.encoding, _SEPARATORS):
+    for text in read_blocks(path, request.encoding, repeat(_FIRST_BYTES), MAX_ROW_BYTES):
         top += text
         if top.count(b"\n") > _DIALECT_ROWS or len(top) > _BLOCK_BYTES:
             break
@@ -58,10 +57,12 @@ def read(path: Path, request: Request) -> Table:
             "encoding, as in --encoding utf-16-le"
         )
     separator = _given_separator(request.separator) or _find_separator(top, request)
-    # The lines above the body are in no block.
-    if b'"' in top:
-        widths = Counter(line.count(separator.encode()) + 1 for line in top.splitlines())
-        _check_quotes(top, separator, widths.most_common(1)[0][0], 1)
+    if b'"' in top:  # The lines above the body are in no block.
+        texts = read_blocks(path, request.encoding, repeat(len(top)), MAX_ROW_BYTES)
+        top = next(whole_rows(texts, separator))
+        lines = top.split(b"\n", HEAD_ROWS)[:-1]
+        widths = Counter(line.count(separator.encode()) + 1 for line in lines)
+        check_quotes(top, separator, widths.most_common(1)[0][0], 1)
     head = list(islice(_rows(top, separator, 1), HEAD_ROWS))
     blocks = partial(_blocks, path, request.encoding, separator)
     return Table(blocks, head=head, separator=separator)
@@ -111,82 +112,6 @@ def _find_separator(top: bytes, request: Request) -> str:
     return best if agreeing(best) else ","
 
 
-def _texts(path: Path, encoding: str | None, separators: str, width: int = 1) -> Iterator[bytes]:
-    """The file as UTF-8 with plain line ends, in pieces that end where a row does."""
-    pieces: list[bytes] = []
-    size, wanted, total, stored = 0, _FIRST_BYTES, 0, path.stat().st_size
-    # Each block costs some calls a column, so a wide table starts with a larger one.
-    wanted = min(max(wanted, width * _FIRST_BYTES // 64), _BLOCK_BYTES)
-    with open_unpacked(path) as file:
-        for piece in utf8_pieces(file, encoding):
-            pieces.append(piece)
-            size += len(piece)
-            if size < wanted or piece.endswith(b"\r"):
-                continue
-            if (total := total + size) > 3 * stored:  # more than a change of encoding explains
-                check_unpacked(total)
-            text = _plain_ends(b"".join(pieces))
-            end = _last_row_end(text, separators)
-            pieces, size, wanted = [text[end:]], 0, min(4 * wanted, _BLOCK_BYTES)
-            if end:
-                yield text[:end]
-            elif len(text) > MAX_ROW_BYTES:
-                if b"\n" in text:  # the caller can name the line of a quote that stays open
-                    yield text[: text.rfind(b"\n") + 1]
-                raise ValueError(
-                    f"it has a row of more than {MAX_ROW_BYTES >> 20} MiB, which is the limit; "
-                    "check that its quotes pair up"
-                )
-    if rest := _plain_ends(b"".join(pieces)):
-        yield rest if rest.endswith(b"\n") else rest + b"\n"
-
-
-def _plain_ends(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
-
-
-def _last_row_end(text: bytes, separators: str) -> int:
-    end = text.rfind(b"\n") + 1
-    while (opening := _open_quote(text, end, separators)) is not None:
-        end = text.rfind(b"\n", 0, opening) + 1
-    return end
-
-
-def _open_quote(text: bytes, end: int, separators: str) -> int | None:
-    """Where a cell starts that is still inside its quotes at `end`."""
-    if text.find(b'"', 0, end) < 0 or text.count(b'"', 0, end) % 2 == 0:
-        return None
-    # A quote within a cell, as in 5" disk, opens nothing.
-    quoted = re.compile(rf'(?<![^\n {separators}])"(?:[^"]++|"")*+("?)'.encode())
-    return next((m.start() for m in quoted.finditer(text, 0, end) if not m[1]), None)
-
-
-def _check_quotes(text: bytes, separator: str, width: int, line: int) -> None:
-    """Refuse a cell of several lines that is really the rows between two stray quotes."""
-    ends = re.escape("\n" + separator + "\t" * (separator == " "))
-    one_line = rf'(?: *+"[^"\n]*+(?:""[^"\n]*+)*+"|(?! *+"))[^{ends}]*+[{ends}]'
-    several = rf' *+"([^"]*+(?:""[^"]*+)*+)(?:(")[ \t]*(?=[{ends}]))?'
-    for cell in re.finditer(f"(?:{one_line})*+(?:{several})?".encode(), text):
-        if cell[1] is None:
-            continue
-        start, end = text.rfind(b"\n", 0, cell.start(1)) + 1, text.find(b"\n", cell.end())
-        if not cell[2] or _are_rows(text[start:end], separator, width):
-            line += text.count(b"\n", 0, start)
-            raise ValueError(f"line {line} opens a quote that is never closed; correct it")
-
-
-def _are_rows(text: bytes, separator: str, width: int) -> bool:
-    """Whether nearly every line has the table's shape, and more do than would in prose."""
-    lines = [line for line in text.replace(b'"', b"").decode().split("\n") if line.strip()]
-    split = (line.split(None if separator == " " else separator) for line in lines)
-    rows = [cells for cells in split if len(cells) == width]
-    if len(rows) < max(2, 0.9 * len(lines)):
-        return False
-    numbers = ([is_number(cell.strip().replace(",", ".")) for cell in row] for row in rows)
-    n_numeric = sum(map(all, zip(*numbers, strict=True)))
-    return (width > 1 and len(rows) >= 10) or n_numeric * len(rows) > 2
-
-
 def _rows(text: bytes, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:
     """Each row with the number of its first line. This is slow, and takes rows of any length."""
     lines: Iterator[str] = map(bytes.decode, io.BytesIO(text))
@@ -219,12 +144,13 @@ def _blocks(path: Path, encoding: str | None, separator: str, body: Body) -> Ite
 def _numbered_texts(
     path: Path, encoding: str | None, separator: str, body: Body
 ) -> Iterator[tuple[bytes, int]]:
+    # Each block costs some calls a column, so a wide table starts with a larger one.
+    first = _FIRST_BYTES * max(1, body.width // 64)
+    sizes = chain((min(first << n, _BLOCK_BYTES) for n in (0, 2, 4)), repeat(_BLOCK_BYTES))
     line = 1
-    for text in _texts(path, encoding, separator, body.width):
+    for text in whole_rows(read_blocks(path, encoding, sizes, MAX_ROW_BYTES), separator):
         while line < body.line and text:
             text, line = text.partition(b"\n")[2], line + 1
-        if _open_quote(text, len(text), separator) is not None:
-            _check_quotes(text, separator, body.width, line)
         if text:
             yield text, line
             line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
@@ -236,7 +162,8 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
     def place(row: int) -> str:
         return f"line {next(islice(_rows(text, separator, line), row, None))[0]}"
 
-    quoted = b'"' in text
+    if quoted := b'"' in text:
+        check_quotes(text, separator, body.width, line)
     # Arrow takes a quote after a space as part of the cell.
     if body.width > 1 and not (quoted and (separator == " " or f'{separator} "'.encode() in text)):
         regular = text
@@ -247,11 +174,7 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
                 columns = _parse(regular, separator, quoted, body, numbers)
                 # As numbers, a blank row could not be told from a row of NA.
                 if not numbers or not all(columns[at].null_count for at in numbers):
-                    if quoted and len(columns[0]) < text.count(b"\n"):
-                        _check_quotes(text, separator, body.width, line)
                     return Block(columns, place)
-    if quoted:
-        _check_quotes(text, separator, body.width, line)
     rows = [
         (number, cells)
         for number, cells in _rows(text, separator, line)
@@ -262,7 +185,7 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
         if len(cells) < body.width or any(map(str.strip, cells[body.width :])):
             raise ValueError(
                 f"line {number} has {len(cells)} cells, but the table has {body.width} columns; "
-                "remove notes, and give every row the same columns"
+                "remove notes and give every row the same columns, or name the --separator"
             )
     return block_of_lines(rows, body.width)
 

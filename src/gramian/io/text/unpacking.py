@@ -5,15 +5,18 @@ import gzip
 import io
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import repeat, takewhile
 from pathlib import Path
 from typing import Any
 
 from gramian.io.tables.grid import check_unpacked
-from gramian.io.text.decoding import utf8_pieces
+from gramian.io.text.decoding import as_utf8
 
 MAX_LINE_BYTES = 2**28
+
+_BLOCK_BYTES = 2**22
 
 
 @contextmanager
@@ -31,33 +34,37 @@ def open_unpacked(path: Path) -> Iterator[Any]:
             raise ValueError(f"it is cut short or damaged ({error}); fetch it again") from error
 
 
-@contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
-    """The file as a stream of lines, whatever its compression, encoding and line ends."""
+def read_lines(path: Path, encoding: str | None = None) -> list[str]:
+    """All the lines of a text file."""
+    return io.StringIO(b"".join(read_blocks(path, encoding)).decode()).readlines()
+
+
+def read_blocks(
+    path: Path,
+    encoding: str | None = None,
+    sizes: Iterable[int] = repeat(_BLOCK_BYTES),
+    longest: int = MAX_LINE_BYTES,
+) -> Iterator[bytes]:
+    """A text file as UTF-8, in blocks of about these sizes. Each is whole lines that end in LF."""
+    rest, stored = b"", path.stat().st_size
     with open_unpacked(path) as file:
-        yield io.TextIOWrapper(io.BufferedReader(_Pieces(utf8_pieces(file, encoding))), "utf-8")
-
-
-class _Pieces(io.RawIOBase):
-    def __init__(self, pieces: Iterator[bytes]) -> None:
-        self.pieces, self.rest = filter(None, pieces), memoryview(b"")
-        self.n_bytes = self.line_bytes = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        if not self.rest:
-            self.rest = memoryview(piece := next(self.pieces, b""))
-            self.n_bytes += len(piece)
-            check_unpacked(self.n_bytes)
-            ends = b"\n" in piece or b"\r" in piece
-            self.line_bytes = 0 if ends else self.line_bytes + len(piece)
-            if self.line_bytes > MAX_LINE_BYTES:
+        pieces = takewhile(bool, (file.read(size) + file.readline(size) for size in sizes))
+        for piece in as_utf8(pieces, encoding):
+            if file.tell() > stored:
+                check_unpacked(file.tell())
+            text = rest + piece
+            # A CR at the very end may be half of a CRLF.
+            end = max(text.rfind(b"\n"), -1 if text.endswith(b"\n") else text.rfind(b"\r", 0, -1))
+            if len(rest := text[end + 1 :]) > longest:
                 raise ValueError(
-                    f"it has a line of more than {MAX_LINE_BYTES >> 20} MiB, which is the limit; "
+                    f"it has a line of more than {longest >> 20} MiB, which is the limit; "
                     "write one row a line"
                 )
-        size = min(len(buffer), len(self.rest))
-        buffer[:size], self.rest = self.rest[:size], self.rest[size:]
-        return size
+            if end >= 0:
+                yield _plain_ends(text[: end + 1])
+    if rest:
+        yield _plain_ends(rest + b"\n")
+
+
+def _plain_ends(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text

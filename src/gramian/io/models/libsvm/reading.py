@@ -15,7 +15,7 @@ from gramian.estimators.kernel_model import as_users_sparse
 from gramian.io.models.libsvm import beside
 from gramian.io.models.libsvm.machine import Machine, parse
 from gramian.io.models.libsvm.steps import LibsvmRows, LibsvmSVC
-from gramian.io.text.decoding import read_lines
+from gramian.io.text.unpacking import read_lines
 from gramian.tuning.scaling import Scaling
 
 
