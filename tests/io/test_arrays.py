@@ -13,7 +13,7 @@ from scipy.io import savemat
 
 from gramian import read
 from gramian.cli.app import main
-from gramian.io.arrays import rows as array_rows
+from gramian.io.arrays import rows
 from gramian.io.arrays.files import has_test_part
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
@@ -189,7 +189,7 @@ def test_idx_cut_short(name):
 
 @pytest.mark.parametrize("name", ["c.npy", "fortran.npy", "big_end.npz", "images", "images.gz"])
 def test_chunks_are_the_rows_in_order(monkeypatch, name):
-    monkeypatch.setattr(array_rows, "_BLOCK_VALUES", 60)
+    monkeypatch.setattr(rows, "_BLOCK_VALUES", 60)
     np.save("c.npy", STACK), np.save("fortran.npy", np.asfortranarray(X))
     np.savez_compressed("big_end.npz", X=X.astype(">f4"), y=Y)
     write_idx("images", STACK), write_idx("images.gz", STACK)
@@ -200,7 +200,7 @@ def test_chunks_are_the_rows_in_order(monkeypatch, name):
 
 
 def test_a_fault_in_a_later_chunk_names_its_row(monkeypatch):
-    monkeypatch.setattr(array_rows, "_BLOCK_VALUES", 60)
+    monkeypatch.setattr(rows, "_BLOCK_VALUES", 60)
     np.save("X.npy", np.where(np.arange(7)[:, None] == 5, np.inf, X))
     with pytest.raises(ValueError, match="row 5 "):
         list(read_chunks("X.npy", like=Layout(20), labelled=False))

@@ -6,10 +6,10 @@ import pytest
 from PIL import Image
 
 import gramian
-from gramian.io.pictures import files as pictures
+from gramian.io.pictures.files import layout_of, reshaped
 
 PIXELS = (np.add.outer(9 * np.arange(12), 14 * np.arange(8)) + 5).astype(np.uint8)
-LIKE = pictures.layout_of(PIXELS.shape)
+LIKE = layout_of(PIXELS.shape)
 
 
 def write(path, pixels=PIXELS, **options):
@@ -146,7 +146,7 @@ def test_colour_is_kept_and_turns_to_the_same_grey_early_or_late(tmp_path):
     data = gramian.read(tmp_path)
     assert data.y is None
     assert data.layout.image_shape == (12, 8, 3)
-    late = pictures.reshaped(data, (12, 8)).X
+    late = reshaped(data, (12, 8)).X
     np.testing.assert_array_equal(late, gramian.read(tmp_path, like=LIKE).X)
 
 

@@ -21,7 +21,7 @@ from sklearn.naive_bayes import GaussianNB
 import gramian
 from gramian import LSSVC, LSSVR, SVC, KernelFisher, LogisticClassifier, Tuned, compare, load
 from gramian.cli.app import main
-from gramian.runtime.dask import collections as dask_rows
+from gramian.runtime.dask import collections
 from gramian.runtime.dask.cluster import Shared, active_cluster
 from gramian.tuning import space
 
@@ -199,9 +199,9 @@ def test_a_comparison_equals_the_local_one(cluster):
 @pytest.fixture
 def most_taken(monkeypatch, set_memory):
     """How many rows were fetched at once."""
-    sizes, take = [], dask_rows.DaskRows.take
+    sizes, take = [], collections.DaskRows.take
     monkeypatch.setattr(
-        dask_rows.DaskRows, "take", lambda self, rows: sizes.append(len(rows)) or take(self, rows)
+        collections.DaskRows, "take", lambda self, rows: sizes.append(len(rows)) or take(self, rows)
     )
     set_memory(16 * len(y))  # room for y alone
     return lambda: max(sizes)

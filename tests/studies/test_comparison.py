@@ -20,8 +20,7 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import gramian
-from gramian.comparison import jobs
-from gramian.comparison import study as comparison
+from gramian.comparison import jobs, study
 from gramian.runtime.clock import working_time
 from gramian.studies.methods import Task, suited_methods
 
@@ -203,7 +202,7 @@ def test_jobs_and_their_results_pickle(monkeypatch):
         return pickle.loads(pickle.dumps(jobs.run(pickle.loads(pickle.dumps(job)))))
 
     expected = gramian.compare(X, Y, ["logistic"]).answer
-    monkeypatch.setattr(comparison, "run", far_away)
+    monkeypatch.setattr(study, "run", far_away)
     assert gramian.compare(X, Y, ["logistic"]).answer == expected
 
 

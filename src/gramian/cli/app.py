@@ -15,10 +15,9 @@ from typing import Annotated
 import typer
 
 from gramian import __version__
-from gramian.cli import memory_cap
+from gramian.cli import INTERRUPTED, memory_cap
 from gramian.cli.options import with_groups
 from gramian.cli.output import note, say
-from gramian.cli.process import INTERRUPTED
 from gramian.io.atomic import NO_ROOM
 
 # Each is a function in the module of the same name.

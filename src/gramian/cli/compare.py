@@ -70,7 +70,7 @@ def compare(
         options.check_destination(report, data, test, test_labels, reading.labels, kind="report")
     options.connect(context, scheduler)
 
-    from gramian.comparison import study as comparison
+    from gramian.comparison import study
     from gramian.io.formats import read
     from gramian.studies import picture_features
 
@@ -97,7 +97,7 @@ def compare(
         else:
             held_out = _read_test(data, dataset, reading.arguments(), selecting.groups)
 
-    result = comparison.compare(
+    result = study.compare(
         dataset,
         methods=names,
         test=held_out,

@@ -74,13 +74,19 @@ def evaluate(
 
 
 def _say_recognition(scores: dict[str, Any]) -> None:
-    from gramian.studies.wording import recognition as wording
+    from gramian.studies.wording.recognition import (
+        SCORE_HEADER,
+        answer,
+        facts,
+        gallery_rows,
+        verifier_rows,
+    )
 
-    output.say(f"{wording.answer(scores)}\n")
-    rows = wording.gallery_rows(scores) + wording.verifier_rows(scores)
-    output.say_table([wording.SCORE_HEADER, *rows])
+    output.say(f"{answer(scores)}\n")
+    rows = gallery_rows(scores) + verifier_rows(scores)
+    output.say_table([SCORE_HEADER, *rows])
     output.say("")
-    output.say_fields(wording.facts(scores))
+    output.say_fields(facts(scores))
     if confusions := scores.get("confusions"):
         output.say("\nCommonest wrong names")
         output.say_fields({output.name_confusion(pair): pair["rows"] for pair in confusions}, "  ")

@@ -14,9 +14,7 @@ import threading
 import time
 from typing import NoReturn
 
-from gramian.cli import memory_cap
-
-INTERRUPTED = 130
+from gramian.cli import INTERRUPTED, memory_cap
 
 _SECONDS_TO_UNWIND = 0.5
 _SECONDS_TO_CLEAN_UP = 0.5

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian.comparison import methods as entrants
-from gramian.comparison import noise
+from gramian.comparison import methods, noise
 from gramian.comparison.splits import Split
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
@@ -31,7 +30,7 @@ class Job:
     name: str
     method: Any
     split: Split
-    recipe: entrants.Recipe
+    recipe: methods.Recipe
     classes: np.ndarray | None
     spellings: dict[int, str]
     noise_seeds: list[list[int]] = field(default_factory=list)
@@ -67,7 +66,7 @@ def run(job: Job) -> Result:
 def _run(job: Job) -> Result:
     training, test = job.split.train.take(), job.split.test.take()
     start = working_time()
-    model = replace(entrants.fit(job.method, training, job.recipe), spellings=job.spellings)
+    model = replace(methods.fit(job.method, training, job.recipe), spellings=job.spellings)
     elapsed = working_time() - start
     answers = ask(model, test, classes=job.classes)
     outcome = outcome_of(job.name, model, answers)

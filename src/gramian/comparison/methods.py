@@ -37,7 +37,7 @@ class Recipe:
     prepare: bool = False
 
 
-def name_entrants(methods: Any) -> dict[str, Any]:
+def name_methods(methods: Any) -> dict[str, Any]:
     """`methods`, as `compare` takes them, by the names that its results will have."""
     if isinstance(methods, str):
         methods = parse_methods(methods)
@@ -53,14 +53,14 @@ def name_entrants(methods: Any) -> dict[str, Any]:
             raise ValueError(f"a method is a name or an estimator such as SVC(), not {method!r}")
     if isinstance(methods, Mapping):
         return {str(name): method for name, method in methods.items()}
-    entrants, seen = {}, Counter[str]()
+    named, seen = {}, Counter[str]()
     for method in given:
         if isinstance(method, str):
-            entrants[method] = method
+            named[method] = method
         else:
             seen.update([name := _class_name(method)])
-            entrants[name if seen[name] == 1 else f"{name} {seen[name]}"] = method
-    return entrants
+            named[name if seen[name] == 1 else f"{name} {seen[name]}"] = method
+    return named
 
 
 def _class_name(estimator: Any) -> str:
@@ -76,14 +76,14 @@ def _searches(estimator: Any) -> bool:
 
 
 def takes_tables(method: Any) -> bool:
-    """Whether an entrant is, or searches over, a Pipeline or a `Tuned`, which get the raw rows."""
+    """Whether a method is, or searches over, a Pipeline or a `Tuned`, which get the raw rows."""
     parts = (method, getattr(method, "estimator", None))
     return any(isinstance(part, Pipeline | Tuned) for part in parts)
 
 
-def task_of(entrants: Mapping[str, Any]) -> Task | None:
+def task_of(methods: Mapping[str, Any]) -> Task | None:
     """The task, if the user's own estimators agree on one."""
-    own = [method for method in entrants.values() if not isinstance(method, str)]
+    own = [method for method in methods.values() if not isinstance(method, str)]
     if own and all(map(is_classifier, own)):
         return Task.CLASSIFICATION
     return Task.REGRESSION if own and all(map(is_regressor, own)) else None

@@ -49,12 +49,8 @@ class Comparison:
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each method, the best first."""
-        try:
-            import pandas
-        except ImportError as error:
-            raise ImportError(
-                "to_frame needs pandas; run 'pip install pandas', or use to_dict"
-            ) from error
+        import pandas
+
         rows = []
         for outcome in self.findings.outcomes:
             row: dict[str, Any] = {"method": outcome.name}

@@ -14,7 +14,7 @@ from sklearn.base import BaseEstimator
 from gramian.comparison import ranking, screening
 from gramian.comparison.design import as_dataset, make_design
 from gramian.comparison.jobs import Job, Result, run
-from gramian.comparison.methods import Recipe, name_entrants, takes_tables, task_of
+from gramian.comparison.methods import Recipe, name_methods, takes_tables, task_of
 from gramian.comparison.noise import count_draws, signal_power
 from gramian.comparison.results import Comparison
 from gramian.comparison.splits import Split, subsamples
@@ -88,13 +88,13 @@ def compare(
     """
     command = command or _python_call(locals())
     _check_options(random_state=random_state, n_jobs=n_jobs, max_time=max_time, task=task)
-    entrants = {} if methods is None else name_entrants(methods)
+    methods = {} if methods is None else name_methods(methods)
     data = columns.as_declared(as_dataset(*map(gathered, (X, y, groups))))
     if image is not None:
         ImageFeatures(image).fit(data.X[:1])  # a wrong shape must show before the long work
     if data.scene is not None:  # a map holds classes, however many
         task = task or Task.CLASSIFICATION
-    kind = Task(task or task_of(entrants) or targets.infer_task(data))
+    kind = Task(task or task_of(methods) or targets.infer_task(data))
     classify = kind == Task.CLASSIFICATION
     data, classes, spellings = _with_target(data, classify)
     if isinstance(class_weight, Mapping) and classify:
@@ -107,18 +107,18 @@ def compare(
     design = make_design(data, test, test_size, n_splits, split, classify, random_state, copies)
     first, notes = design.splits[0], design.leaks + design.notes + notes
     recipe = Recipe(kind, int(random_state), class_weight, image, scoring, max_time, n_jobs)
-    if not entrants or not all(map(takes_tables, entrants.values())):
+    if not methods or not all(map(takes_tables, methods.values())):
         recipe, left_out = _with_columns(recipe, data, first.test.data, keep, keys)
         notes += left_out
     if noise:
         signal_power(first.test.take().X, recipe.drop)
         if data.layout.window:
             notes.append("The noise is added to the window features too, not averaged by them.")
-    if not entrants:
+    if not methods:
         names, left_out = suited_methods(kind, len(first.train), data.X.shape[1])
-        entrants, notes = {name: name for name in names}, notes + left_out
+        methods, notes = {name: name for name in names}, notes + left_out
 
-    plain = {n: Job(n, m, first, recipe, classes, spellings) for n, m in entrants.items()}
+    plain = {n: Job(n, m, first, recipe, classes, spellings) for n, m in methods.items()}
     n_draws = count_draws(n_splits * len(first.test), data.X.shape[1]) if noise else 0
     jobs = [
         replace(
@@ -130,7 +130,7 @@ def compare(
     results = _run_all(jobs, "Comparing", verbose)
     outcomes = ranking.rank(results, design.splits)
     _require_a_result(outcomes)
-    notes += _notes_of_methods(results) + _cautions(outcomes, entrants, recipe)
+    notes += _notes_of_methods(results) + _cautions(outcomes, methods, recipe)
     if sizes:
         outcomes, failures = _with_sizes(outcomes, plain, verbose)
         notes += failures
@@ -138,7 +138,7 @@ def compare(
     target = "regression" if classes is None else f"{len(classes):,} classes"
     shown = results[outcomes[0].name][0].answers
     assert shown is not None
-    shape = image or next(filter(None, map(image_shape, entrants.values())), None)
+    shape = image or next(filter(None, map(image_shape, methods.values())), None)
     findings = Findings(
         title,
         " ".join([ranking.answer(outcomes, n_splits), *ranking.doubts(outcomes[0]), *design.leaks]),
@@ -250,9 +250,9 @@ def _notes_of_methods(results: dict[str, list[Result]]) -> list[str]:
     return _attributed({n: [note for r in own for note in r.notes] for n, own in results.items()})
 
 
-def _cautions(outcomes: list[Outcome], entrants: dict[str, Any], recipe: Recipe) -> list[str]:
+def _cautions(outcomes: list[Outcome], methods: dict[str, Any], recipe: Recipe) -> list[str]:
     notes = []
-    given = [o.name for o in outcomes if not isinstance(entrants[o.name], str) and not o.failure]
+    given = [o.name for o in outcomes if not isinstance(methods[o.name], str) and not o.failure]
     if untuned := [o.name for o in outcomes if o.name in given and "tuning" not in o.seconds]:
         notes.append(f"{in_words(untuned)}: fitted as given, with no search for settings.")
     measure = "r2" if recipe.task == Task.REGRESSION else "accuracy"

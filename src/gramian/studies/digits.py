@@ -25,7 +25,7 @@ _VALIDATION = 0.25
 
 # Both are one-vs-all, as in the paper. Conjugate gradient needs hundreds of steps at the large
 # values of C that the automatic search would try, so it gets a short grid.
-_ENTRANTS: dict[str, dict[str, Any]] = {
+_METHODS: dict[str, dict[str, Any]] = {
     "lssvm": {},
     "logistic": {
         "solver": "cg",
@@ -68,7 +68,7 @@ def run_digits(seed: int = 0, *, progress: bool = False) -> list[Trial]:
     validation = StratifiedShuffleSplit(1, test_size=_VALIDATION, random_state=seed)
     trials = []
     for image in None, _SHAPE:
-        for method, own in _ENTRANTS.items():
+        for method, own in _METHODS.items():
             settings = {**own, "scale": "shared", "cv": validation}
             start = time.perf_counter()
             model = train(training, method, settings, image=image, seed=seed, progress=progress)

@@ -14,7 +14,7 @@ import gramian
 from gramian.io.dataset import Dataset, Layout, Request, listing
 from gramian.io.gallery_file import edit_gallery, load_gallery, locked
 from gramian.io.model_file import Model, load_model, save
-from gramian.io.pictures import files as pictures
+from gramian.io.pictures.files import layout_of, reshaped, with_pictures
 from gramian.studies.galleries import already_held, as_enrolled, names_of, read_rows, verifier_of
 from gramian.verification.gallery import Gallery
 from gramian.verification.verifier import PairVerifier
@@ -147,17 +147,17 @@ def _new_verifier(data: Dataset, setup: Setup) -> Model:
     features = gramian.PhotoFeatures(shape) if shape and len(shape) == 2 else None
     given = _given(method=setup.method, far=setup.far, random_state=setup.seed)
     verifier = PairVerifier(features=features, **given)
-    return Model(verifier, pictures.with_pictures(data, setup.image))
+    return Model(verifier, with_pictures(data, setup.image))
 
 
 def _read_first(paths: list[Path], setup: Setup, request: Request) -> Dataset:
     """Read the data that set a gallery's layout."""
     if setup.image is not None and paths[0].is_dir():
-        request = replace(request, like=pictures.layout_of(setup.image))
+        request = replace(request, like=layout_of(setup.image))
     data = read_rows(paths, request)
     if data.files is None or data.layout.image_shape is None:
         return data
-    return pictures.reshaped(data, data.layout.image_shape[:2])
+    return reshaped(data, data.layout.image_shape[:2])
 
 
 def _given(**values: Any) -> Mapping[str, Any]:

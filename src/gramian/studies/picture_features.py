@@ -9,7 +9,7 @@ import numpy as np
 
 import gramian
 from gramian.io.dataset import Dataset
-from gramian.io.pictures import files as pictures
+from gramian.io.pictures.files import reshaped, shrunk
 
 _TRIAL_ROWS = 1000
 _COLOUR_SIDE = 32
@@ -33,15 +33,15 @@ def as_rows(data: Dataset, image: tuple[int, int] | None = None) -> Dataset:
     """Pictures in grey of the size `image`, or else as they are, but small if in colour."""
     shape = data.layout.image_shape
     assert shape is not None
-    small = pictures.shrunk(shape, _COLOUR_SIDE) if len(shape) == 3 else shape
-    return pictures.reshaped(data, image or small)
+    small = shrunk(shape, _COLOUR_SIDE) if len(shape) == 3 else shape
+    return reshaped(data, image or small)
 
 
 def describe(data: Dataset, settings: Mapping[str, Any], seed: int) -> Description:
     """The best for a validated least-squares SVM on a sample. A tie goes to the earlier."""
     shape = data.layout.image_shape
     assert shape is not None
-    grey = pictures.reshaped(data, shape[:2])
+    grey = reshaped(data, shape[:2])
     if _EDGE_SETTINGS & settings.keys():
         return Description("their edges", grey, {})
     candidates = [

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import sparse
 
-from gramian.io.arrays import roles
-from gramian.io.arrays import rows as array_rows
+from gramian.io.arrays import roles, rows
 from gramian.io.arrays.roles import Stored
 from gramian.io.dataset import Request, Unread, listing
 from gramian.io.rasters.raster import Raster
@@ -20,8 +19,8 @@ def read(
     """`beside` has the arrays of the file given as --labels, if it is a file of arrays."""
     name = _cube_name(stored, request, beside or {})
     if name is None:
-        rows = array_rows.find(stored, request, beside)
-        return Unread(rows.read, rows.chunks)
+        found = rows.find(stored, request, beside)
+        return Unread(found.read, found.chunks)
     cube = _raster(path, stored, name)
     maps = [other for other, array in stored.items() if array.shape == cube.shape[:2]]
     if not request.labelled or request.labels is not None:

@@ -16,7 +16,7 @@ from zipfile import BadZipFile, ZipFile, is_zipfile
 import numpy as np
 from scipy import sparse
 
-from gramian.io.arrays import contents as arrays
+from gramian.io.arrays import contents
 from gramian.io.arrays.roles import UNNAMED, Stored
 from gramian.io.arrays.svmlight import check_side
 from gramian.io.dataset import Request, Unread
@@ -55,16 +55,16 @@ class Container:
         if self is IDX and labels is None and request.labelled and request.target is None:
             labels = idx_labels(path)
         beside = None if labels is None else _open_labels(labels, request)
-        return arrays.read(path, self.open(path), replace(request, labels=labels), beside)
+        return contents.read(path, self.open(path), replace(request, labels=labels), beside)
 
     def read_map(self, path: Path, request: Request) -> Raster:
-        return arrays.read_map(path, self.open(path), request)
+        return contents.read_map(path, self.open(path), request)
 
 
 def has_test_part(path: Path) -> bool:
     """Whether a file holds labelled rows for testing, or a cube with a map for each part."""
     container = _container_of(path)
-    return container is not None and arrays.has_test_part(container.open(path))
+    return container is not None and contents.has_test_part(container.open(path))
 
 
 def _container_of(path: Path) -> Container | None:

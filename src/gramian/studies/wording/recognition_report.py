@@ -8,7 +8,13 @@ from typing import Any
 from gramian import plot
 from gramian.report.shell import Facts, Figures, Notes, Picture, Section, Table, write_page
 from gramian.studies.recognition import Recognition
-from gramian.studies.wording import recognition as wording
+from gramian.studies.wording.recognition import (
+    SCORE_HEADER,
+    answer,
+    facts,
+    gallery_rows,
+    verifier_rows,
+)
 
 _INTERVALS = "Intervals allow for the likeness of one identity's rows."
 _CAUTION = {"Caution": "Identities that the verifier was fitted on tend to outscore new ones."}
@@ -27,9 +33,9 @@ def write_recognition_report(
         Section("Read this first", [Notes(list(notes))] if notes else []),
         Section("Who is this, if anyone?", _identification(found)),
         Section("Same or different?", _verification(found)),
-        Section("What was tested", [Facts(wording.facts(found.scores) | _CAUTION)]),
+        Section("What was tested", [Facts(facts(found.scores) | _CAUTION)]),
     ]
-    write_page(path, title, wording.answer(found.scores), sections, command=command)
+    write_page(path, title, answer(found.scores), sections, command=command)
 
 
 def _identification(found: Recognition) -> list[Any]:
@@ -39,8 +45,8 @@ def _identification(found: Recognition) -> list[Any]:
     threshold = scores["threshold"]
     blocks: list[Any] = [
         Table(
-            wording.SCORE_HEADER,
-            wording.gallery_rows(scores),
+            SCORE_HEADER,
+            gallery_rows(scores),
             "A probe gets the name of its best match if that is within the threshold. FPIR is a "
             "share of the strangers' probes, and the rest are shares of the other probes. Ranking "
             "ignores the threshold. DIR at the target uses one chosen on these very probes, so it "
@@ -98,8 +104,8 @@ def _verification(found: Recognition) -> list[Any]:
         for title, draw in views.items()
     ]
     table = Table(
-        wording.SCORE_HEADER,
-        wording.verifier_rows(scores),
+        SCORE_HEADER,
+        verifier_rows(scores),
         "The verifier compares two of the rows tested. FAR is the share of pairs of different "
         "identities that it accepts, and FRR the share of pairs of one identity that it rejects. "
         f"EER is both, at the threshold that makes them equal. {_INTERVALS}",
