@@ -23,7 +23,9 @@ class Layout:
 
     A table's features have `types`: "number", "text" or "date". `decimal` ("." or ",") and
     `date_order` ("dmy" or "mdy") settle a later file's cells that read both ways. The columns at
-    `dropped_positions` were left out, and the features named in `kept` must not be.
+    `dropped_positions` were left out, and the features named in `kept` must not be. By a
+    feature's index, `spared_marks` has the marks of a missing value, such as "na", that are among
+    its categories. `cased_labels` are the classes that differ from another only in case.
 
     For a cube, `bands` are those in use among its `n_bands`, and `window` is the side of the
     square whose mean follows each spectrum. `classes` are the chosen labels; None is all.
@@ -57,6 +59,8 @@ class Layout:
     kept: list[str] | None = None
     groups_name: str | None = None
     float_white: float | None = None
+    spared_marks: dict[int, list[str]] | None = None
+    cased_labels: list[str] | None = None
 
 
 @dataclass(frozen=True)

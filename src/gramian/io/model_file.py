@@ -17,6 +17,7 @@ from sklearn.base import BaseEstimator
 from sklearn.pipeline import Pipeline
 
 from gramian import __version__
+from gramian.features.cells.spellings import differing_in_case
 from gramian.io.atomic import replacing
 from gramian.io.dataset import Layout
 from gramian.io.models.array_store import read_array, write_array
@@ -86,6 +87,8 @@ class Model:
         n_features = getattr(estimator, "n_features_in_", None)
         layout = Layout(n_features, None if names is None else list(names))
         layout = _with_types(layout, estimator)
+        classes = (str(label) for label in getattr(estimator, "classes_", ()))
+        layout = replace(layout, cased_labels=differing_in_case(classes) or None)
         return cls(estimator, replace(layout, image_shape=_image_shape(estimator)))
 
 
@@ -96,12 +99,21 @@ def _with_types(layout: Layout, estimator: Any) -> Layout:
     if getattr(table, "_is_plain", True):
         return layout
     kinds, unused = table.kinds_.tolist(), set(table._unused)
-    if not (unused and layout.feature_names):
-        return replace(layout, types=["text" if at in unused else k for at, k in enumerate(kinds)])
-    used = [at for at in range(len(kinds)) if at not in unused]
-    names = [layout.feature_names[at] for at in used]
-    # Kept columns come as a frame, which alone may lack the others.
-    return Layout(len(used), names, types=[kinds[at] for at in used], kept=names)
+    used = list(range(len(kinds)))
+    if unused and layout.feature_names:
+        used = [at for at in used if at not in unused]
+        names = [layout.feature_names[at] for at in used]
+        # Kept columns come as a frame, which alone may lack the others.
+        layout = Layout(len(used), names, kept=names)
+    from gramian.features.cells.marks import MISSING
+
+    keys = (set(map(str.lower, table.categories_.get(at, ()))) for at in used)
+    marks = (sorted(own & MISSING - {""}) for own in keys)
+    return replace(
+        layout,
+        types=["text" if at in unused else kinds[at] for at in used],
+        spared_marks={index: own for index, own in enumerate(marks) if own} or None,
+    )
 
 
 def _image_shape(estimator: Any) -> tuple[int, ...] | None:

@@ -30,8 +30,13 @@ def as_declared(data: Dataset) -> Dataset:
     """With the reader's text columns as categories, so that none is taken for numbers again."""
     if not (hasattr(data.X, "iloc") and data.layout.types):
         return data
-    pairs = zip(data.X.columns, data.layout.types, strict=True)
-    return replace(data, X=data.X.astype({n: "category" for n, kind in pairs if kind == "text"}))
+    from gramian.features.tables.frame_columns import as_categorical
+
+    X = data.X.copy(deep=False)
+    for name, kind in zip(X.columns, data.layout.types, strict=True):
+        if kind == "text":
+            X[name] = as_categorical(X[name])
+    return replace(data, X=X)
 
 
 def is_plain(X: Any) -> bool:

@@ -9,10 +9,9 @@ import numpy as np
 
 from gramian.io.dataset import Dataset, listing
 from gramian.io.text.decoding import is_number
-from gramian.io.text.labels import as_numbers, fold, has_fractions, is_numeric
+from gramian.io.text.labels import MAX_NUMERIC_CLASSES, as_numbers, fold, has_fractions, is_numeric
 from gramian.studies.methods import Task
 
-MAX_NUMERIC_CLASSES = 30
 MAX_CLASSES = 10_000
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian.features.cells import dates, marks, numbers
+from gramian.features.cells import dates, marks, numbers, spellings
 from gramian.features.cells.marks import tidy
 
 NUMBER, TEXT, DATE = "number", "text", "date"
@@ -105,6 +105,26 @@ def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
         return ColumnType(NUMBER, "." if for_point >= for_comma else ",", None, has_commas)
     marked = values.filter(pc.and_(point, pc.match_substring_regex(values, "[.,]")))
     return ColumnType(NUMBER, None, marked[0].as_py() if len(marked) else None, has_commas)
+
+
+def needs_declaring(cells: pa.Array) -> bool:
+    """Tell whether a sample of categories could be misread once they are plain strings: as
+    numbers or dates or, if they are declared in several cases, as one.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> needs_declaring(pa.array(["10", "20"])), needs_declaring(pa.array(["a", "b"]))
+    (True, False)
+    """
+    declared = pa.types.is_dictionary(cells.type)
+    values = tidy(pc.unique(as_text(cells.dictionary if declared else cells))).drop_null()
+    return not _are_words(values) or bool(
+        declared and spellings.differing_in_case(values.to_pylist())
+    )
 
 
 def _are_words(values: pa.Array) -> bool:

@@ -1,8 +1,9 @@
 """When texts that differ only in case are one value, and when they are several."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 _LONGEST_CODE = 2
 _SHORT_WORDS = frozenset(["no", "ok", "on", "up", "ja", "si", "sí", "да"])
@@ -47,6 +48,54 @@ def kept_apart(uses: Mapping[str, int], declared: bool = False) -> set[str]:
         elif len(frequent) > 1 and ((is_code and not careless) or not _is_one_word(frequent)):
             apart.update(frequent)
     return apart
+
+
+def usual_spellings(
+    uses: Mapping[str, int], declared: bool = False, known: Iterable[str] = ()
+) -> dict[str, str]:
+    """Give each text the commonest spelling of its value. Those `known` are values of their own.
+
+    Returns
+    -------
+    dict
+        For each text that `uses` counts, the text to use in its place.
+
+    Examples
+    --------
+    >>> usual_spellings({"Yes": 9, "yes": 5, "No": 7})
+    {'Yes': 'Yes', 'yes': 'Yes', 'No': 'No'}
+    """
+    regular = {text: _regular(text) for text in uses}
+    totals: Counter[str] = Counter()
+    for text, count in uses.items():
+        totals[regular[text]] += count
+    apart = kept_apart(totals, declared) | set(map(_regular, known))
+    exact: dict[str, str] = {}
+    folded: dict[str, str] = {}
+    for text in sorted(uses, key=lambda text: (-uses[text], text)):
+        folded.setdefault(regular[text].casefold(), text)
+        if regular[text] in apart:
+            exact.setdefault(regular[text], text)
+    return {text: exact.get(own, folded[own.casefold()]) for text, own in regular.items()}
+
+
+def differing_in_case(texts: Iterable[str]) -> list[str]:
+    """Find the texts that differ from another only in case.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> differing_in_case(["b", "aa", "Aa"])
+    ['Aa', 'aa']
+    """
+    return sorted(kept_apart(dict.fromkeys(texts, 1), declared=True))
+
+
+def _regular(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def _is_one_word(spellings: Counter[str]) -> bool:

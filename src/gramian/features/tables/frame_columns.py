@@ -91,6 +91,25 @@ def categories(column: pd.Series, cased: Collection[str] = ()) -> tuple[np.ndarr
     return merged[codes], keys
 
 
+def as_categorical(column: pd.Series) -> pd.Series:
+    """Declare a column of strings to be categories, each under its usual spelling.
+
+    Returns
+    -------
+    pandas.Series
+
+    Examples
+    --------
+    >>> as_categorical(pd.Series(["Yes", "yes", "Yes", "1"])).cat.categories.tolist()
+    ['1', 'Yes']
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    column = column.astype("category")
+    usual = spellings.usual_spellings({str(k): n for k, n in column.value_counts().items()})
+    return column.map(lambda cell: usual[str(cell)], na_action="ignore").astype("category")
+
+
 def kind_of(column: pd.Series) -> tuple[str, str | None]:
     """Tell what a column holds, by its dtype or else by its cells.
 

@@ -3,7 +3,8 @@
 import math
 import re
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import chain
@@ -13,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian.features.cells import column_types
+from gramian.features.cells import column_types, marks
 from gramian.features.cells.column_types import (
     DATE,
     NUMBER,
@@ -40,11 +41,12 @@ _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
 
 @dataclass(frozen=True)
 class _Part:
-    """A block's features as values, and its other columns in use as text, by position."""
+    """A block's features as values and its groups and key as text, by position, and its labels."""
 
     n_rows: int
     features: dict[int, pa.Array]
     texts: dict[int, pa.Array]
+    labels: pa.Array | None
 
 
 class TableReader:
@@ -83,9 +85,6 @@ class TableReader:
             lack = "no row has a label" if self.n_unlabelled else "it has no rows"
             raise ValueError(f"{lack}; give a file with data")
         self.blocks = chain(sample, rest)
-        self.declares_labels = self.target is not None and pa.types.is_dictionary(
-            sample[0].columns[self.target].type
-        )
         self._find_types(sample)
         body.decimal = "," if "," in self.styles.values() else "."
         body.numbers = {
@@ -116,8 +115,7 @@ class TableReader:
     def _in_passes(self, parts: list[_Part]) -> Dataset:
         """The features of `parts` and of all later blocks go to disk. The rest stays in memory."""
         self._features_of(parts)
-        names = zip(self._feature_names(), self.features, strict=True)
-        spool = Spool([name for name, at in names if self.kinds[at] == TEXT])
+        spool = Spool(self._names_of(self.ambiguous))
 
         def store(part: _Part) -> _Part:
             spool.add(self._matrix([part]))
@@ -152,8 +150,9 @@ class TableReader:
             if self.table.head and n_filled > 2:
                 _refuse_totals(block)
             if self.target is not None and n_filled:
-                labels = self._text(block, self.target)
-                self.no_label = self.no_label or table_labels.marks_of_no_label(labels)
+                labels = block.columns[self.target]
+                with self._placing(block, self.target):
+                    self.no_label = self.no_label or table_labels.marks_of_no_label(labels)
                 block = _filter(block, table_labels.has_label(labels, self.no_label))
             if counting:
                 self.n_blank += n_rows - n_filled
@@ -194,6 +193,27 @@ class TableReader:
         self.decimal = self.request.decimal or (self.styles[commas[0]] if commas else None)
         orders = (self.styles[at] for at in found if self.kinds[at] == DATE)
         self.date_order = next(filter(None, orders), None)
+        self._find_categories(Block(cells, sample[0].place))
+
+    def _find_categories(self, sample: Block) -> None:
+        """Of the text columns: their marks that are categories, those that are `ambiguous` as
+        strings, and which of these the file or the user has `declared`."""
+        like, asked = self.request.like, self.columns.find(self.request.text, "--text")
+        self.spared: dict[int, Iterable[str]] = {}
+        self.ambiguous, self.declared = set[int](), set[int]()
+        for index, at in enumerate(self.features):
+            if self.kinds[at] != TEXT:
+                continue
+            cells = sample.columns[at]
+            with self._placing(sample, at):
+                if column_types.needs_declaring(cells):
+                    self.ambiguous.add(at)
+                    if at in asked or pa.types.is_dictionary(cells.type):
+                        self.declared.add(at)
+            if like and like.types:
+                self.spared[at] = (like.spared_marks or {}).get(index, ())
+            elif is_text(cells) or pa.types.is_dictionary(cells.type):
+                self.spared[at] = marks.categories_among_marks(cells)
 
     def _known_kinds(self) -> dict[int, str | None]:
         like = self.request.like
@@ -217,33 +237,33 @@ class TableReader:
             if column.kind is None or (column.doubt and column.kind not in settled)
         ]
 
-    def _text(self, block: Block, at: int) -> pa.Array:
+    @contextmanager
+    def _placing(self, block: Block, at: int) -> Iterator[None]:
         try:
-            return as_text(block.columns[at])
+            yield
         except CellError as error:
-            raise self._placed(error, block, at) from error
-
-    def _placed(self, error: CellError, block: Block, at: int) -> ValueError:
-        return ValueError(f"{block.place(error.row)}, {self.columns.describe(at)}: {error}")
+            place = f"{block.place(error.row)}, {self.columns.describe(at)}"
+            raise ValueError(f"{place}: {error}") from error
 
     def _convert(self, block: Block) -> _Part:
-        features = {}
+        features, texts = {}, {}
         for at in self.features:
-            try:
+            with self._placing(block, at):
                 features[at] = column_types.convert(
-                    block.columns[at], self.kinds[at], self.styles[at]
+                    block.columns[at], self.kinds[at], self.styles[at], self.spared.get(at, ())
                 )
-            except CellError as error:
-                raise self._placed(error, block, at) from error
-        others = {self.target, self.groups, self.columns.key}
-        texts = {at: self._text(block, at) for at in others if at is not None}
+        if (key := self.columns.key) is not None:
+            with self._placing(block, key):
+                texts[key] = as_text(block.columns[key])
         if self.groups is not None:
-            at = self.groups
-            texts[at] = pc.utf8_trim_whitespace(texts[at])
-            if self.request.groups is not None and (row := pc.index(texts[at], "").as_py()) >= 0:
-                fault = CellError(row, "the group is empty; fill it in or remove the row")
-                raise self._placed(fault, block, at)
-        return _Part(len(block.columns[0]), features, texts)
+            with self._placing(block, self.groups):
+                texts[self.groups] = groups = pc.utf8_trim_whitespace(
+                    as_text(block.columns[self.groups])
+                )
+                if self.request.groups is not None and (row := pc.index(groups, "").as_py()) >= 0:
+                    raise CellError(row, "the group is empty; fill it in or remove the row")
+        labels = None if self.target is None else block.columns[self.target]
+        return _Part(len(block.columns[0]), features, texts, labels)
 
     def _features_of(self, parts: Sequence[_Part]) -> Any:
         X = self._matrix(parts)
@@ -257,22 +277,20 @@ class TableReader:
     def _dataset(self, parts: Sequence[_Part], stored: StoredRows | None = None) -> Dataset:
         X = self._features_of(parts) if stored is None else stored
 
-        def text(at: int) -> pa.Array:
-            return pa.concat_arrays([part.texts[at] for part in parts])
-
         def objects(at: int | None) -> np.ndarray | None:
-            return None if at is None else text(at).to_numpy(zero_copy_only=False)
+            return None if at is None else pa.chunked_array(p.texts[at] for p in parts).to_numpy()
 
         y = written = None
+        layout = self._layout()
         if self.target is not None:
-            labels = text(self.target)
-            if self.declares_labels:
-                labels = labels.dictionary_encode()
-            y, written = table_labels.read_labels(labels, self.styles[self.target])
+            labels = pa.concat_arrays([part.labels for part in parts])
+            known = (self.request.like and self.request.like.cased_labels) or []
+            y, written, cased = table_labels.read_labels(labels, self.styles[self.target], known)
+            layout = replace(layout, cased_labels=known or cased or None)
         key, names = self.columns.key, self.columns.names
         id_name = None if key is None else (names and names[key]) or "id"
         groups = objects(self.groups)
-        return Dataset(X, y, self._layout(), written, groups, ids=objects(key), id_name=id_name)
+        return Dataset(X, y, layout, written, groups, ids=objects(key), id_name=id_name)
 
     def _matrix(self, parts: Sequence[_Part]) -> Any:
         names, like = self._feature_names(), self.request.like
@@ -283,7 +301,7 @@ class TableReader:
             or (like and like.kept)
             or any(self.kinds[at] != NUMBER for at in self.features)
         ):
-            return values.to_pandas()
+            return values.to_pandas(categories=self._names_of(self.declared))
         X, row = np.empty(values.shape), 0
         for batch in values.to_batches():  # each small enough to be transposed in the cache
             if batch.num_rows:
@@ -304,6 +322,10 @@ class TableReader:
             return [f"column {at}" for at in positions][: len(self.features)]
         return [names[at] if names else f"column {at}" for at in self.features]
 
+    def _names_of(self, positions: Container[int]) -> list[str]:
+        pairs = zip(self._feature_names(), self.features, strict=True)
+        return [name for name, at in pairs if at in positions]
+
     def _find_identifiers(self, X: Any) -> list[int]:
         if self.request.like is not None:
             return []
@@ -322,7 +344,7 @@ class TableReader:
     def _layout(self) -> Layout:
         columns, like, names = self.columns, self.request.like, self._feature_names()
         used = {*self.features, columns.target, columns.groups}
-        kept = [name for at, name in zip(self.features, names, strict=True) if at in self.kept]
+        spared = (sorted(self.spared.get(at, ())) for at in self.features)
         header = columns.names
         return Layout(
             n_features=len(self.features),
@@ -335,7 +357,8 @@ class TableReader:
             decimal=self.decimal,
             date_order=self.date_order,
             dropped_positions=[at for at in range(columns.width) if at not in used] or None,
-            kept=like.kept if like else kept or None,
+            kept=like.kept if like else self._names_of(self.kept) or None,
+            spared_marks={index: own for index, own in enumerate(spared) if own} or None,
         )
 
     def _note_skipped(self) -> None:

@@ -2,69 +2,105 @@
 
 import warnings
 from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian.features.cells import column_types, numbers
+from gramian.features.cells import numbers, spellings
+from gramian.features.cells.column_types import NUMBER, CellError, as_text, convert
 from gramian.features.cells.marks import MISSING_NUMBER, tidy
 from gramian.io.dataset import listing
-from gramian.io.text.labels import CODE, fold, integers_if_whole
+from gramian.io.text.labels import CODE, MAX_NUMERIC_CLASSES, integers_if_whole
 
 _NO_LABEL = frozenset(["", "?"])
-# Labels that are all this short, such as letters or genotypes, may differ by case alone.
-_LONGEST_SYMBOL = 2
 
 
 def marks_of_no_label(cells: pa.Array) -> frozenset[str]:
-    """NA and its kin are missing among numbers. Among words, they are classes."""
-    distinct = tidy(pc.unique(cells)).drop_null()
+    """Choose the marks of a row without a label, from a sample of the column.
+
+    NA and its kin are missing among numbers. Among words, or where declared, they are classes.
+
+    Returns
+    -------
+    frozenset of str
+
+    Examples
+    --------
+    >>> sorted(marks_of_no_label(pa.array(["EU", "NA"])))
+    ['', '?']
+    """
+    if pa.types.is_dictionary(cells.type):
+        return _NO_LABEL
+    distinct = tidy(pc.unique(as_text(cells))).drop_null()
     numeric = pc.or_(*(numbers.fit(distinct, mark) for mark in ".,"))
-    all_numbers = len(distinct) > 1 and numeric.false_count == 0
-    return MISSING_NUMBER if all_numbers else _NO_LABEL
+    numeric = pc.or_(numeric, pc.match_substring_regex(distinct, numbers.OPEN_TOP))
+    return MISSING_NUMBER if len(distinct) > 1 and numeric.false_count == 0 else _NO_LABEL
 
 
 def has_label(cells: pa.Array, marks: frozenset[str]) -> pa.Array:
-    coded = pc.dictionary_encode(cells)
-    return tidy(coded.dictionary, marks).is_valid().take(coded.indices)
+    """Tell which cells are neither null nor one of the `marks`.
+
+    Returns
+    -------
+    pyarrow.BooleanArray
+
+    Examples
+    --------
+    >>> has_label(pa.array(["a", " ?"]), frozenset("?")).to_pylist()
+    [True, False]
+    """
+    if pa.types.is_dictionary(cells.type):
+        return has_label(cells.dictionary, marks).take(cells.indices).fill_null(False)
+    if pa.types.is_integer(cells.type) or pa.types.is_floating(cells.type):
+        return pc.invert(cells.is_null(nan_is_null=True))
+    return tidy(as_text(cells), marks).is_valid()
 
 
-def read_labels(cells: pa.Array, mark: str | None) -> tuple[np.ndarray, np.ndarray]:
-    """The targets, which are numbers if all can be, and the same as they were written."""
-    coded = pc.dictionary_encode(cells)
-    rows, distinct = coded.indices.to_numpy(), pc.utf8_trim_whitespace(coded.dictionary)
-    texts = distinct.to_numpy(zero_copy_only=False)
-    # 10% and $5 are more often the names of classes than amounts.
-    if not pc.any(pc.match_substring_regex(distinct, f"^{CODE}$|[%$€£¥₽]")).as_py():
-        try:
-            values = column_types.convert(distinct, column_types.NUMBER, mark)
-        except column_types.CellError:
-            values = None
-        if values is not None and not values.null_count:
-            return integers_if_whole(values.to_numpy())[rows], texts[rows]
-    texts = _one_spelling(texts.tolist(), np.bincount(rows).tolist())[rows]
-    return texts, texts
+def read_labels(
+    cells: pa.Array, mark: str | None, cased: Iterable[str] = ()
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Read a target column that has no gaps. The labels in `cased` are known to be classes.
 
+    Returns
+    -------
+    y : ndarray
+        Numbers if all can be, and otherwise texts, with one spelling for each class.
+    written : ndarray of str
+        The same as text, with numbers as they were written.
+    cased : list of str
+        The classes that differ from another only in case.
 
-def _one_spelling(texts: list[str], counts: list[int]) -> np.ndarray:
-    """For each text, the commonest of those that differ from it only in case and spacing."""
+    Examples
+    --------
+    >>> read_labels(pa.array(["+1", "(1)"]), ".")
+    (array([ 1, -1]), array(['+1', '(1)'], dtype=object), [])
+    """
+    declared = pa.types.is_dictionary(cells.type)
+    coded = pc.dictionary_encode(cells.indices if declared else cells)
+    distinct = cells.dictionary.take(coded.dictionary) if declared else coded.dictionary
+    rows, written = coded.indices.to_numpy(), pc.utf8_trim_whitespace(as_text(distinct))
+    texts = written.to_numpy(zero_copy_only=False)
+    # 10% and $5 are more often the names of classes than amounts, and so is 3+ among few.
+    names = f"^{CODE}$|[%$€£¥₽]" + f"|{numbers.OPEN_TOP}" * (len(texts) <= MAX_NUMERIC_CLASSES)
+    if not pc.match_substring_regex(written, names).true_count:
+        with suppress(CellError):
+            if not (values := convert(written, NUMBER, mark)).null_count:
+                return integers_if_whole(values.to_numpy())[rows], texts[rows], []
     uses: Counter[str] = Counter()
-    for text, count in zip(texts, counts, strict=True):
+    for text, count in zip(texts, np.bincount(rows).tolist(), strict=True):
         uses[text] += count
-    usual: dict[str, str] = {}
-    for text in sorted(uses, key=lambda text: (-uses[text], text)):
-        usual.setdefault(fold(text), text)
-    variants = [text for text in uses if usual[fold(text)] != text]
-    if not variants:
-        return np.array(texts, dtype=object)
-    pair = f"{variants[0]!r} and {usual[fold(variants[0])]!r}"
-    if max(map(len, uses)) <= _LONGEST_SYMBOL:
-        warnings.warn(f"short labels such as {pair} are taken as different classes", stacklevel=2)
-        return np.array(texts, dtype=object)
-    warnings.warn(
-        f"labels that differ only in case or spacing are one class: {listing(variants, 5)} "
-        f"are read as {listing((usual[fold(text)] for text in variants), 5)}",
-        stacklevel=2,
-    )
-    return np.array([usual[fold(text)] for text in texts], dtype=object)
+    usual = spellings.usual_spellings(uses, declared, cased)
+    labels = np.array([usual[text] for text in texts], dtype=object)[rows]
+    cased = spellings.differing_in_case(usual.values())
+    if variants := [text for text in uses if usual[text] != text]:
+        warnings.warn(
+            f"labels that differ only in case or spacing are one class: {listing(variants, 5)} "
+            f"are read as {listing(map(usual.get, variants), 5)}",
+            stacklevel=2,
+        )
+    if cased and not declared:
+        warnings.warn(f"{listing(cased, 5)} are taken as different classes", stacklevel=2)
+    return labels, labels, cased
