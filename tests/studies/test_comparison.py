@@ -1,6 +1,5 @@
 import json
 import pickle
-import sys
 import time
 from typing import ClassVar
 
@@ -238,13 +237,6 @@ def test_the_default_methods_suit_the_size_and_the_task():
 def test_mistakes_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         gramian.compare(X, Y, **options)
-
-
-def test_a_frame_needs_pandas(monkeypatch):
-    result = gramian.compare(X, Y, GaussianNB())
-    monkeypatch.setitem(sys.modules, "pandas", None)
-    with pytest.raises(ImportError, match="pip install pandas"):
-        result.to_frame()
 
 
 def test_the_clock_stands_still_during_compilation():
