@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn import get_config
-from sklearn.base import BaseEstimator
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
+from gramian.runtime.records import Count, Indices, require
+from gramian.estimators.fitted import Fitted, Recorded
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
 from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
 from gramian.kernels.columns import columns_to_keep, narrowed, widened
@@ -24,6 +25,7 @@ from gramian.kernels.expansion import (
     KernelExpansion,
     LinearExpansion,
     n_rows_of,
+    unpacked,
 )
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, resolve_gamma
 from gramian.runtime.dask.collections import by_partition, gathered, is_dask
@@ -37,6 +39,7 @@ class TrainingSet:
     X: Any  # as validated, with every row
     kept: np.ndarray  # the rows of positive weight, which are the rows of `gram`
     gram: CpuGram
+    kernel: Kernel | None  # None if the user gives the kernel values
     whole_shape: tuple[int, int] | None = None  # if X has only the rows of `gram`, that of all
 
 
@@ -49,28 +52,56 @@ def call_kernel(function: Any, training_rows: Any, X: Any) -> np.ndarray:
     return K
 
 
+class UserKernel(NamedTuple):
+    """A kernel function, as a map from rows to their values against the training rows."""
+
+    function: Any
+    training_rows: Any
+
+    def __call__(self, X: Any) -> np.ndarray:
+        return call_kernel(self.function, self.training_rows, X)
+
+
 def as_users_sparse(matrix: Any) -> Any:
     """CSR, as the array or the matrix class that scikit-learn is set to return."""
     as_array = get_config().get("sparse_interface") == "sparray"
     return sparse.csr_array(matrix) if as_array else sparse.csr_matrix(matrix)
 
 
-def require(condition: Any, what: str) -> None:
-    if not condition:
-        raise ValueError(f"the model's {what} do not fit together")
+class KernelRecord(Fitted):
+    expansion: Expansion
+    support_: Indices | None = None
+    shape_fit_: tuple[Count, ...] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not _calls_a_function(self.expansion):
+            width = self.expansion.n_features
+            require(width == self.n_features_in_, "support vectors and features")
+        if (dual := self.expansion.dual()) is not None:
+            known = self.shape_fit_ and np.shape(self.support_) == dual.dual_coef.shape[1:]
+            require(known, "support vectors and training rows")
+
+    @property
+    def n_outputs(self) -> int:
+        return len(self.expansion.bias)
 
 
-class KernelModel(AutoRequestMixin, BaseEstimator):
-    """A subclass fits `dual_coef_` and `intercept_`, and says how to read them in `_weights`."""
+def _calls_a_function(expansion: Expansion) -> bool:
+    return getattr(expansion, "values", None) is not None
+
+
+class KernelModel(AutoRequestMixin, Recorded):
+    """A subclass fits an `Expansion`, and says what its scores mean."""
+
+    record_type: ClassVar[type[Fitted]] = KernelRecord
 
     kernel: Any
     degree: int
     gamma: float | str
     coef0: float
     n_jobs: int | None
-    dual_coef_: Any
-    intercept_: np.ndarray
-    _derived: dict[str, Any]  # made from the fitted state when first needed, and never saved
+    _used: np.ndarray | None = None  # during a fit, the columns that its rows were narrowed to
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -79,7 +110,7 @@ class KernelModel(AutoRequestMixin, BaseEstimator):
         return tags
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "intercept_" in vars(self)
+        return "_expansion" in vars(self)
 
     def _check_training_rows(self, X: Any) -> Any:
         """Very wide sparse rows lose their empty columns, which `_widened` gives back."""
@@ -92,103 +123,91 @@ class KernelModel(AutoRequestMixin, BaseEstimator):
             raise ValueError(
                 f"Precomputed matrix must be a square matrix, not {X.shape[0]} x {X.shape[1]}."
             )
-        self._derived = {"used": columns_to_keep(X)}
-        return narrowed(X, self._used())
-
-    def _used(self) -> np.ndarray | None:
-        """During a fit, the columns that its rows were narrowed to."""
-        return getattr(self, "_derived", {}).get("used")
+        self._used = columns_to_keep(X)
+        return narrowed(X, self._used)
 
     def _widened(self, X: Any) -> Any:
-        return X if self._used() is None else widened(X, self._used(), self.n_features_in_)
+        return X if self._used is None else widened(X, self._used, self.n_features_in_)
 
     def _training_set(
         self, X: Any, weights: np.ndarray, kept: np.ndarray, workers: Workers, **options: bool
     ) -> TrainingSet:
         """Fix the kernel, `gamma` by way of `weights`, and make its operator over `kept`."""
-        self._kernel = (self.kernel, int(self.degree), float(self.coef0))
         everything = len(kept) == len(weights)
         if self.kernel not in list(KERNELS):
-            self.gamma_ = None
             K = call_kernel(self.kernel, X, X) if callable(self.kernel) else X
             K = np.ascontiguousarray(K if everything else K[np.ix_(kept, kept)], np.float64)
             check_symmetric(K)
-            return TrainingSet(X, kept, StoredGram(K, workers))
+            return TrainingSet(X, kept, StoredGram(K, workers), None)
         rows = dense_rows(X, slice(None)) if np.prod(X.shape) <= _SMALL_SPARSE else X
-        self.gamma_ = self._resolve_gamma(rows, weights)
+        kernel = self._resolve_kernel(rows, weights)
         rows = rows if everything else rows[kept]
-        return TrainingSet(X, kept, build_gram(self._named_kernel(), rows, workers, **options))
+        return TrainingSet(X, kept, build_gram(kernel, rows, workers, **options), kernel)
 
-    def _resolve_gamma(self, X: Matrix, weights: np.ndarray) -> float | None:
-        if self.kernel == "linear":
-            return None
-        gamma = resolve_gamma(self.kernel, self.gamma, self._widened(X), weights)
+    def _resolve_kernel(self, X: Matrix, weights: np.ndarray) -> Kernel:
+        gamma = 1.0
+        if self.kernel != "linear":
+            gamma = resolve_gamma(self.kernel, self.gamma, self._widened(X), weights)
+        kernel = Kernel(self.kernel, gamma, int(self.degree), float(self.coef0))
         if self.gamma == "scale" and not 0 < gamma < np.inf:
-            raise overflow_error(Kernel(self.kernel, gamma, self.degree))
-        return gamma
-
-    def _named_kernel(self) -> Kernel:
-        name, degree, coef0 = self._kernel
-        return Kernel(name, 1.0 if self.gamma_ is None else self.gamma_, degree, coef0)
+            raise overflow_error(kernel)
+        return kernel
 
     def _keep(
         self,
         data: TrainingSet,
         support: np.ndarray,
-        dual_coef: np.ndarray,
+        dual_coef: Any,
         bias: np.ndarray,
-        single: bool,
-        planes: np.ndarray | None = None,
+        is_float32: bool,
+        coef: Matrix | None = None,
+        counts: np.ndarray | None = None,
     ) -> None:
         """Store the expansion over the rows `support` of `data.gram`. This completes a fit.
 
-        A solver that knows the linear kernel's `planes` gives them, and the bias that suits them.
+        A solver that knows the linear kernel's primal `coef` gives it, and the bias that suits it.
+        `counts` are as in `DualExpansion`.
         """
         X = data.X
         self.support_ = data.kept[support].astype(np.int32 if data.kept.max() < 2**31 else np.int64)
         self.shape_fit_ = data.whole_shape or (tuple(X.shape) if hasattr(X, "shape") else (len(X),))
-        rows = support if data.whole_shape else self.support_
-        self.dual_coef_, self._single = dual_coef, single
-        self._training_rows = X if callable(self.kernel) else None
-        self._planes: Any = planes
-        if isinstance(data.gram, StoredGram):
-            self.support_vectors_ = np.empty((0, 0))
-        elif sparse.issparse(X):
-            self.support_vectors_ = as_users_sparse(X[rows])
-            self.dual_coef_ = as_users_sparse(dual_coef)
+        if data.kernel is None:
+            values = UserKernel(self.kernel, X) if callable(self.kernel) else None
+            given = self.support_, self.shape_fit_[0], values
+            self._hold(GivenExpansion(bias, dual_coef, counts, *given))
+            return
+        centres = X[support if data.whole_shape else self.support_]
+        if sparse.issparse(X):
+            centres, dual_coef = as_users_sparse(centres), as_users_sparse(dual_coef)
         else:
-            self.support_vectors_ = np.ascontiguousarray(X[rows], np.float64)
-        if isinstance(data.gram, LinearGram) and planes is None:
-            centres = self.support_vectors_
-            self._planes, bias = sum_into_planes(data.gram, centres, self._weights(), bias)
-        if self._used() is not None:
+            centres = np.ascontiguousarray(centres, np.float64)
+        if isinstance(data.gram, LinearGram) and coef is None:
+            coef, bias = sum_into_planes(data.gram, centres, unpacked(dual_coef, counts), bias)
+        if self._used is not None:
             self.shape_fit_ = self.shape_fit_[0], self.n_features_in_
-            self.support_vectors_ = as_users_sparse(self._widened(self.support_vectors_))
-            self._planes = None if self._planes is None else self._widened(self._planes)
-        self.intercept_, self._derived = bias, {}
+            centres = as_users_sparse(self._widened(centres))
+        terms = KernelExpansion(bias, dual_coef, counts, data.kernel, centres, is_float32)
+        self._hold(terms if coef is None else LinearExpansion(bias, self._widened(coef), terms))
         if len(support) > 300:  # so that a large model's first prediction is as quick as the rest
-            self._expansion().prepare(data.gram.workers)
+            self._expansion.prepare(data.gram.workers)
 
-    def _weights(self) -> sparse.csr_array:
-        """Outputs x support vectors."""
-        return sparse.csr_array(self.dual_coef_)
+    def _hold(self, expansion: Expansion) -> None:
+        """Predictions read only the expansion. The public attributes show its arrays."""
+        vars(self).pop("_used", None)
+        self._expansion, self.intercept_, dual = expansion, expansion.bias, expansion.dual()
+        self.gamma_: float | None = None
+        if dual is not None:
+            self.dual_coef_ = dual.dual_coef
+            self.support_vectors_: Any = np.empty((0, 0))
+        if isinstance(dual, KernelExpansion):
+            self.support_vectors_ = dual.centres
+            self.gamma_ = None if dual.kernel.is_linear else dual.kernel.gamma
 
-    def _expansion(self) -> Expansion:
-        if "expansion" not in self._derived:
-            self._derived["expansion"] = self._build_expansion()
-        return self._derived["expansion"]
-
-    def _build_expansion(self) -> Expansion:
-        kernel, bias = self._kernel[0], self.intercept_
-        if self._planes is not None:
-            return LinearExpansion(self._planes, bias)
-        if kernel in list(KERNELS):
-            centres, weights = self.support_vectors_, self._weights()
-            return KernelExpansion(self._named_kernel(), centres, weights, bias, self._single)
-        values: Any = (
-            partial(call_kernel, kernel, self._training_rows) if callable(kernel) else lambda K: K
-        )
-        return GivenExpansion(values, self.shape_fit_[0], self.support_, self._weights(), bias)
+    @classmethod
+    def from_record(cls, record: Any, **parameters: Any) -> Self:
+        model = super().from_record(record, **parameters)
+        model._hold(record.expansion)
+        return model
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():
@@ -196,7 +215,7 @@ class KernelModel(AutoRequestMixin, BaseEstimator):
 
     def _check_new_rows(self, X: Any) -> Any:
         self._check_fitted()
-        if callable(self._kernel[0]):
+        if _calls_a_function(self._expansion):
             return X.tocsr() if sparse.issparse(X) else gathered(X)
         return check_rows(self, X, reset=False)
 
@@ -207,43 +226,21 @@ class KernelModel(AutoRequestMixin, BaseEstimator):
             return by_partition(partial(self._apply, decide=decide), X)
         X = self._check_new_rows(X)
         with Workers(self.n_jobs) as workers:
-            return self._expansion().apply(X, decide, workers)
+            return self._expansion.apply(X, decide, workers)
+
+    def _primal_weights(self) -> Any:
+        if not isinstance(expansion := vars(self).get("_expansion"), LinearExpansion):
+            raise AttributeError("coef_ is only available after fitting with a linear kernel")
+        return expansion.coef
 
     @property
     def coef_(self) -> Matrix:
         """With the linear kernel, the weight of each feature in each output. Read-only."""
-        if not self.__sklearn_is_fitted__() or self._planes is None:
-            raise AttributeError("coef_ is only available after fitting with a linear kernel")
+        coef = self._primal_weights()
         if sparse.issparse(self.support_vectors_):
-            coef = as_users_sparse(self._planes.copy())
+            coef = as_users_sparse(coef.copy())
             coef.data.flags.writeable = False
         else:
-            coef = dense_rows(self._planes, slice(None)).view()
+            coef = dense_rows(coef, slice(None)).view()
             coef.flags.writeable = False
         return coef
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in super().__getstate__().items() if k != "_derived"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if self.__sklearn_is_fitted__():
-            self._derived = {}
-
-    def _check_state(self) -> None:
-        """Make a model read from a file usable. Compiled code trusts what is checked here."""
-        self._derived = {}
-        name, outputs, count = self._kernel[0], len(self.intercept_), len(self.support_)
-        require(name in (*KERNELS, "precomputed"), "kernel and the known kernels")
-        require({"gamma_", "_single"} <= vars(self).keys(), "kernel and its settings")
-        weights = self._weights()
-        require(weights.shape == (outputs, count), "coefficients and support vectors")
-        require(weights.dtype == self.intercept_.dtype == np.float64, "number types")
-        if name == "precomputed":
-            inside = (self.support_ >= 0) & (self.support_ < self.n_features_in_)
-            require(inside.all(), "support vectors and training rows")
-        else:
-            shape = (count, self.n_features_in_)
-            require(self.support_vectors_.shape == shape, "support vectors and features")
-        planes = (outputs, self.n_features_in_) if name == "linear" else None
-        require(getattr(self._planes, "shape", None) == planes, "planes and features")

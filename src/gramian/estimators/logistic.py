@@ -11,16 +11,18 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
+from gramian.runtime.records import Count, Vector, require
+from gramian.estimators.fitted import Classes
 from gramian.estimators import validation
 from gramian.estimators.footprint import check_footprint
-from gramian.estimators.kernel_model import call_kernel, require
-from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel
+from gramian.estimators.kernel_model import call_kernel
+from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel, LowRankRecord
 from gramian.estimators.path import Fold, HeldOut, Trial
-from gramian.estimators.validation import POSITIVE, Rule, keep_parameters, one_of, whole
+from gramian.estimators.validation import POSITIVE, Rule, one_of, whole
 from gramian.kernels.columns import columns_to_keep, narrowed
 from gramian.kernels.cpu.gram import StoredGram
 from gramian.kernels.curves import KERNELS
-from gramian.kernels.expansion import n_rows_of
+from gramian.kernels.expansion import LinearExpansion, n_rows_of
 from gramian.kernels.gram import read_only
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.blocks import RowBlocks
@@ -60,6 +62,19 @@ def _log_probabilities(scores: np.ndarray, against_rest: bool) -> np.ndarray:
     if len(scores) == 1:
         return log_expit(np.column_stack((-scores[0], scores[0])))
     return log_softmax(log_expit(scores) if against_rest else scores, axis=0).T
+
+
+class LogisticRecord(LowRankRecord):
+    classes_: Classes
+    against_rest: bool
+    loss_curve_: Vector
+    validation_loss_curve_: Vector | None
+    n_iter_: Count
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        k = len(self.classes_)
+        require(self.n_outputs == (1 if k == 2 else k), "classes and intercepts")
 
 
 class LogisticClassifier(ClassifierMixin, LowRankModel):
@@ -112,6 +127,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         The expansion, for any kernel but the linear one.
     """
 
+    record_type = LogisticRecord
     _path_parameters = ("C",)
 
     solver: str
@@ -148,7 +164,12 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         landmarks: str = "uniform",
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.C, self.solver, self.multiclass, self.kernel = C, solver, multiclass, kernel
+        self.degree, self.gamma, self.coef0, self.tol = degree, gamma, coef0, tol
+        self.max_iter, self.class_weight, self.loss = max_iter, class_weight, loss
+        self.epochs, self.batch_size, self.learning_rate = epochs, batch_size, learning_rate
+        self.validation_fraction, self.random_state = validation_fraction, random_state
+        self.n_centers, self.landmarks, self.n_jobs = n_centers, landmarks, n_jobs
 
     def _check_parameters(self) -> None:
         validation.check_parameters(self, {**LOW_RANK_RULES, **_RULES})
@@ -175,11 +196,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
                 fit = self._fit_on_landmarks(X, labels, own, weights, workers)
             elif self.kernel == "linear":
                 fit = solve(X if len(kept) == len(y) else X[kept])
-                self._kernel = ("linear", int(self.degree), float(self.coef0))
-                for name in "_single", "_training_rows":  # of an earlier fit with a kernel
-                    self.__dict__.pop(name, None)
-                self._planes, self.intercept_ = self._widened(fit.planes), fit.intercepts
-                self._derived = {}
+                self._hold(LinearExpansion(fit.intercepts, self._widened(fit.planes)))
             else:
                 data = self._training_set(X, own, kept, workers, exact=True)
                 features = kernel_features(data.gram)
@@ -321,20 +338,4 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
     @property
     def coef_(self) -> np.ndarray:
         """With the linear kernel, the weight of each feature in each output. Read-only."""
-        if not self.__sklearn_is_fitted__() or self._planes is None:
-            raise AttributeError("coef_ is only available after fitting with a linear kernel")
-        return read_only(dense_rows(self._planes, slice(None)))
-
-    def _check_state(self) -> None:
-        n_classes = len(self.classes_)
-        outputs = 1 if n_classes == 2 else n_classes
-        require(self.intercept_.shape == (outputs,), "classes and intercepts")
-        require(isinstance(self._against_rest, bool), "classes and coding")
-        if self._kernel[0] != "linear":
-            super()._check_state()
-            return
-        self.__dict__.setdefault("n_centers_", None)
-        self._derived, planes = {}, self._planes
-        shape = getattr(planes, "shape", None)
-        require(shape == (outputs, self.n_features_in_), "planes and features")
-        require(planes.dtype == self.intercept_.dtype == np.float64, "number types")
+        return read_only(dense_rows(self._primal_weights(), slice(None)))

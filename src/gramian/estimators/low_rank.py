@@ -9,8 +9,9 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
+from gramian.runtime.records import Count
 from gramian.estimators.footprint import VERY_MANY_CLASSES
-from gramian.estimators.kernel_model import KernelModel, TrainingSet
+from gramian.estimators.kernel_model import KernelModel, KernelRecord, TrainingSet
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import NONE, either, one_of, whole
 from gramian.kernels.build import build_gram
@@ -50,6 +51,10 @@ class Landmarks(NamedTuple):
     data: TrainingSet  # of the landmarks alone
     problem: Callable[..., LowRankProblem]  # from targets, weights, C and a loss
     rng: np.random.Generator
+
+
+class LowRankRecord(KernelRecord):
+    n_centers_: Count | None
 
 
 class LowRankModel(KernelModel):
@@ -141,10 +146,8 @@ class LowRankModel(KernelModel):
         """
         assert self.n_centers_ is not None
         rows = X if isinstance(X, RowBlocks) else HeldRows(X)
-        self._kernel = (self.kernel, int(self.degree), float(self.coef0))
-        self.gamma_ = self._resolve_gamma(X, own)
         rng = np.random.default_rng(check_random_state(self.random_state or 0).randint(2**31))
-        kernel, count = self._named_kernel(), self.n_centers_
+        kernel, count = self._resolve_kernel(X, own), self.n_centers_
         centres, ids = choose_landmarks(
             rows, weights, labels, kernel, count, self.landmarks, rng, workers
         )
@@ -156,8 +159,4 @@ class LowRankModel(KernelModel):
             gram = build_gram(kernel, centres, workers)
         self.n_centers_ = len(ids)
         problem = partial(LowRankProblem, rows, gram=gram, centres=centres, labels=labels)
-        return Landmarks(TrainingSet(centres, ids, gram, rows.shape), problem, rng)
-
-    def _check_state(self) -> None:
-        self.__dict__.setdefault("n_centers_", None)  # exact models were stored without it
-        super()._check_state()
+        return Landmarks(TrainingSet(centres, ids, gram, kernel, rows.shape), problem, rng)

@@ -1,4 +1,4 @@
-"""The table of methods, which all commands and the model file share.
+"""The table of methods, which all commands share.
 
 The command line's help is built from it, so it imports no estimator until one is asked for.
 """
@@ -49,12 +49,6 @@ METHODS = {
 DEFAULT_METHOD = "auto"
 
 
-def home_of(entry: str) -> tuple[str, str]:
-    """The class's name, and its module's."""
-    module, name = entry.rsplit(".", 1)
-    return name, f"{__package__}.{module}"
-
-
 def make_estimator(entry: str) -> Any:
-    name, module = home_of(entry)
-    return getattr(import_module(module), name)()
+    module, name = entry.rsplit(".", 1)
+    return getattr(import_module(f"{__package__}.{module}"), name)()

@@ -89,9 +89,12 @@ def check_by_rules(estimator: Any, rules: Mapping[str, Rule]) -> None:
 
 
 def forget_fit(estimator: Any) -> None:
-    """Remove the public results of an earlier fit."""
-    for name in [name for name in vars(estimator) if name[-1] == "_" and name[0] != "_"]:
-        delattr(estimator, name)
+    """Remove the results of an earlier fit: the public ones, and all that its record holds."""
+    record_type = getattr(estimator, "record_type", None)
+    recorded = record_type.attribute_names().values() if record_type else ()
+    for name in list(vars(estimator)):
+        if (name[-1] == "_" and name[0] != "_") or name in recorded:
+            delattr(estimator, name)
 
 
 @contextmanager
@@ -106,13 +109,6 @@ def replacing_fit(estimator: Any) -> Iterator[None]:
         state.clear()
         state.update(before)
         raise
-
-
-def keep_parameters(arguments: dict[str, Any]) -> None:
-    """Store a constructor's `locals()` on its `self`, unchanged, as scikit-learn asks."""
-    for name, value in arguments.items():
-        if name not in ("self", "__class__"):
-            setattr(arguments["self"], name, value)
 
 
 def check_finite(values: Matrix, name: str) -> None:

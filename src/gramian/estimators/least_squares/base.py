@@ -14,8 +14,9 @@ from scipy import linalg
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
+from gramian.runtime.records import Vector, require
 from gramian.estimators.kernel_model import TrainingSet
-from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel
+from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel, LowRankRecord
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.validation import (
     NONE,
@@ -65,6 +66,16 @@ class Task(NamedTuple):
         targets = self.targets._replace(values=self.targets.values.take(rows, axis=1))
         labels = None if self.labels is None else self.labels[rows]
         return self._replace(targets=targets, weights=self.weights[rows], labels=labels)
+
+
+class LeastSquaresRecord(LowRankRecord):
+    optimality_gap_: float
+    robust_weights_: Vector | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        dual = self.expansion.dual()
+        require(dual is not None and dual.counts is None, "coefficients and support vectors")
 
 
 class BaseLSSVM(LowRankModel):
@@ -165,8 +176,8 @@ class BaseLSSVM(LowRankModel):
         return own or super()._needs_all_rows()
 
     def _robust_factors(self, *problem: Any) -> np.ndarray:
-        factors, settled = fitting.robust_factors(str(self.robust), *problem)
-        if not settled:
+        factors, converged = fitting.robust_factors(str(self.robust), *problem)
+        if not converged:
             message = f"The robust weights still moved after {MAX_ROUNDS} rounds. Try a lower C."
             warnings.warn(message, ConvergenceWarning, stacklevel=3)
         return factors
@@ -189,8 +200,8 @@ class BaseLSSVM(LowRankModel):
                 stacklevel=3,
             )
         self.optimality_gap_ = fitted.gap
-        single = fitted.planes is None and self._float32_suffices(data.gram, fitted)
-        self._keep(data, fitted.support, fitted.coef, fitted.bias, single, fitted.planes)
+        is_float32 = fitted.planes is None and self._float32_suffices(data.gram, fitted)
+        self._keep(data, fitted.support, fitted.coef, fitted.bias, is_float32, fitted.planes)
 
     def _suits_primal(self, X: Any, targets: Targets, values_of_C: Sequence[float]) -> bool:
         if self.kernel != "linear" or max(values_of_C) == np.inf:

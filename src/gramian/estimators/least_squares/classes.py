@@ -5,15 +5,27 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
+from gramian.runtime.records import Mask, Vector, require
+from gramian.estimators.fitted import Classes
 from gramian.estimators.footprint import check_footprint
-from gramian.estimators.kernel_model import require
-from gramian.estimators.least_squares.base import BaseLSSVM, Task
+from gramian.estimators.least_squares.base import BaseLSSVM, LeastSquaresRecord, Task
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import check_column, check_weights, class_weights, encode_labels
 from gramian.kernels.gram import Gram
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.folds import Tests
 from gramian.solvers.lssvm.system import TOLERANCE
+
+
+class LSClassifierRecord(LeastSquaresRecord):
+    classes_: Classes
+    class_weight_: Vector
+    absent: Mask  # the classes that had no weight
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        fits = len(self.absent) == len(self.classes_) > np.count_nonzero(self.absent) + 1
+        require(fits, "classes and weights")
 
 
 class BaseLSClassifier(ClassifierMixin, BaseLSSVM):
@@ -64,7 +76,3 @@ class BaseLSClassifier(ClassifierMixin, BaseLSSVM):
         rounding_error = gram.rounding_error[fitted.support]
         error = rounding_error.max() * np.sqrt(np.max(fitted.coef**2 @ rounding_error**2))
         return bool(gram.dtype == np.float32 and error < TOLERANCE / 4)
-
-    def _check_state(self) -> None:
-        require(self._absent.shape == self.classes_.shape, "classes and weights")
-        super()._check_state()

@@ -2,22 +2,22 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from gramian.estimators.kernel_model import TrainingSet, require
+from gramian.runtime.records import Count, Floats2D, Vector, require
+from gramian.estimators.kernel_model import TrainingSet
 from gramian.estimators.least_squares.base import Task
-from gramian.estimators.least_squares.classes import BaseLSClassifier
+from gramian.estimators.least_squares.classes import BaseLSClassifier, LSClassifierRecord
 from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.validation import (
     NONE,
     check_parameters,
     either,
-    keep_parameters,
     one_of,
     whole,
 )
@@ -30,6 +30,21 @@ from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.system import MakeSystem, Targets
 
 _RULES = {"regularizer": one_of("kernel", "identity"), "n_components": either(NONE, whole(1))}
+
+
+class FisherRecord(LSClassifierRecord):
+    eigenvalues_: Vector
+    means_: Floats2D
+    priors_: Vector
+    temperature_: Annotated[float, lambda temperature: 0 < temperature < np.inf]
+    n_features_out: Count
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        k, count = len(self.classes_), self.n_outputs
+        require(self.means_.shape == (k, count), "classes and means")
+        require(0 < self.n_features_out <= count < k, "projections and classes")
+        require(np.array_equal(self.priors_ > 0, ~self.absent), "priors and weights")
 
 
 class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClassifier):
@@ -72,6 +87,7 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         As in `LSSVC`.
     """
 
+    record_type = FisherRecord
     regularizer: str
     n_components: int | None
     _finish = staticmethod(fisher.finish_fold)
@@ -92,7 +108,10 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.C, self.kernel, self.degree, self.gamma = C, kernel, degree, gamma
+        self.coef0, self.regularizer, self.n_components = coef0, regularizer, n_components
+        self.class_weight, self.n_centers, self.landmarks = class_weight, n_centers, landmarks
+        self.random_state, self.n_jobs = random_state, n_jobs
 
     def _check_settings(self) -> None:
         check_parameters(self, {**LOW_RANK_RULES, **_RULES})
@@ -203,14 +222,6 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
 
     def _evidence(self, X: Any) -> np.ndarray:
         return self._apply(X, lambda projections: fisher.damp(self._scores(projections)).T)
-
-    def _check_state(self) -> None:
-        k, count = len(self.classes_), len(self.intercept_)
-        require(self.means_.shape == (k, count) and self.priors_.shape == (k,), "classes and means")
-        require(0 < self._n_features_out <= count < k, "projections and classes")
-        require(np.array_equal(self.priors_ > 0, ~self._absent), "priors and weights")
-        require(0 < self.temperature_ < np.inf, "scores and temperature")
-        super()._check_state()
 
     def _scores(self, projections: np.ndarray) -> np.ndarray:
         return fisher.decide(projections, self.means_, self.priors_)

@@ -2,25 +2,25 @@
 
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin
 
-from gramian.estimators.kernel_model import TrainingSet, call_kernel, require
-from gramian.estimators.least_squares.base import Task
-from gramian.estimators.least_squares.classes import BaseLSClassifier
+from gramian.runtime.records import Vector, require, array_of
+from gramian.estimators.kernel_model import TrainingSet, UserKernel, call_kernel
+from gramian.estimators.least_squares.base import LeastSquaresRecord, Task
+from gramian.estimators.least_squares.classes import BaseLSClassifier, LSClassifierRecord
 from gramian.estimators.least_squares.residuals import HeldOutResiduals
 from gramian.estimators.path import HeldOut, Trial
 from gramian.estimators.validation import (
     check_targets,
     check_weights,
-    keep_parameters,
 )
 from gramian.kernels.build import build_gram
 from gramian.kernels.cpu.gram import StoredGram
-from gramian.kernels.expansion import in_batches
+from gramian.kernels.expansion import GivenExpansion, KernelExpansion, in_batches
 from gramian.kernels.gram import Gram
 from gramian.kernels.kernel import dense_rows
 from gramian.runtime.threads import Workers
@@ -54,6 +54,14 @@ _ATTRIBUTES = """support_, support_vectors_, dual_coef_, intercept_, coef_, gamm
         With `robust`, the factor on each row's weight. Outliers have small ones."""
 
 
+class LSSVCRecord(LSClassifierRecord):
+    code_: Annotated[np.ndarray, array_of("if", 2)]
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.code_.shape == (len(self.classes_), self.n_outputs), "classes and code")
+
+
 class LSSVC(BaseLSClassifier, HeldOutResiduals):
     __doc__ = f"""The least-squares support vector classifier.
 
@@ -74,6 +82,7 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         Each class's targets; 0 where an output does not train on it.
     """
 
+    record_type = LSSVCRecord
     multiclass: str
 
     def __init__(
@@ -93,7 +102,10 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.C, self.kernel, self.degree, self.gamma = C, kernel, degree, gamma
+        self.coef0, self.class_weight, self.multiclass = coef0, class_weight, multiclass
+        self.robust, self.n_vectors, self.n_centers = robust, n_vectors, n_centers
+        self.landmarks, self.random_state, self.n_jobs = landmarks, random_state, n_jobs
 
     def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
         task = super()._read_task(y, sample_weight, n_rows)
@@ -117,11 +129,6 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         decisions = [codes.decode(task.code, outputs, absent) for outputs in scores]
         return [HeldOut(task.classes[codes.winners(each)], each) for each in decisions]
 
-    def _check_state(self) -> None:
-        k = len(self.classes_)
-        require(k > 1 and self.code_.shape == (k, len(self.intercept_)), "classes and code")
-        super()._check_state()
-
     def _decode(self, scores: np.ndarray) -> np.ndarray:
         return codes.decode(self.code_, scores, self._absent)
 
@@ -141,6 +148,17 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         return self._apply(X, lambda scores: in_batches(choose, scores.T, size))
 
 
+class LSSVRRecord(LeastSquaresRecord):
+    flat: bool  # whether y had no columns
+    ridge: Vector | None  # of each vector; None after pruning, and with landmarks
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(not self.flat or self.n_outputs == 1, "targets and intercepts")
+        if self.ridge is not None:
+            require(self.ridge.shape == np.shape(self.support_), "weights and rows")  # type: ignore[arg-type]
+
+
 class LSSVR(RegressorMixin, HeldOutResiduals):
     __doc__ = f"""Least-squares support vector regression, on one target or several.
 
@@ -154,6 +172,8 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
     ----------
     {_ATTRIBUTES}
     """
+
+    record_type = LSSVRRecord
 
     def __init__(
         self,
@@ -170,7 +190,10 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.C, self.kernel, self.degree, self.gamma = C, kernel, degree, gamma
+        self.coef0, self.robust, self.n_vectors = coef0, robust, n_vectors
+        self.n_centers, self.landmarks, self.random_state = n_centers, landmarks, random_state
+        self.n_jobs = n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -192,14 +215,8 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         return outputs[0] if self._flat else outputs.T
 
     def _complete(self, data: TrainingSet, fitted: Fitted, ridge: np.ndarray | None) -> None:
-        self._ridge = ridge  # of each vector; None after pruning, and with landmarks
+        self._ridge = ridge
         super()._complete(data, fitted, ridge)
-
-    def _check_state(self) -> None:
-        require(not self._flat or len(self.intercept_) == 1, "targets and intercepts")
-        require(self._ridge is None or self._ridge.shape == self.support_.shape, "weights and rows")
-        require(self._ridge is None or self._ridge.dtype == np.float64, "number types")
-        super()._check_state()
 
     def predict(self, X: Any) -> np.ndarray:
         """The fitted function at each row, with one column a target if `y` had columns."""
@@ -213,8 +230,9 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")
-        centre = self.predict(X)
-        if self._ridge is None or self._kernel[0] == "precomputed":
+        centre, expansion = self.predict(X), self._expansion
+        precomputed = isinstance(expansion, GivenExpansion) and expansion.values is None
+        if self._ridge is None or precomputed:
             raise ValueError(
                 "Intervals need all the training rows, which a model lacks if it is pruned, "
                 "low-rank or has a precomputed kernel."
@@ -228,19 +246,20 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         return centre - half, centre + half
 
     def _uncertainty(self, ridge: np.ndarray, workers: Workers) -> intervals.Uncertainty:
-        kernel, vectors = self._kernel[0], self.support_vectors_
-        if callable(kernel):
-            training, support = self._training_rows, self.support_
+        dual, vectors = self._expansion.dual(), self.support_vectors_
+        if isinstance(dual, GivenExpansion) and isinstance(dual.values, UserKernel):
+            (kernel, training), support = dual.values, dual.support
             values = lambda rows: call_kernel(kernel, training, rows)[:, support]  # noqa: E731
             gram: Gram = StoredGram(np.ascontiguousarray(values(training)[support]), workers)
             own = lambda rows: call_kernel(kernel, rows, rows).diagonal()  # noqa: E731
             return intervals.in_dual(gram, ridge, values, own)
-        primal = kernel == "linear" and vectors.shape[1] < len(ridge) and bool(ridge.all())
+        assert isinstance(dual, KernelExpansion)
+        named = dual.kernel
+        primal = named.is_linear and vectors.shape[1] < len(ridge) and bool(ridge.all())
         # A fit by steps may have done without a factorisation, which intervals cannot.
         self._check_memory(vectors, Targets(ridge[None]), primal, workers)
         if primal:
             return intervals.in_primal(vectors, ridge, workers)
-        named = self._named_kernel()
         gram = build_gram(named, vectors, workers, centre=False, exact=True)
         like = (
             sparse.csr_array if sparse.issparse(vectors) else partial(dense_rows, rows=slice(None))

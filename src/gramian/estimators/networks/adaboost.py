@@ -2,18 +2,20 @@
 
 import math
 from numbers import Real
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin, clone, is_classifier
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
+from gramian.runtime.records import Count, Floats2D, Mask, Vector, require, floats
+from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators import validation
 from gramian.estimators.footprint import check_footprint
-from gramian.estimators.kernel_model import require
 from gramian.estimators.networks.base import (
     RULES,
+    Network,
     NetworkModel,
     counting_weights,
     one_against_rest,
@@ -39,6 +41,38 @@ _RULES = {
     "softness": (lambda v: isinstance(v, Real) and 0 <= float(v) < 1, "at least 0 and below 1"),
 }
 _PATIENCE = 3  # useless learners in a row; one that draws random numbers may yet do better
+
+
+class AdaBoostRecord(Fitted):
+    """The learners are either `estimators_`, or lines of `coef` over the units of `network`."""
+
+    classes_: Classes
+    present: Mask  # the outputs whose class had any weight
+    estimator_weights_: Floats2D
+    estimators_: list[list[BaseEstimator | None]] | None = None
+    network: Network | None
+    coef: Annotated[np.ndarray, floats(3)] | None  # rounds x outputs x (a layer's units, and 1)
+    influence_: Vector
+    loss_curve_: Vector
+    n_iter_: Count
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        shape, outputs = self.estimator_weights_.shape, codes.code_length("ovr", len(self.classes_))
+        require(len(self.present) == outputs, "classes and outputs")
+        require(self.n_features_in_ and 0 < self.present.sum() == shape[1], "votes and outputs")
+        if self.estimators_ is not None:
+            held = [[learner is not None for learner in each] for each in self.estimators_]
+            require(held == (self.estimator_weights_ != 0).tolist(), "learners and votes")
+            learners = (each for row in self.estimators_ for each in row if each is not None)
+            signs = (np.asarray(getattr(each, "classes_", 1)) for each in learners)
+            require(all(each.dtype.kind in "if" for each in signs), "learners and their classes")
+            return
+        require(self.network is not None and self.coef is not None, "votes and units")
+        assert self.network is not None and self.coef is not None
+        count = math.ceil(shape[0] / ROUNDS_A_LAYER) * (self.coef.shape[2] - 1)
+        require(self.coef.shape[:2] == shape, "votes and units")
+        require(self.network.centres.shape == (count, self.n_features_in_), "centres and rows")
 
 
 class AdaBoostReg(ClassifierMixin, NetworkModel):
@@ -79,6 +113,7 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         With an `estimator`: its fitted clones, which answer 1 or -1. None has no vote.
     """
 
+    record_type = AdaBoostRecord
     estimator: Any
     n_estimators: int
     softness: float
@@ -101,7 +136,9 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        validation.keep_parameters(locals())
+        self.estimator, self.n_estimators, self.softness = estimator, n_estimators, softness
+        self.n_centers, self.C, self.gamma, self.max_iter = n_centers, C, gamma, max_iter
+        self.class_weight, self.random_state, self.n_jobs = class_weight, random_state, n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -205,22 +242,6 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         """The class of each row."""
         winners = codes.winners(self.decision_function(X))
         return self.classes_[winners]
-
-    def _check_state(self) -> None:
-        shape = self.estimator_weights_.shape
-        outputs = codes.code_length("ovr", len(self.classes_))
-        require(self._present.shape == (outputs,), "classes and outputs")
-        require(self._present.sum() == shape[1], "votes and outputs")
-        if hasattr(self, "estimators_"):
-            held = [[learner is not None for learner in each] for each in self.estimators_]
-            require(held == (self.estimator_weights_ != 0).tolist(), "learners and votes")
-            learners = (each for row in self.estimators_ for each in row if each is not None)
-            signs = (np.asarray(getattr(each, "classes_", 1)) for each in learners)
-            require(all(each.dtype.kind in "if" for each in signs), "learners and their classes")
-            return
-        super()._check_state()
-        count = math.ceil(shape[0] / ROUNDS_A_LAYER) * (self._coef.shape[2] - 1)
-        require(self._coef.shape[:2] == shape and count == self.n_centers_, "votes and units")
 
 
 def _fit_clone(estimator: Any, X: Matrix, y: np.ndarray, weights: np.ndarray, seed: int) -> Any:

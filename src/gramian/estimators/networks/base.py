@@ -1,17 +1,18 @@
 """What the models made of Gaussian units share: their checks, their units and their predictions."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
+from gramian.runtime.records import FloatMatrix, Record, Vector, require
+from gramian.estimators.fitted import Recorded
 from gramian.estimators import validation
-from gramian.estimators.kernel_model import require
 from gramian.kernels.columns import folded, occurring, widened
 from gramian.kernels.expansion import in_batches
 from gramian.kernels.kernel import Matrix, dense_rows
@@ -26,6 +27,8 @@ RULES = {
     "gamma": validation.either(validation.one_of("nearest"), validation.POSITIVE),
     "max_iter": validation.whole(0),
 }
+
+type Combine = Callable[[np.ndarray], np.ndarray]
 
 _SMALL_SPARSE = 1 << 22  # entries; these are made dense, so both forms give identical models
 
@@ -44,14 +47,45 @@ def one_against_rest(
     return codes.make_code("ovr", len(classes))[labels], weights
 
 
-class NetworkModel(AutoRequestMixin, BaseEstimator):
+class Network(Record):
+    """Gaussian units. Dense `centres` are met about their rows' `origin`; sparse ones have none."""
+
+    centres: FloatMatrix
+    gammas: Vector
+    origin: Vector
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        count, width = self.centres.shape
+        require(0 < len(self.gammas) == count, "centres and widths")
+        dense = isinstance(self.centres, np.ndarray)
+        require(len(self.origin) == width * dense, "origin and features")
+
+    @cached_property
+    def _layer(self) -> tuple[Layer, np.ndarray | None]:
+        """The units, and the columns to which their rows are folded."""
+        centres, origin, used = self.centres, self.origin, None
+        if sparse.issparse(centres):
+            used = occurring(centres)
+            centres, origin = folded(centres, used).toarray(), np.zeros(len(used) + 1)
+        return Layer(Units(centres - origin, self.gammas), origin), used
+
+    def apply(self, X: Matrix, combine: Combine, workers: Workers) -> np.ndarray:
+        """`combine` on the units' values at the rows of X, a batch at a time."""
+        (layer, used), size = self._layer, (1 << 18) // max(self.centres.shape)
+        X = folded(X, used)
+        if sparse.issparse(X) and not self.origin.any():  # such rows stay sparse
+            size = (1 << 18) // max(len(self.gammas), X.size // X.shape[0])
+        return in_batches(lambda rows: combine(layer(rows)), X, max(64, size), workers.map)
+
+
+class NetworkModel(AutoRequestMixin, Recorded):
     n_centers: int | str
     C: float
     gamma: float | str
     max_iter: int
     random_state: Any
     n_jobs: int | None
-    centers_: Any
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -88,45 +122,25 @@ class NetworkModel(AutoRequestMixin, BaseEstimator):
 
     def _keep_units(self, units: Units, origin: np.ndarray, used: np.ndarray | None) -> None:
         """Units of rows that were `folded` to the `used` columns get sparse centres."""
-        self.centers_, self.gammas_ = units.centres + origin, units.gammas
-        self.n_centers_, self._origin = len(units.gammas), origin
+        centres = units.centres + origin
         if used is not None:
-            self.centers_ = widened(self.centers_[:, :-1], used, self.n_features_in_)
-            self._origin = np.empty(0)
-        self._derived: dict[str, Any] = {}
+            centres, origin = widened(centres[:, :-1], used, self.n_features_in_), np.empty(0)
+        self._hold(Network(centres, units.gammas, origin))
 
-    def _layer(self) -> tuple[Layer, np.ndarray | None]:
-        """The units, and the columns to which their rows are folded."""
-        centres, origin, used = self.centers_, self._origin, None
-        if sparse.issparse(centres):
-            used = occurring(centres)
-            centres, origin = folded(centres, used).toarray(), np.zeros(len(used) + 1)
-        return Layer(Units(centres - origin, self.gammas_), origin), used
+    def _hold(self, network: Network) -> None:
+        """Predictions read only the network. The public attributes show its arrays."""
+        self._network, self.centers_, self.gammas_ = network, network.centres, network.gammas
+        self.n_centers_ = len(network.gammas)
 
-    def _by_units(self, X: Any, combine: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
-        """`combine` on the units' values at the rows of X, a batch at a time."""
+    @classmethod
+    def from_record(cls, record: Any, **parameters: Any) -> Self:
+        model = super().from_record(record, **parameters)
+        if record.network is not None:
+            model._hold(record.network)
+        return model
+
+    def _by_units(self, X: Any, combine: Combine) -> np.ndarray:
         check_is_fitted(self)
         X = validation.check_rows(self, X, reset=False)
-        if "layer" not in self._derived:
-            self._derived["layer"] = self._layer()
-        (layer, used), size = self._derived["layer"], (1 << 18) // max(self.centers_.shape)
-        X = folded(X, used)
-        if sparse.issparse(X) and not self._origin.any():  # such rows stay sparse
-            size = (1 << 18) // max(self.n_centers_, X.size // X.shape[0])
         with Workers(self.n_jobs) as workers:
-            return in_batches(lambda rows: combine(layer(rows)), X, max(64, size), workers.map)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in super().__getstate__().items() if k != "_derived"}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "centers_" in state:
-            self._derived = {}
-
-    def _check_state(self) -> None:
-        self._derived = {}
-        require(self.centers_.shape == (self.n_centers_, self.n_features_in_), "centres and rows")
-        require(self.gammas_.shape == (self.n_centers_,), "centres and widths")
-        width = 0 if sparse.issparse(self.centers_) else self.n_features_in_
-        require(self._origin.shape == (width,), "origin and features")
+            return self._network.apply(X, combine, workers)

@@ -8,10 +8,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
+from gramian.runtime.records import Count, Floats2D, Vector, require
+from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators import validation
 from gramian.estimators.footprint import check_footprint
-from gramian.estimators.kernel_model import require
-from gramian.estimators.networks.base import RULES, NetworkModel, counting_weights, one_against_rest
+from gramian.estimators.networks.base import RULES, Network, NetworkModel, counting_weights, one_against_rest
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
@@ -50,12 +51,44 @@ _ATTRIBUTES = """Attributes
         The objective over C and the total weight, at the start and after each step."""
 
 
-class _Network(NamedTuple):
+class _Solution(NamedTuple):
     units: Units
     origin: np.ndarray
     weights: np.ndarray
     bias: np.ndarray
     curve: list[float]
+
+
+class RBFNetworkRecord(Fitted):
+    network: Network
+    weights_: Floats2D
+    intercept_: Vector
+    loss_curve_: Vector
+    n_iter_: Count
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        count, width = self.network.centres.shape
+        require(width == self.n_features_in_, "centres and rows")
+        require(self.weights_.shape == (len(self.intercept_), count), "weights and units")
+
+
+class RBFClassifierRecord(RBFNetworkRecord):
+    classes_: Classes
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        outputs = codes.code_length("ovr", len(self.classes_))
+        require(len(self.intercept_) == outputs, "classes and outputs")
+
+
+class RBFRegressorRecord(RBFNetworkRecord):
+    flat: bool  # whether y had no columns
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        outputs = len(self.intercept_)
+        require(outputs == 1 if self.flat else outputs, "targets and intercepts")
 
 
 class BaseRBFNetwork(NetworkModel):
@@ -85,7 +118,7 @@ class BaseRBFNetwork(NetworkModel):
         weights: np.ndarray,
         steps: Collection[int],
         workers: Workers,
-    ) -> dict[int, _Network]:
+    ) -> dict[int, _Solution]:
         targets, weights = self._outputs_and_weights(y, classes, counting_weights(weights))
         if not weights.all():
             X, y, targets, weights = (each[weights > 0] for each in (X, y, targets, weights))
@@ -95,8 +128,8 @@ class BaseRBFNetwork(NetworkModel):
         objective = Objective(rows, targets, weights, float(self.C))
         networks = {}
         for n_steps, (units, curve) in refine(objective, start, steps).items():
-            planes, bias, value = objective.output_weights(units)
-            networks[n_steps] = _Network(units, rows.origin, planes, bias, curve or [value])
+            coef, bias, value = objective.output_weights(units)
+            networks[n_steps] = _Solution(units, rows.origin, coef, bias, curve or [value])
         return networks
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
@@ -136,10 +169,6 @@ class BaseRBFNetwork(NetworkModel):
     def _scores(self, values: np.ndarray) -> np.ndarray:
         return values[:, :-1] @ self.weights_.T + self.intercept_
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        require(self.weights_.shape == (len(self.intercept_), self.n_centers_), "weights and units")
-
 
 class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
     __doc__ = f"""A regularised RBF network, with a target of 1 or -1 for each class.
@@ -151,6 +180,7 @@ class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
     {_ATTRIBUTES}
     """
 
+    record_type = RBFClassifierRecord
     class_weight: Any
 
     def __init__(
@@ -164,7 +194,8 @@ class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        validation.keep_parameters(locals())
+        self.n_centers, self.C, self.gamma, self.max_iter = n_centers, C, gamma, max_iter
+        self.class_weight, self.random_state, self.n_jobs = class_weight, random_state, n_jobs
 
     def _read_target(self, y: Any, n_rows: int) -> np.ndarray:
         self.classes_, labels = validation.encode_labels(validation.check_column(self, y, n_rows))
@@ -191,11 +222,6 @@ class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
     def _answer(self, values: np.ndarray) -> Any:
         return self._held_out(self._scores(values), self.classes_)
 
-    def _check_state(self) -> None:
-        super()._check_state()
-        outputs = codes.code_length("ovr", len(self.classes_))
-        require(len(self.intercept_) == outputs, "classes and outputs")
-
 
 class RBFNetworkRegressor(RegressorMixin, BaseRBFNetwork):
     __doc__ = f"""A regularised RBF network, for one target or several.
@@ -204,6 +230,8 @@ class RBFNetworkRegressor(RegressorMixin, BaseRBFNetwork):
 
     {_ATTRIBUTES}
     """
+
+    record_type = RBFRegressorRecord
 
     def __init__(
         self,
@@ -215,7 +243,8 @@ class RBFNetworkRegressor(RegressorMixin, BaseRBFNetwork):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        validation.keep_parameters(locals())
+        self.n_centers, self.C, self.gamma, self.max_iter = n_centers, C, gamma, max_iter
+        self.random_state, self.n_jobs = random_state, n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

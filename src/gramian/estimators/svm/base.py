@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian.estimators.kernel_model import KernelModel, TrainingSet
+from gramian.runtime.records import Count, Indices, Vector, require
+from gramian.estimators.fitted import Fitted
+from gramian.estimators.kernel_model import KernelModel, KernelRecord, TrainingSet
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import check_parameters, replacing_fit
 from gramian.kernels.cpu.gram import CpuGram
@@ -82,7 +84,35 @@ def require_bounded(machines: Machines) -> None:
         )
 
 
+class SVMRecord(KernelRecord):
+    n_support_: Indices
+    # How the solver ended, which a LIBSVM file does not say. An array has one value a problem.
+    fit_status_: Count | None = None
+    loo_bound_: float | None = None
+    margin_: float | Vector | None = None
+    optimality_gap_: float | Vector | None = None
+    n_iter_: Count | Indices | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        counts, support = self.n_support_.tolist(), self.support_
+        require(self.expansion.dual() is not None, "coefficients and support vectors")
+        assert support is not None and self.shape_fit_
+        require(counts and min(counts) >= 0 and sum(counts) == len(support), "vectors and counts")
+        # A warm start follows these indices.
+        inside = (support >= 0) & (support < self.shape_fit_[0])
+        require(inside.all(), "support vectors and training rows")
+
+
+class OneMachineRecord(SVMRecord):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.n_outputs == 1, "targets and intercepts")
+
+
 class BaseSVM(KernelModel):
+    record_type: ClassVar[type[Fitted]] = OneMachineRecord
+
     tol: float
     verbose: bool
     max_iter: int
@@ -138,7 +168,9 @@ class BaseSVM(KernelModel):
         """Outputs x training rows, if this fit is to start from the last one."""
         if not (self.warm_start and self.__sklearn_is_fitted__()):
             return None
-        weights = self._weights()
+        dual = self._expansion.dual()
+        assert dual is not None
+        weights = dual.weights
         parts = weights.data, self.support_[weights.indices], weights.indptr
         return sparse.csr_array(parts, (weights.shape[0], self.shape_fit_[0]))
 
@@ -149,13 +181,13 @@ class BaseSVM(KernelModel):
 
     def _keep_one(self, data: TrainingSet, machines: Machines) -> None:
         """Complete the fit of a model that is a single machine."""
-        self._record(machines, len(machines.coef.indices) / len(data.kept))
+        self._note_outcome(machines, len(machines.coef.indices) / len(data.kept))
         self.margin_, self.optimality_gap_ = float(machines.margin[0]), float(machines.gap[0])
         self.n_iter_, support = int(machines.steps[0]), machines.coef.indices
         self.n_support_ = np.array([len(support)], np.int32)
         self._keep(data, support, machines.coef.data[None], machines.bias, bool(machines.single[0]))
 
-    def _record(self, machines: Machines, support_share: float) -> None:
+    def _note_outcome(self, machines: Machines, support_share: float) -> None:
         """Note how the solver ended, and say so unless it converged."""
         status, gap = Status(machines.status.max()), float(machines.gap.max())
         self.fit_status_, self.loo_bound_ = int(status != Status.CONVERGED), support_share

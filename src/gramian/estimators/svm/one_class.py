@@ -1,15 +1,20 @@
 """Novelty detection with the one-class support vector machine."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from gramian.estimators.svm.base import BaseSVM, documented
+from gramian.runtime.records import Vector
+from gramian.estimators.svm.base import BaseSVM, OneMachineRecord, documented
 from gramian.estimators.svm.memory import check_memory
-from gramian.estimators.validation import check_weights, keep_parameters
+from gramian.estimators.validation import check_weights
 from gramian.kernels.expansion import n_rows_of
 from gramian.solvers.svm.problems import enclose
+
+
+class OneClassRecord(OneMachineRecord):
+    offset_: Annotated[Vector, lambda offset: len(offset) == 1]
 
 
 @documented
@@ -34,6 +39,7 @@ class OneClassSVM(OutlierMixin, BaseSVM):
     Here `margin_` is the boundary's distance from the origin.
     """
 
+    record_type = OneClassRecord
     nu: float
 
     def __init__(
@@ -53,7 +59,10 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.tol, self.nu, self.shrinking, self.cache_size = tol, nu, shrinking, cache_size
+        self.verbose, self.max_iter, self.max_time = verbose, max_iter, max_time
+        self.warm_start, self.n_jobs = warm_start, n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Find the boundary of the rows of X. `y` is ignored."""

@@ -1,6 +1,6 @@
 """Support vector classification."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
@@ -9,10 +9,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
+from gramian.runtime.records import Vector, require
+from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators.footprint import check_footprint
-from gramian.estimators.kernel_model import TrainingSet, require
+from gramian.estimators.kernel_model import TrainingSet
 from gramian.estimators.path import HeldOut, Trial
-from gramian.estimators.svm.base import BaseSVM, documented
+from gramian.estimators.svm.base import BaseSVM, SVMRecord, documented
 from gramian.estimators.svm.memory import check_memory
 from gramian.estimators.svm.scores import ScoreReader, held_out_along
 from gramian.estimators.validation import (
@@ -20,7 +22,6 @@ from gramian.estimators.validation import (
     check_weights,
     class_weights,
     encode_labels,
-    keep_parameters,
 )
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.kernel import dense_rows
@@ -39,8 +40,30 @@ def _offers_probabilities(model: Any) -> bool:
     return True
 
 
+class SVCRecord(SVMRecord):
+    classes_: Classes
+    class_weight_: Vector | None = None
+    against_rest: bool
+    probA_: Vector  # noqa: N815
+    probB_: Vector  # noqa: N815
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        k, dual = len(self.classes_), self.expansion.dual()
+        assert dual is not None
+        require(len(self.n_support_) == k, "classes and counts")
+        if k == 2 or self.against_rest:
+            require(self.n_outputs == (1 if k == 2 else k), "classes and intercepts")
+            require(dual.counts is None and self.against_rest == (k > 2), "classes and coding")
+        else:
+            require(np.array_equal(dual.counts, self.n_support_), "coefficients and counts")  # type: ignore[arg-type]
+        require(len(self.probA_) == len(self.probB_) in (0, self.n_outputs), "sigmoids")
+
+
 class BaseSVC(ClassifierMixin, BaseSVM):
     """As in LIBSVM, a pair scores positive for its first class; with two classes, the second."""
+
+    record_type: ClassVar[type[Fitted]] = SVCRecord
 
     probability: bool
     class_weight: Any
@@ -111,29 +134,16 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self, data: TrainingSet, labels: np.ndarray, coding: Coding, machines: svm.Machines
     ) -> None:
         support, dual_coef = coding.compact(machines.coef)
-        self._record(machines, len(support) / len(labels))
+        self._note_outcome(machines, len(support) / len(labels))
         self.margin_, self.optimality_gap_ = machines.margin, machines.gap
         self.n_iter_ = np.minimum(machines.steps, 2**31 - 1).astype(np.int32)
         self.n_support_ = np.bincount(labels[support], minlength=coding.n_classes).astype(np.int32)
-        sign = self._sign()
-        self._keep(
-            data, support, sign * dual_coef, sign * machines.bias, bool(machines.single.all())
-        )
+        sign, is_float32 = self._sign(), bool(machines.single.all())
+        counts = None if self._against_rest or coding.n_classes == 2 else self.n_support_
+        self._keep(data, support, sign * dual_coef, sign * machines.bias, is_float32, counts=counts)
 
-    def _weights(self) -> sparse.csr_array:
-        if self._against_rest or len(self.classes_) == 2:
-            return super()._weights()
-        return multiclass.expand(dense_rows(self.dual_coef_, slice(None)), self.n_support_)
-
-    def _check_state(self) -> None:
-        k = len(self.classes_)
-        rows = k if self._against_rest else k - 1
-        require(self.n_support_.shape == (k,) and self.n_support_.min() >= 0, "classes and counts")
-        require(self.dual_coef_.shape == (rows, self.n_support_.sum()), "coefficients and counts")
-        require(len(self.probA_) == len(self.probB_) in (0, len(self.intercept_)), "sigmoids")
-        super()._check_state()
-
-    def _reader(self) -> ScoreReader:
+    def score_reader(self) -> ScoreReader:
+        """What turns the machines' scores into classes and decisions."""
         self._check_fitted()
         return ScoreReader(
             len(self.classes_), self._against_rest, self.break_ties, self.decision_function_shape
@@ -141,27 +151,27 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        choose, X, expansion = self._reader().chooser(), self._check_new_rows(X), self._expansion()
+        choose, X, expansion = self.score_reader().chooser(), self._check_new_rows(X), self._expansion
         with Workers(self.n_jobs) as workers:
             # With probabilities, `predict` must see the very scores that `predict_proba` does.
             by_pairs = len(self.classes_) > 2 and not (self._against_rest or len(self.probA_))
             if by_pairs and worth_a_tournament(expansion, len(self.classes_), n_rows_of(X)):
-                if "tournament" not in self._derived:
-                    self._derived["tournament"] = Tournament(expansion, self.n_support_, workers)
-                return self._derived["tournament"].winners(X, self.classes_, choose, workers)
+                if "tournament" not in expansion.cache:
+                    expansion.cache["tournament"] = Tournament(expansion, self.n_support_, workers)
+                return expansion.cache["tournament"].winners(X, self.classes_, choose, workers)
             return expansion.apply(X, lambda scores: self.classes_[choose(scores)], workers)
 
     def decision_function(self, X: Any) -> np.ndarray:
         """With two classes, one score a row. With more, one a class, or one a pair for "ovo"."""
-        return self._apply(X, self._reader().decision)
+        return self._apply(X, self.score_reader().decision)
 
     def _evidence(self, X: Any) -> np.ndarray:
-        return self._apply(X, self._reader().evidence)
+        return self._apply(X, self.score_reader().evidence)
 
     @available_if(_offers_probabilities)
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each row's probability for each class. The largest is always `predict`'s class."""
-        choose = self._reader().chooser()
+        choose = self.score_reader().chooser()
         if not len(self.probA_):
             raise NotFittedError(
                 "predict_proba is not available when fitted with probability=False"
@@ -245,7 +255,12 @@ class SVC(BaseSVC):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.C, self.kernel, self.degree, self.gamma = C, kernel, degree, gamma
+        self.coef0, self.shrinking, self.probability, self.tol = coef0, shrinking, probability, tol
+        self.cache_size, self.class_weight, self.verbose = cache_size, class_weight, verbose
+        self.max_iter, self.decision_function_shape = max_iter, decision_function_shape
+        self.break_ties, self.random_state, self.multiclass = break_ties, random_state, multiclass
+        self.max_time, self.warm_start, self.n_jobs = max_time, warm_start, n_jobs
 
     def _solver(self, coding: Coding, own: np.ndarray, weights: np.ndarray, limits: Limits) -> Fit:
         C = float(self.C)
@@ -306,7 +321,12 @@ class NuSVC(BaseSVC):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.nu, self.kernel, self.degree, self.gamma = nu, kernel, degree, gamma
+        self.coef0, self.shrinking, self.probability, self.tol = coef0, shrinking, probability, tol
+        self.cache_size, self.class_weight, self.verbose = cache_size, class_weight, verbose
+        self.max_iter, self.decision_function_shape = max_iter, decision_function_shape
+        self.break_ties, self.random_state, self.multiclass = break_ties, random_state, multiclass
+        self.max_time, self.warm_start, self.n_jobs = max_time, warm_start, n_jobs
 
     def _solver(self, coding: Coding, own: np.ndarray, weights: np.ndarray, limits: Limits) -> Fit:
         largest = coding.largest_nu(weights)

@@ -9,7 +9,7 @@ from sklearn.base import RegressorMixin
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.svm.base import BaseSVM, documented, require_bounded
 from gramian.estimators.svm.memory import check_memory
-from gramian.estimators.validation import as_numbers, check_column, check_weights, keep_parameters
+from gramian.estimators.validation import as_numbers, check_column, check_weights
 from gramian.kernels.expansion import n_rows_of
 from gramian.runtime.threads import spans
 from gramian.solvers.svm.problems import regress
@@ -110,7 +110,10 @@ class SVR(BaseSVR):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.kernel, self.degree, self.gamma, self.coef0 = kernel, degree, gamma, coef0
+        self.tol, self.C, self.epsilon, self.shrinking = tol, C, epsilon, shrinking
+        self.cache_size, self.verbose, self.max_iter = cache_size, verbose, max_iter
+        self.max_time, self.warm_start, self.n_jobs = max_time, warm_start, n_jobs
 
     def _tube(self) -> dict[str, Any]:
         return {"epsilon": float(self.epsilon)}
@@ -153,7 +156,10 @@ class NuSVR(BaseSVR):
         warm_start: bool = False,
         n_jobs: int | None = None,
     ) -> None:
-        keep_parameters(locals())
+        self.nu, self.C, self.kernel, self.degree = nu, C, kernel, degree
+        self.gamma, self.coef0, self.shrinking, self.tol = gamma, coef0, shrinking, tol
+        self.cache_size, self.verbose, self.max_iter = cache_size, verbose, max_iter
+        self.max_time, self.warm_start, self.n_jobs = max_time, warm_start, n_jobs
 
     def _tube(self) -> dict[str, Any]:
         # With no limit on C the tube closes to nothing, whatever nu is.

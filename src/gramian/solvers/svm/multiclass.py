@@ -87,17 +87,6 @@ def deal_folds(labels: np.ndarray, shuffled: np.ndarray, count: int = FOLDS) -> 
     return np.where(np.bincount(labels)[labels] > 1, folds, -1)
 
 
-def expand(lines: np.ndarray, counts: np.ndarray) -> sparse.csr_array:
-    """Pairs x support vectors, from the one-vs-one layout of `Coding.compact`."""
-    k = len(counts)
-    line, column = np.nonzero(lines != 0)
-    own = np.repeat(np.arange(k), counts)[column]
-    first, second = np.minimum(own, line), np.maximum(own, line + 1)
-    pair = first * (2 * k - first - 3) // 2 + second - 1
-    shape = (k * (k - 1) // 2, lines.shape[1])
-    return sparse.csr_array((lines[line, column], (pair, column)), shape)
-
-
 @lru_cache(2)
 def class_pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     classes = np.arange(n_classes)
