@@ -28,7 +28,7 @@ def by_formula(model, X):
     else:
         metric = "sqeuclidean" if kernel == "rbf" else "cityblock"
         K = np.exp(-model.gamma_ * cdist(X, vectors, metric))
-    return K @ model._weights().T + model.intercept_
+    return K @ model.to_record().expansion.weights.T + model.intercept_
 
 
 def raw_scores(model, X):
@@ -55,7 +55,7 @@ def test_wide_sparse_rows(kernel):
 def test_a_polynomial_on_rows_far_beyond_the_training_rows():
     X, y, new = rows(30, 0)
     model, new[::7] = SVC(kernel="poly").fit(X, y), 100 * new[::7]
-    assert model._single
+    assert model.to_record().expansion.is_float32
     assert_allclose(raw_scores(model, new), by_formula(model, new), rtol=0, atol=1e-3)
 
 
@@ -63,9 +63,9 @@ def test_a_polynomial_on_rows_far_beyond_the_training_rows():
 def test_a_tournament_agrees_with_the_formula(seed):
     X, y, new = rows(150, 99_999, seed=seed)
     model = SVC(gamma="auto").fit(X, y)
-    new[:, 0], choose = new[:, 0] % 10 + 99_994, model._reader().chooser()
+    new[:, 0], choose = new[:, 0] % 10 + 99_994, model.score_reader().chooser()
     with Workers(1) as workers:
-        tournament = Tournament(model._expansion(), model.n_support_, workers)
+        tournament = Tournament(model.to_record().expansion, model.n_support_, workers)
         winners = tournament.winners(new, model.classes_, choose, workers)
     assert_array_equal(winners, choose(by_formula(model, new).T))
 

@@ -247,12 +247,11 @@ def test_the_model_file_keeps_it(tmp_path, regularizer):
         ("_n_features_out", 3),
     ],
 )
-def test_a_file_whose_parts_disagree_is_refused(tmp_path, name, value):
+def test_a_model_whose_parts_disagree_is_not_saved(tmp_path, name, value):
     model = KernelFisher().fit(*blobs(20, 3))
     setattr(model, name, value)
-    gramian.save(model, tmp_path / "model")
-    with pytest.raises(ValueError, match="do not fit together"):
-        gramian.load(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"do not fit together|wrong type, shape or value"):
+        gramian.save(model, tmp_path / "model")
 
 
 @both_regularizers

@@ -1,6 +1,7 @@
 """LogisticClassifier reaches scikit-learn's optimum, and keeps the estimator contract."""
 
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -223,12 +224,11 @@ def test_saving_and_loading(settings, tmp_path):
         assert_array_equal(copy.predict_proba(X), model.predict_proba(X))
 
 
-def test_a_file_whose_planes_do_not_fit_is_refused(tmp_path):
-    model = LogisticClassifier().fit(*blobs(60, 3))
-    model._planes = model._planes[:, :-1]
-    gramian.save(model, tmp_path / "model.gramian")
-    with pytest.raises(ValueError, match="planes and features"):
-        gramian.load(tmp_path / "model.gramian")
+def test_a_record_whose_weights_do_not_fit_is_refused():
+    record = LogisticClassifier().fit(*blobs(60, 3)).to_record()
+    narrower = replace(record.expansion, coef=record.expansion.coef[:, :-1])
+    with pytest.raises(ValueError, match="do not fit together"):
+        replace(record, expansion=narrower)
 
 
 @pytest.mark.parametrize("shape", ["narrow", "mostly zero"])

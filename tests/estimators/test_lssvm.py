@@ -287,9 +287,8 @@ def test_models_save_load_and_pickle(model, form, tmp_path):
 
 
 @pytest.mark.parametrize(("machine", "name"), [(LSSVC, "code_"), (LSSVR, "_ridge")])
-def test_a_file_whose_parts_disagree_is_refused(machine, name, tmp_path):
+def test_a_model_whose_parts_disagree_is_not_saved(machine, name, tmp_path):
     model = machine().fit(*problem(machine, 30, 3))
     setattr(model, name, getattr(model, name)[1:])
-    gramian.save(model, tmp_path / "model")
-    with pytest.raises(ValueError, match="do not fit together"):
-        gramian.load(tmp_path / "model")
+    with pytest.raises(ValueError, match=r"do not fit together|wrong type, shape or value"):
+        gramian.save(model, tmp_path / "model")

@@ -241,7 +241,7 @@ def test_threads_change_nothing(model):
 def test_wide_sparse_rows_stay_sparse_and_mix_with_dense_ones(model):
     X, y = data_for(model, 900, "wide sparse")
     fitted = clone(model).set_params(n_centers=5).fit(X, y)
-    assert not fitted._origin.any()
+    assert not fitted.to_record().network.origin.any()
     assert_allclose(scores(fitted, X[:20].toarray()), scores(fitted, X[:20]), atol=1e-9)
 
 

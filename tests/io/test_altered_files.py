@@ -50,14 +50,14 @@ def test_cut_files_are_refused_and_changed_bytes_change_no_answer(path, name):
 @pytest.mark.parametrize(
     ("name", "keys", "change", "message"),
     [
-        ("lssvr", ("model", "state", "gamma_"), "text", "LSSVR.gamma_"),
-        ("lssvr", ("model", "state", "support_vectors_"), "f2", "LSSVR.support_vectors_"),
+        ("lssvr", ("model", "state", "gamma_"), "text", "Kernel.gamma"),
+        ("lssvr", ("model", "state", "support_vectors_"), "f2", "KernelExpansion.centres"),
         ("lssvr", ("model", "params", "n_jobs"), [], "LSSVR.n_jobs"),
         ("gallery", ("model", "state", "_contents", "items", 4), "huge", "probes and samples"),
-        ("kernel_fisher", ("model", "state", "classes_"), "reversed", "KernelFisher.classes_"),
+        ("kernel_fisher", ("model", "state", "classes_"), "reversed", "FisherRecord.classes_"),
         ("gallery", ("layout", "n_features"), 10**9, "more features than its estimator"),
-        ("command_line", ("layout", "feature_names"), 1, "layout.feature_names"),
-        ("command_line", ("training", "spellings"), None, "training.spellings"),
+        ("command_line", ("layout", "feature_names"), 1, "Layout.feature_names"),
+        ("command_line", ("training", "spellings"), None, "Model.spellings"),
     ],
 )
 def test_the_refusal_comes_at_loading_and_names_the_part(path, name, keys, change, message):

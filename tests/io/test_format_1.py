@@ -11,7 +11,7 @@ import pytest
 
 import gramian
 from gramian.cli.app import main
-from gramian.io.models.values import CLASSES
+from gramian.io.models.records import ESTIMATORS
 from tests.stored_models import FOLDER, NAMES, answers_of, recorded
 
 
@@ -34,7 +34,7 @@ def test_every_storable_class_has_a_file():
         with zipfile.ZipFile(FOLDER / f"{name}.gramian") as archive:
             manifest = json.dumps(json.loads(archive.read("manifest.json")))
         stored.update(re.findall(r'"type": "estimator", "class": "(\w+)"', manifest))
-    assert stored == set(CLASSES), "save one in format_1/, and call stored_models.record"
+    assert stored == set(ESTIMATORS), "save one in format_1/, and call stored_models.record"
 
 
 def test_the_command_line_reads_text_and_dates_for_a_stored_model(tmp_path, capsys):

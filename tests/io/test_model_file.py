@@ -77,7 +77,7 @@ def test_the_manifest_is_strict_json_and_the_file_is_reproducible(path, tmp_path
     assert path.read_bytes() == (tmp_path / "again").read_bytes()
     with zipfile.ZipFile(path) as archive:
         manifest = json.loads(archive.read("manifest.json"), parse_constant=pytest.fail)
-    assert (manifest["format_version"], manifest["model"]["class"]) == (1, "SVC")
+    assert (manifest["format_version"], manifest["model"]["class"]) == (2, "SVC")
     assert np.isinf(load(path).C)
 
 
@@ -119,17 +119,22 @@ def test_damage_anywhere_is_reported_or_harmless(path):
 @pytest.mark.parametrize(
     ("keys", "value", "message"),
     [
-        (["format_version"], 2, "newer format 2.*upgrade"),
+        (["format_version"], 3, "newer format 3.*upgrade"),
         (["format"], "other", "not a Gramian model"),
         (["model"], [1], "no estimator"),
         (["model", "class"], "os.system", "class 'os.system'"),
         (["model", "params", "future"], 1, "future.*upgrade"),
-        (["model", "state", "predict"], 1, "'predict' would hide"),
-        (["model", "state", "__dict__"], 1, "'__dict__' would hide"),
-        (["model", "state", "kernel"], "linear", "not fitted state"),
-        (["model", "state", "classes_", "shape"], [2], r"shape \(3,\), but \(2,\) is declared"),
-        (["model", "state", "classes_", "dtype"], "|O", "declared as object"),
-        (["model", "state", "classes_", "file"], "nowhere.npy", "missing"),
+        (["model", "record", "future"], 1, "future.*upgrade"),
+        (["model", "record", "expansion", "class"], "SVC", "class 'SVC'"),
+        (["model", "record", "expansion", "fields", "cache"], [], "field 'cache'"),
+        (["model", "attributes"], {"predict": 1}, "'predict' would hide"),
+        (["model", "attributes"], {"__dict__": 1}, "'__dict__' would hide"),
+        (["model", "attributes"], {"kernel": "linear"}, "'kernel'. would replace"),
+        (["model", "attributes"], {"_expansion": 1}, "'_expansion'. would replace"),
+        (["model", "attributes"], {"feature_names_in_": 1}, "would replace"),
+        (["model", "record", "classes_", "shape"], [2], r"shape \(3,\), but \(2,\) is declared"),
+        (["model", "record", "classes_", "dtype"], "|O", "declared as object"),
+        (["model", "record", "classes_", "file"], "nowhere.npy", "missing"),
     ],
 )
 def test_edited_manifests_are_refused(path, keys, value, message):
@@ -154,7 +159,7 @@ def test_edited_manifests_are_refused(path, keys, value, message):
 )
 def test_arrays_must_be_as_declared(path, content, message):
     def change(manifest, entries):
-        entries[manifest["model"]["state"]["classes_"]["file"]] = content
+        entries[manifest["model"]["record"]["classes_"]["file"]] = content
 
     save(SVC().fit(X, Y), path)
     rewrite(path, change)
@@ -164,7 +169,7 @@ def test_arrays_must_be_as_declared(path, content, message):
 
 def test_the_estimator_checks_its_own_state(path):
     def change(manifest, entries):
-        node = manifest["model"]["state"]["intercept_"]
+        node = manifest["model"]["record"]["expansion"]["fields"]["bias"]
         node["shape"], entries[node["file"]] = [1], npy(np.zeros(1))
 
     save(SVC().fit(X, Y), path)
@@ -185,7 +190,7 @@ def test_the_estimator_checks_its_own_state(path):
 )
 def test_sparse_indices_are_checked(path, part, values):
     def change(manifest, entries):
-        entries[manifest["model"]["state"]["matrix_"][part]["file"]] = npy(np.int32(values))
+        entries[manifest["model"]["attributes"]["matrix_"][part]["file"]] = npy(np.int32(values))
 
     carrier = StandardScaler().fit(X)
     carrier.matrix_ = sparse.csr_array(np.eye(2))

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -216,14 +217,14 @@ def test_float32_kernel_values_only_where_they_are_accurate(exported, tmp_path):
     new[0] = 1e30
     for C, expected in (1, True), (1e7, False):
         model = SVC(C=C, gamma=0.1 if expected else 0.001).fit(X, y)
-        model._single = True  # as for a fit too large to be done in float64
-        session = exported(model)
+        record = model.to_record()
+        rough = replace(record.expansion, is_float32=True)  # as after a large fit
+        session = exported(SVC.from_record(replace(record, expansion=rough)))
         nodes = onnx.load(tmp_path / "model.onnx").graph.node
         (body,) = (node.attribute[0].g for node in nodes if node.op_type == "Scan")
         assert (
             any(each.data_type == onnx.TensorProto.FLOAT for each in body.initializer) == expected
         )
-        model._single, model._derived = False, {}
         assert_same(session, model, new)
 
 

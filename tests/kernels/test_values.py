@@ -66,7 +66,7 @@ def test_expansions_of_few_and_of_many_rows(X, kernel, dtype, workers):
     centres, new = X[:150], X[100:400]
     weights, bias = rng.normal(size=(3, 150)) * (rng.random((3, 150)) < 0.6), rng.normal(size=3)
     expansion = KernelExpansion(
-        kernel, centres, sparse.csr_array(weights), bias, dtype is np.float32
+        bias, sparse.csr_array(weights), None, kernel, centres, dtype is np.float32
     )
     expected = plain_kernel(kernel, new, centres) @ weights.T + bias
     for count in 1, 8, 9, 300:

@@ -22,7 +22,6 @@ def _are_labels(labels: np.ndarray) -> bool:
     return any(_are_all(kind, labels) for kind in (str, bytes, Real | np.generic))
 
 
-type Label = str | bytes | Real | np.generic
 type Labels = Annotated[np.ndarray, array_of("biufSUMmO", 1), _are_labels]
 type Classes = Annotated[Labels, lambda each: len(each) > 1 and (each[:-1] < each[1:]).all()]
 type Texts = Annotated[np.ndarray, array_of("UO", 1), lambda texts: _are_all(str, texts)]

@@ -10,7 +10,6 @@ from sklearn import get_config
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gramian.runtime.records import Count, Indices, require
 from gramian.estimators.fitted import Fitted, Recorded
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
 from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
@@ -29,6 +28,7 @@ from gramian.kernels.expansion import (
 )
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, resolve_gamma
 from gramian.runtime.dask.collections import by_partition, gathered, is_dask
+from gramian.runtime.records import Count, Indices, require
 from gramian.runtime.threads import Workers
 
 _SMALL_SPARSE = 1 << 20  # entries; these are made dense, so both forms give identical models
@@ -208,6 +208,16 @@ class KernelModel(AutoRequestMixin, Recorded):
         model = super().from_record(record, **parameters)
         model._hold(record.expansion)
         return model
+
+    def __getstate__(self) -> dict[str, Any]:
+        # joblib would write these arrays a second time.
+        shown = "dual_coef_", "intercept_", "support_vectors_"
+        return {k: v for k, v in super().__getstate__().items() if k not in shown}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if self.__sklearn_is_fitted__():
+            self._hold(self._expansion)
 
     def _check_fitted(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -11,9 +11,8 @@ from sklearn.base import ClassifierMixin, clone
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from gramian.runtime.records import Count, Vector, require
-from gramian.estimators.fitted import Classes
 from gramian.estimators import validation
+from gramian.estimators.fitted import Classes
 from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import call_kernel
 from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel, LowRankRecord
@@ -26,6 +25,7 @@ from gramian.kernels.expansion import LinearExpansion, n_rows_of
 from gramian.kernels.gram import read_only
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.blocks import RowBlocks
+from gramian.runtime.records import Count, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear.descent import ConjugateGradient, QuasiNewton
 from gramian.solvers.linear.fit import Fit, Problem

@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
-from gramian.runtime.records import Count
 from gramian.estimators.footprint import VERY_MANY_CLASSES
 from gramian.estimators.kernel_model import KernelModel, KernelRecord, TrainingSet
 from gramian.estimators.path import Trial
@@ -21,6 +20,7 @@ from gramian.runtime import memory
 from gramian.runtime.blocks import HeldRows, RowBlocks
 from gramian.runtime.dask.cluster_rows import as_row_blocks
 from gramian.runtime.dask.collections import is_dask
+from gramian.runtime.records import Count
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear.kernel_features import kernel_features
 from gramian.solvers.low_rank.fit import BYTES_AN_ENTRY, LowRankProblem

@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 
 from gramian.io.rasters.raster import Raster
 from gramian.io.text.labels import fold
+from gramian.runtime.records import Count, Label, array_of
+
+type _Places = Annotated[np.ndarray, array_of("iu", 2)]
+type _ImageShape = Annotated[tuple[Count, ...], lambda shape: len(shape) in (2, 3)]
 
 
 @dataclass(frozen=True)
@@ -37,25 +41,25 @@ class Layout:
     `float_white` is the value that stands for white in picture files of floats.
     """
 
-    n_features: int | None
+    n_features: Count | None
     feature_names: list[str] | None = None
     target_name: str | None = None
-    target_position: int | None = None
-    first_index: int | None = None
-    groups_position: int | None = None
-    n_bands: int | None = None
-    bands: list[int] | None = None
-    window: int | None = None
+    target_position: Count | None = None
+    first_index: Count | None = None
+    groups_position: Count | None = None
+    n_bands: Count | None = None
+    bands: list[Count] | None = None
+    window: Count | None = None
     classes: list[int] | None = None
-    class_names: dict[int, str] | None = None
-    pixels: np.ndarray | None = field(default=None, compare=False, repr=False)
+    class_names: dict[Label, str] | None = None
+    pixels: _Places | None = field(default=None, compare=False, repr=False)
     checksum: int | None = field(default=None, compare=False, repr=False)
-    image_shape: tuple[int, ...] | None = None
+    image_shape: _ImageShape | None = None
     pixel_range: tuple[float, float] | None = None
     types: list[str] | None = None
     decimal: str | None = None
     date_order: str | None = None
-    dropped_positions: list[int] | None = None
+    dropped_positions: list[Count] | None = None
     kept: list[str] | None = None
     groups_name: str | None = None
     float_white: float | None = None

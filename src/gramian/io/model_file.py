@@ -3,6 +3,7 @@
 import json
 import os
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields, replace
@@ -20,12 +21,14 @@ from gramian import __version__
 from gramian.features.cells.spellings import differing_in_case
 from gramian.io.atomic import replacing
 from gramian.io.dataset import Layout
+from gramian.io.models import format_1
 from gramian.io.models.array_store import read_array, write_array
 from gramian.io.models.libsvm.machine import recognises
-from gramian.io.models.stored_state import check_record
-from gramian.io.models.values import StoreArray, UnknownNameError, decode, encode
+from gramian.io.models.records import UnknownNameError
+from gramian.io.models.values import StoreArray, decode, encode
+from gramian.runtime.records import Count, Label, check_fields
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _MANIFEST = "manifest.json"
 _MAX_MANIFEST_BYTES = 2**28
@@ -63,10 +66,10 @@ class Model:
     estimator: Any
     layout: Layout
     method: str | None = None
-    n_rows: int | None = None
+    n_rows: Count | None = None
     training_error: float | None = None
     validation_error: float | None = None
-    spellings: dict[int, str] = field(default_factory=dict)
+    spellings: dict[Label, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     # By name, so that other models do not wait for these classes to load.
@@ -137,6 +140,8 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         model = Model.of(model)
     if not isinstance(model.estimator, BaseEstimator):
         raise ValueError(f"save(model, path) needs an estimator, not {type(model.estimator)}")
+    check_fields(model)
+    check_fields(model.layout)
     _manifest(model, lambda array: {})  # A dry run, so that a refusal comes before any writing.
     private = model.is_gallery  # it may hold biometrics
     with replacing(Path(path), private=private) as file, ZipFile(file, "w") as archive:
@@ -156,31 +161,31 @@ def load_model(path: str | os.PathLike[str]) -> Model:
 
         return Model.of(read_pipeline(Path(path)))
     with Path(path).open("rb") as file, _explaining_failure(path), ZipFile(file) as archive:
-        manifest = _read_manifest(archive)
-        fetched: set[str] = set()
+        manifest, uses, most_uses = _read_manifest(archive), Counter[str](), 1
+        if manifest["format_version"] == 1:
+            manifest, most_uses = format_1.convert(manifest), format_1.MOST_USES_OF_AN_ARRAY
 
         def fetch(description: dict[str, Any]) -> np.ndarray:
             # Otherwise a small file could fill the memory with copies of one array.
-            if description["file"] in fetched:
+            uses[description["file"]] += 1
+            if uses[description["file"]] > most_uses:
                 raise ValueError(f"{description['file']} is used twice")
-            fetched.add(description["file"])
             return read_array(archive, description)
 
         def known_fields(cls: type, group: str) -> dict[str, Any]:
             names = {item.name for item in fields(cls)} & manifest[group].keys()
-            values = {name: decode(manifest[group][name], fetch) for name in names}
-            check_record(values, group)
-            return values
+            return {name: decode(manifest[group][name], fetch) for name in names}
 
         estimator = decode(manifest["model"], fetch)
         if not isinstance(estimator, BaseEstimator):
             raise ValueError("it holds no estimator")
-        layout = Layout(**known_fields(Layout, "layout"))
+        check_fields(layout := Layout(**known_fields(Layout, "layout")))
         if (layout.n_features or 0) > getattr(estimator, "n_features_in_", 0):
             raise ValueError("its layout has more features than its estimator")
         if "image_shape" not in manifest["layout"]:
             layout = replace(layout, image_shape=_image_shape(estimator))
-        return Model(estimator, layout, **known_fields(Model, "training"))
+        check_fields(model := Model(estimator, layout, **known_fields(Model, "training")))
+        return model
 
 
 def stored_class(path: Path) -> str | None:

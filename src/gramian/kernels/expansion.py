@@ -9,8 +9,6 @@ from typing import Annotated, Any, override
 import numpy as np
 from scipy import sparse
 
-from gramian.runtime.records import Count, FloatMatrix, Indices, Record, Vector, require
-from gramian.kernels.curves import KERNELS
 from gramian.kernels.columns import columns_to_keep, narrowed
 from gramian.kernels.cpu import tiles
 from gramian.kernels.cpu.points import (
@@ -21,8 +19,10 @@ from gramian.kernels.cpu.points import (
     encode,
     encode_own,
 )
+from gramian.kernels.curves import KERNELS
 from gramian.kernels.curves.base import Pairing
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows
+from gramian.runtime.records import Count, FloatMatrix, Indices, Record, Vector, require
 from gramian.runtime.threads import Workers, serially, spans
 
 Decide = Callable[[np.ndarray], np.ndarray]
@@ -47,7 +47,7 @@ class Expansion(Record, ABC):
     def _sums(self, X: Any, workers: Workers) -> np.ndarray:
         """Outputs x rows, without the bias."""
 
-    def prepare(self, workers: Workers) -> None:  # noqa: B027
+    def prepare(self, workers: Workers) -> None:
         """Do once what every prediction needs."""
 
     def _map(self, workers: Workers) -> Callable[..., Any]:
@@ -70,7 +70,9 @@ class Expansion(Record, ABC):
     @cached_property
     def _batch_rows(self) -> int:
         """Neither a batch's scores nor its copy of the input grows with the number of rows."""
-        return min(max((1 << 20) // max(len(self.bias), self._copied_width), self._least_rows), 8192)
+        return min(
+            max((1 << 20) // max(len(self.bias), self._copied_width), self._least_rows), 8192
+        )
 
     def _batch_size(self, X: Any) -> int:
         return self._batch_rows

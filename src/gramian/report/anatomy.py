@@ -200,7 +200,8 @@ class Anatomy:
         scores = np.asarray(_quietly(machines.decision_function, self._inward(rows)))
         if k == 2:
             return np.column_stack([-scores, scores])
-        if isinstance(machines, svm.LinearSVC) or getattr(machines, "_against_rest", False):
+        against_rest = isinstance(machines, BaseSVC) and machines.to_record().against_rest
+        if against_rest or isinstance(machines, svm.LinearSVC):
             return scores
         # A class is clear of its margin once it is clear in each of its pairs.
         table, (first, second) = np.full((len(rows), k, k), np.inf), np.triu_indices(k, 1)

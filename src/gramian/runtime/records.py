@@ -38,6 +38,7 @@ def floats(*ndims: int) -> Test:
 
 
 type Count = Annotated[int, lambda count: count >= 0]
+type Label = Annotated[Any, lambda label: isinstance(label, str | bytes | Real | np.generic)]
 type Indices = Annotated[np.ndarray, array_of("i", 1)]
 type Mask = Annotated[np.ndarray, array_of("b", 1)]
 type Vector = Annotated[np.ndarray, floats(1)]
@@ -54,7 +55,9 @@ _PLAIN: dict[Any, Test] = {
     Any: lambda value: True,
     bool: lambda value: isinstance(value, bool | np.bool_),
     int: _is_whole,
-    float: lambda value: _is_whole(value) if type(value) is int else isinstance(value, float | Real),
+    float: lambda value: (
+        _is_whole(value) if type(value) is int else isinstance(value, float | Real)
+    ),
 }
 
 

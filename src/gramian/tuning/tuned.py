@@ -16,7 +16,6 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
-from gramian.estimators.kernel_model import require
 from gramian.estimators.path import Trial
 from gramian.features.outliers import Compression
 from gramian.features.tables.transformer import COLUMNS, one_warning
@@ -26,6 +25,7 @@ from gramian.runtime.clock import working_time
 from gramian.runtime.dask.cluster_rows import as_row_blocks
 from gramian.runtime.dask.collections import by_partition, gathered, is_dask
 from gramian.runtime.progress import progress_bar
+from gramian.runtime.records import require
 from gramian.runtime.threads import Workers, spans
 from gramian.solvers.calibration import apply_softmax
 from gramian.tuning import passes, preparation, results

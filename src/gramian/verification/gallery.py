@@ -9,7 +9,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from gramian.estimators import validation
-from gramian.estimators.kernel_model import require
+from gramian.runtime.records import require
 from gramian.runtime.threads import Workers
 from gramian.verification import relearning
 from gramian.verification.contents import Contents

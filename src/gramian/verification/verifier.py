@@ -14,10 +14,10 @@ from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
-from gramian.estimators.kernel_model import require
 from gramian.estimators.validation import FLAG, NONE, NOT_NEGATIVE, either, one_of, whole
 from gramian.features.images.transformers import ImageFeatures
 from gramian.runtime import memory
+from gramian.runtime.records import require
 from gramian.runtime.threads import Workers
 from gramian.verification.calibration import calibrate
 from gramian.verification.familiar import Familiar

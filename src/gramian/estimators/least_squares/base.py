@@ -14,7 +14,6 @@ from scipy import linalg
 from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian.runtime.records import Vector, require
 from gramian.estimators.kernel_model import TrainingSet
 from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel, LowRankRecord
 from gramian.estimators.path import HeldOut, Trial
@@ -30,6 +29,7 @@ from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import Gram
 from gramian.runtime import memory
+from gramian.runtime.records import Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.low_rank.squares import fit_squares
 from gramian.solvers.lssvm import fit as fitting

@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from gramian.runtime.records import Mask, Vector, require
 from gramian.estimators.fitted import Classes
 from gramian.estimators.footprint import check_footprint
 from gramian.estimators.least_squares.base import BaseLSSVM, LeastSquaresRecord, Task
 from gramian.estimators.path import Trial
 from gramian.estimators.validation import check_column, check_weights, class_weights, encode_labels
 from gramian.kernels.gram import Gram
+from gramian.runtime.records import Mask, Vector, require
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.folds import Tests
 from gramian.solvers.lssvm.system import TOLERANCE

@@ -8,7 +8,6 @@ import numpy as np
 from scipy.special import log_softmax, softmax
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
-from gramian.runtime.records import Count, Floats2D, Vector, require
 from gramian.estimators.kernel_model import TrainingSet
 from gramian.estimators.least_squares.base import Task
 from gramian.estimators.least_squares.classes import BaseLSClassifier, LSClassifierRecord
@@ -23,6 +22,7 @@ from gramian.estimators.validation import (
 )
 from gramian.kernels.build import build_gram
 from gramian.kernels.gram import Gram
+from gramian.runtime.records import Count, Floats2D, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers import fisher
 from gramian.solvers.low_rank.losses import SquaredLoss

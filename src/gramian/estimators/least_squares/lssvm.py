@@ -8,7 +8,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import RegressorMixin
 
-from gramian.runtime.records import Vector, require, array_of
 from gramian.estimators.kernel_model import TrainingSet, UserKernel, call_kernel
 from gramian.estimators.least_squares.base import LeastSquaresRecord, Task
 from gramian.estimators.least_squares.classes import BaseLSClassifier, LSClassifierRecord
@@ -23,6 +22,7 @@ from gramian.kernels.cpu.gram import StoredGram
 from gramian.kernels.expansion import GivenExpansion, KernelExpansion, in_batches
 from gramian.kernels.gram import Gram
 from gramian.kernels.kernel import dense_rows
+from gramian.runtime.records import Vector, array_of, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes, intervals
 from gramian.solvers.lssvm.fit import Fitted

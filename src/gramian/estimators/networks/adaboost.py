@@ -9,9 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from gramian.runtime.records import Count, Floats2D, Mask, Vector, require, floats
-from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators import validation
+from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators.footprint import check_footprint
 from gramian.estimators.networks.base import (
     RULES,
@@ -22,6 +21,7 @@ from gramian.estimators.networks.base import (
 )
 from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
+from gramian.runtime.records import Count, Floats2D, Mask, Vector, floats, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
 from gramian.solvers.network.boosting import Boosted, boost, eased
@@ -68,8 +68,8 @@ class AdaBoostRecord(Fitted):
             signs = (np.asarray(getattr(each, "classes_", 1)) for each in learners)
             require(all(each.dtype.kind in "if" for each in signs), "learners and their classes")
             return
-        require(self.network is not None and self.coef is not None, "votes and units")
-        assert self.network is not None and self.coef is not None
+        if self.network is None or self.coef is None:
+            raise ValueError("the model has neither learners nor units")
         count = math.ceil(shape[0] / ROUNDS_A_LAYER) * (self.coef.shape[2] - 1)
         require(self.coef.shape[:2] == shape, "votes and units")
         require(self.network.centres.shape == (count, self.n_features_in_), "centres and rows")

@@ -10,13 +10,13 @@ from sklearn.utils import check_random_state
 from sklearn.utils.metadata_routing import AutoRequestMixin
 from sklearn.utils.validation import check_is_fitted
 
-from gramian.runtime.records import FloatMatrix, Record, Vector, require
-from gramian.estimators.fitted import Recorded
 from gramian.estimators import validation
+from gramian.estimators.fitted import Recorded
 from gramian.kernels.columns import folded, occurring, widened
 from gramian.kernels.expansion import in_batches
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime import memory
+from gramian.runtime.records import FloatMatrix, Record, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
 from gramian.solvers.network.rows import Rows

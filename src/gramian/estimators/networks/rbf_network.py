@@ -8,14 +8,20 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from sklearn.base import ClassifierMixin, RegressorMixin, clone
 
-from gramian.runtime.records import Count, Floats2D, Vector, require
-from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators import validation
+from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators.footprint import check_footprint
-from gramian.estimators.networks.base import RULES, Network, NetworkModel, counting_weights, one_against_rest
+from gramian.estimators.networks.base import (
+    RULES,
+    Network,
+    NetworkModel,
+    counting_weights,
+    one_against_rest,
+)
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
+from gramian.runtime.records import Count, Floats2D, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm import codes
 from gramian.solvers.network.refine import Objective, refine

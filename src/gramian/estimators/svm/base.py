@@ -13,7 +13,6 @@ import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 
-from gramian.runtime.records import Count, Indices, Vector, require
 from gramian.estimators.fitted import Fitted
 from gramian.estimators.kernel_model import KernelModel, KernelRecord, TrainingSet
 from gramian.estimators.path import Trial
@@ -23,6 +22,7 @@ from gramian.kernels.curves import KERNELS
 from gramian.kernels.kernel import dense_rows
 from gramian.runtime import costs
 from gramian.runtime.progress import Report, progress_bar
+from gramian.runtime.records import Count, Indices, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.svm.budget import Limits
 from gramian.solvers.svm.problems import Machines
@@ -97,7 +97,8 @@ class SVMRecord(KernelRecord):
         super().__post_init__()
         counts, support = self.n_support_.tolist(), self.support_
         require(self.expansion.dual() is not None, "coefficients and support vectors")
-        assert support is not None and self.shape_fit_
+        assert support is not None
+        assert self.shape_fit_
         require(counts and min(counts) >= 0 and sum(counts) == len(support), "vectors and counts")
         # A warm start follows these indices.
         inside = (support >= 0) & (support < self.shape_fit_[0])

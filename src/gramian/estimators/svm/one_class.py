@@ -5,11 +5,11 @@ from typing import Annotated, Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from gramian.runtime.records import Vector
 from gramian.estimators.svm.base import BaseSVM, OneMachineRecord, documented
 from gramian.estimators.svm.memory import check_memory
 from gramian.estimators.validation import check_weights
 from gramian.kernels.expansion import n_rows_of
+from gramian.runtime.records import Vector
 from gramian.solvers.svm.problems import enclose
 
 

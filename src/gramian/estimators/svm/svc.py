@@ -3,13 +3,11 @@
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_random_state
 from sklearn.utils.metaestimators import available_if
 
-from gramian.runtime.records import Vector, require
 from gramian.estimators.fitted import Classes, Fitted
 from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import TrainingSet
@@ -24,7 +22,7 @@ from gramian.estimators.validation import (
     encode_labels,
 )
 from gramian.kernels.expansion import n_rows_of
-from gramian.kernels.kernel import dense_rows
+from gramian.runtime.records import Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers import calibration
 from gramian.solvers.svm import multiclass
@@ -151,7 +149,11 @@ class BaseSVC(ClassifierMixin, BaseSVM):
 
     def predict(self, X: Any) -> np.ndarray:
         """The class of each row."""
-        choose, X, expansion = self.score_reader().chooser(), self._check_new_rows(X), self._expansion
+        choose, X, expansion = (
+            self.score_reader().chooser(),
+            self._check_new_rows(X),
+            self._expansion,
+        )
         with Workers(self.n_jobs) as workers:
             # With probabilities, `predict` must see the very scores that `predict_proba` does.
             by_pairs = len(self.classes_) > 2 and not (self._against_rest or len(self.probA_))

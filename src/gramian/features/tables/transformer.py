@@ -8,7 +8,6 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
-from gramian.estimators.kernel_model import require
 from gramian.features.outliers import find_compression
 from gramian.features.tables.encoding import Vocabulary, allot, telling_gaps
 from gramian.features.tables.identifiers import is_identifier, names_a_key, suspects
@@ -20,6 +19,7 @@ from gramian.features.tables.input import (
     quoted,
     report,
 )
+from gramian.runtime.records import require
 
 __all__ = ["TableFeatures", "counted_already", "one_warning"]
 

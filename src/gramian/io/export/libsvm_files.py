@@ -20,6 +20,7 @@ from gramian.io.export.parts import Filling, Parts, refusal
 from gramian.io.model_file import Model
 from gramian.io.models.libsvm import beside
 from gramian.io.models.libsvm.machine import KERNELS, TYPES, Machine, lines_of
+from gramian.kernels.expansion import LinearExpansion
 from gramian.kernels.kernel import Kernel, dense_rows
 from gramian.solvers import fisher
 from gramian.tuning.scaling import Scaling
@@ -32,8 +33,8 @@ def libsvm_files(model: Model, parts: Parts, path: Path) -> dict[Path, Iterable[
     core, name = parts.core, type(parts.core).__name__
     if not isinstance(core, KernelModel):
         raise refusal(f"a {name} to LIBSVM, whose vectors all have one width", _REMEDY)
-    if core._kernel[0] not in KERNELS:
-        raise refusal(f"the {core._kernel[0]} kernel to LIBSVM", "export to .onnx, or use rbf")
+    if not _is_linear(parts) and (kernel := parts.record.expansion.kernel.name) not in KERNELS:
+        raise refusal(f"the {kernel} kernel to LIBSVM", "export to .onnx, or use rbf")
     first_index = getattr(parts.libsvm_rows, "first_index_", model.layout.first_index)
     machine = replace(_machine(parts), first_index=0 if first_index == 0 else 1)
     files: dict[Path, Iterable[str]] = {}
@@ -63,6 +64,10 @@ def libsvm_files(model: Model, parts: Parts, path: Path) -> dict[Path, Iterable[
     return {**files, path: lines_of(machine)}
 
 
+def _is_linear(parts: Parts) -> bool:
+    return isinstance(parts.record.expansion, LinearExpansion)
+
+
 def _note(text: str) -> None:
     warnings.warn(text, stacklevel=4)
 
@@ -82,12 +87,13 @@ def _machine(parts: Parts) -> Machine:
     if kind not in TYPES or len(core.intercept_) > 1:
         kind = "SVC" if is_classifier(core) else "SVR"
     bias, width = core.intercept_, core.n_features_in_ - (parts.libsvm_rows is not None)
-    if core._planes is None:
-        kernel, weights = core._named_kernel(), core._weights()
+    expansion = parts.record.expansion
+    if not _is_linear(parts):
+        kernel, weights = expansion.kernel, expansion.weights
         vectors = sparse.csr_array(core.support_vectors_)[:, :width]
     else:  # Each plane is one vector, which takes in the scaling.
         kernel, weights = Kernel("linear"), sparse.eye_array(len(bias), format="csr")
-        vectors = sparse.csr_array(core._planes)[:, :width]
+        vectors = sparse.csr_array(expansion.coef)[:, :width]
         if parts.scaling is not None:
             vectors = sparse.csr_array(vectors * parts.scaling.factor)
             bias = bias - vectors @ parts.scaling.shift
@@ -104,7 +110,7 @@ def _machine(parts: Parts) -> Machine:
     k = len(core.classes_)
     mix, offsets, sigmoids = _pair_scores(parts)
     weights, bias = sparse.csr_array(mix @ weights), mix @ bias + offsets
-    if core._planes is not None:
+    if _is_linear(parts):
         first, second = np.triu_indices(k, 1)
         coef = np.zeros((k - 1, len(first)))
         coef[second - 1, np.arange(len(first))] = 1
@@ -136,8 +142,8 @@ def _pair_scores(parts: Parts) -> tuple[Any, np.ndarray, np.ndarray | None]:
     def sigmoids(slope: float) -> np.ndarray:
         return np.column_stack((np.full(len(first), -slope), moved))
 
-    if isinstance(core, BaseSVC) and not core._against_rest:
-        mix = core._sign() * sparse.eye_array(len(first), format="csr")
+    if isinstance(core, BaseSVC) and not parts.record.against_rest:
+        mix = (-1.0 if k == 2 else 1.0) * sparse.eye_array(len(first), format="csr")
         if softmax is None:
             if core.break_ties and k > 2:
                 _note("LIBSVM gives tied votes to the first class, so those rows may differ")
@@ -156,7 +162,9 @@ def _pair_scores(parts: Parts) -> tuple[Any, np.ndarray, np.ndarray | None]:
     is_fisher = isinstance(core, KernelFisher)
     damped = is_fisher and parts.by_evidence
     coded = isinstance(core, LSSVC) and not np.array_equal(core.code_ > 0, np.eye(k))
-    if k > 2 and (core._planes is None or damped or coded or (is_fisher and core._absent.any())):
+    if k > 2 and (
+        not _is_linear(parts) or damped or coded or (is_fisher and parts.record.absent.any())
+    ):
         raise refusal(
             f"this {type(core).__name__} of {k} classes to LIBSVM, which holds only one-vs-one "
             "machines",
@@ -166,7 +174,7 @@ def _pair_scores(parts: Parts) -> tuple[Any, np.ndarray, np.ndarray | None]:
     if is_fisher:
         lines, slope = core.means_, 1 / core.temperature_
         offsets = fisher.decide(np.zeros((lines.shape[1], 1)), lines, core.priors_)[:, 0]
-    elif isinstance(core, LogisticClassifier) and (k == 2 or not core._against_rest):
+    elif isinstance(core, LogisticClassifier) and (k == 2 or not parts.record.against_rest):
         slope = 1.0
     if softmax is not None:
         slope = softmax[0]

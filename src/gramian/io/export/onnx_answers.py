@@ -11,7 +11,7 @@ from gramian.estimators.least_squares.fisher import KernelFisher
 from gramian.estimators.least_squares.lssvm import LSSVC
 from gramian.estimators.logistic import LogisticClassifier
 from gramian.estimators.networks.adaboost import AdaBoostReg
-from gramian.estimators.networks.base import NetworkModel
+from gramian.estimators.networks.base import Network, NetworkModel
 from gramian.estimators.networks.rbf_network import RBFNetworkClassifier
 from gramian.estimators.svm.one_class import OneClassSVM
 from gramian.estimators.svm.svc import BaseSVC
@@ -59,7 +59,7 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
         x = (x - parts.scaling.shift) * parts.scaling.factor
     if parts.libsvm_rows is not None:
         x = x.join(length)
-    own = _core_answer(x, parts.core, single)
+    own = _core_answer(x, parts.core, parts.record, single)
     if parts.target is not None:
         return Answer(own.scores / parts.target.factor + parts.target.shift)
     if parts.softmax is None:
@@ -82,22 +82,22 @@ def _compressed(x: Value, compression: Compression, width: int) -> Value:
     return inside + (x - inside) * slope
 
 
-def _core_answer(x: Value, model: Any, single: bool) -> Answer:
+def _core_answer(x: Value, model: Any, record: Any, single: bool) -> Answer:
     if isinstance(model, AdaBoostReg):
-        return _largest(_boosted(x, model), model)
+        return _largest(_boosted(x, record), model)
     if isinstance(model, NetworkModel):
-        scores = _units(x, model) @ model.weights_.T + model.intercept_
+        scores = _units(x, record.network) @ model.weights_.T + model.intercept_
     else:
-        scores = expansion_scores(x, model, single)
+        scores = expansion_scores(x, record, single)
     match model:
         case BaseSVC():
             return _support_vector_classes(scores, model)
         case LSSVC():
-            return _largest(_decoded(scores, model.code_, model._absent), model)
+            return _largest(_decoded(scores, record.code_, record.absent), model)
         case KernelFisher():
             return _discriminant(scores, model)
         case LogisticClassifier():
-            return _logistic(scores, model)
+            return _logistic(scores, model, record.against_rest)
         case RBFNetworkClassifier() | OneClassSVM():
             return _largest(scores, model)
     if not is_regressor(model):
@@ -116,7 +116,7 @@ def _sigmoid(z: Value) -> Value:
 
 
 def _support_vector_classes(scores: Value, model: Any) -> Answer:
-    k, reader = len(model.classes_), model._reader()
+    k, reader = len(model.classes_), model.score_reader()
     reader.chooser()  # refuses the settings that `predict` does
     if k == 2:
         own = Answer(scores, (scores.take(0) >= 0).cast(np.int64))
@@ -130,7 +130,7 @@ def _support_vector_classes(scores: Value, model: Any) -> Answer:
         decision = scores if reader.shape == "ovo" else graded
         own = Answer(decision, winners, evidence=narrowest_wins(scores, k))
     if len(model.probA_):
-        binary = _sigmoid(scores * (-model._sign() * model.probA_) - model.probB_)
+        binary = _sigmoid(scores * (model.probA_ if k == 2 else -model.probA_) - model.probB_)
         if reader.against_rest:
             probabilities = normalised(binary.then("Max", 1e-15))
         else:
@@ -160,36 +160,36 @@ def _discriminant(projections: Value, model: Any) -> Answer:
     return Answer(decision, probabilities.argmax(), probabilities, damped)
 
 
-def _logistic(scores: Value, model: Any) -> Answer:
+def _logistic(scores: Value, model: Any, against_rest: bool) -> Answer:
     own, odds = _largest(scores, model), scores
     if len(model.classes_) == 2:
         odds = scores * [0, 1]
-    elif model._against_rest:  # the logarithm of each sigmoid
+    elif against_rest:  # the logarithm of each sigmoid
         odds = scores.then("Min", 0) - ((-scores.then("Abs")).then("Exp") + 1).then("Log")
     own.probabilities = odds.then("Softmax", axis=1)
     return own
 
 
-def _units(x: Value, model: Any) -> Value:
-    return kernel_values(x, Kernel("rbf"), model.centers_, model.gammas_)
+def _units(x: Value, network: Network) -> Value:
+    return kernel_values(x, Kernel("rbf"), network.centres, network.gammas)
 
 
-def _boosted(x: Value, model: Any) -> Value:
+def _boosted(x: Value, record: Any) -> Value:
     """Votes often tie but for rounding, so they are added in the estimator's own order."""
-    weights, terms = model.estimator_weights_, []
+    weights, terms = record.estimator_weights_, []
     n_problems = weights.shape[1]
-    if hasattr(model, "estimators_"):
+    if record.estimators_ is not None:
         for number, problem in np.argwhere(weights):
-            winners = answer(x, take_apart(model.estimators_[number][problem]), False).winners
+            winners = answer(x, take_apart(record.estimators_[number][problem]), False).winners
             assert winners is not None
             signs = winners.cast().by("Unsqueeze", [1]) * 2 - 1
             terms.append(signs * (weights[number] * (np.arange(n_problems) == problem)))
     else:
-        values, count = _units(x, model), model._coef.shape[2] - 1
+        values, count = _units(x, record.network), record.coef.shape[2] - 1
         for layer, first in enumerate(range(0, len(weights), ROUNDS_A_LAYER)):
             units, rounds = values.columns(layer * count, (layer + 1) * count), []
-            for lines, own in list(zip(model._coef, weights, strict=True))[first:][:ROUNDS_A_LAYER]:
+            for lines, own in list(zip(record.coef, weights, strict=True))[first:][:ROUNDS_A_LAYER]:
                 rounds.append((units @ lines[:, :-1].T + lines[:, -1]).then("Clip", -1, 1) * own)
             terms.append(reduce(Value.__add__, rounds))
     means = reduce(Value.__add__, terms) / weights.sum(axis=0)
-    return means.take(np.maximum(np.cumsum(model._present) - 1, 0)).where(model._present, -2)
+    return means.take(np.maximum(np.cumsum(record.present) - 1, 0)).where(record.present, -2)

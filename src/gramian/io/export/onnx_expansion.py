@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from gramian.estimators.kernel_model import KernelRecord
 from gramian.estimators.networks.base import NetworkModel
 from gramian.io.export.graph import Value
-from gramian.io.export.parts import Parts
+from gramian.io.export.parts import Parts, refusal
 from gramian.kernels.curves.base import Pairing
+from gramian.kernels.expansion import KernelExpansion, LinearExpansion
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, squared_norms
 
 _ROUNDING = 2.0**-24  # float32's
@@ -62,23 +64,25 @@ def _lines(centres: np.ndarray, gamma: Any) -> np.ndarray:
     return np.vstack((2 * centres.T, -np.ones(len(centres)), -squared_norms(centres))) * gamma
 
 
-def expansion_scores(x: Value, model: Any, single: bool) -> Value:
-    """Rows x outputs of a `KernelModel`. `single` allows float32 where that is accurate."""
-    x.graph.holds(max(2 * len(model.intercept_), model.n_features_in_))
-    if model._planes is not None:
-        x.graph.require_room(8 * len(model.intercept_) * model.n_features_in_)
-        return x @ dense_rows(model._planes, slice(None)).T + model.intercept_
-    if not len(model.support_):
-        return x.columns(0, 1) * 0 + model.intercept_
-    kernel = model._named_kernel()
-    dtype = np.float32 if single and _float32_kernel_suffices(model) else np.float64
-    K = kernel_values(x, kernel, model.support_vectors_, kernel.gamma, dtype)
-    counts = getattr(model, "n_support_", ())
-    if len(counts) <= 4 or model._against_rest:
-        x.graph.require_room(8 * len(model.intercept_) * len(model.support_))
-        return (K @ model._weights().toarray().T).cast() + model.intercept_
+def expansion_scores(x: Value, record: KernelRecord, single: bool) -> Value:
+    """Rows x outputs. `single` allows float32 where that is accurate."""
+    expansion, bias = record.expansion, record.expansion.bias
+    x.graph.holds(max(2 * len(bias), expansion.n_features))
+    if isinstance(expansion, LinearExpansion):
+        x.graph.require_room(8 * len(bias) * expansion.n_features)
+        return x @ dense_rows(expansion.coef, slice(None)).T + bias
+    if not isinstance(expansion, KernelExpansion):
+        raise refusal(f"a {type(expansion).__name__}")
+    kernel, centres, counts = expansion.kernel, expansion.centres, expansion.counts
+    if not centres.shape[0]:
+        return x.columns(0, 1) * 0 + bias
+    single = single and _float32_kernel_suffices(expansion, getattr(record, "offset_", None))
+    K = kernel_values(x, kernel, centres, kernel.gamma, np.float32 if single else np.float64)
+    if counts is None or len(counts) <= 4:
+        x.graph.require_room(8 * len(bias) * centres.shape[0])
+        return (K @ expansion.weights.toarray().T).cast() + bias
     # Each vector serves only its own class's k - 1 pairs.
-    coef, k = dense_rows(model.dual_coef_, slice(None)), len(counts)
+    coef, k = dense_rows(expansion.dual_coef, slice(None)), len(counts)
     sums = [
         K.columns(start, stop) @ coef[:, start:stop].T
         if stop > start
@@ -87,7 +91,7 @@ def expansion_scores(x: Value, model: Any, single: bool) -> Value:
     ]
     table, (first, second) = Value.join(*sums).cast(), np.triu_indices(k, 1)
     halves = table.take(first * (k - 1) + second - 1), table.take(second * (k - 1) + first)
-    return halves[0] + halves[1] + model.intercept_
+    return halves[0] + halves[1] + bias
 
 
 def _probes(centres: Matrix) -> np.ndarray:
@@ -102,15 +106,15 @@ def _is_small(error: np.ndarray, scores: np.ndarray) -> bool:
     return bool(np.all(np.abs(error).max(axis=0) <= _TOLERANCE * (scores.std() or 1)))
 
 
-def _float32_kernel_suffices(model: Any) -> bool:
+def _float32_kernel_suffices(expansion: KernelExpansion, offset: np.ndarray | None) -> bool:
     """Only where the model itself predicts in float32, and this formula is as good on trial."""
-    kernel, centres = model._named_kernel(), model.support_vectors_
-    if not (model._single and kernel.name == "rbf" and isinstance(centres, np.ndarray)):
+    kernel, centres = expansion.kernel, expansion.centres
+    if not (expansion.is_float32 and kernel.name == "rbf" and isinstance(centres, np.ndarray)):
         return False
     if not 1e-15 < kernel.gamma < 1:
         return False
     centres = centres - centres.mean(axis=0)
-    lines, x, weights = _lines(centres, kernel.gamma), _probes(centres), model._weights()
+    lines, x, weights = _lines(centres, kernel.gamma), _probes(centres), expansion.weights
     lifted = np.column_stack((x, squared_norms(x), np.ones(len(x))))
     exact, rough = (
         (weights.astype(kind) @ np.exp(lifted.astype(kind) @ lines.astype(kind)).T).T
@@ -120,7 +124,7 @@ def _float32_kernel_suffices(model: Any) -> bool:
     worst = 4 * _ROUNDING * np.max(-lines[-1] * abs(weights).max(axis=0).toarray().ravel())
     error = 2 * np.maximum(np.abs(rough - exact), worst / 2)
     # However widely a one-class model's scores spread, its boundary rows are only just inside.
-    if hasattr(model, "offset_") and error.max() > _TOLERANCE * min(weights.max(), *model.offset_):
+    if offset is not None and error.max() > _TOLERANCE * min(weights.max(), *offset):
         return False
     return _is_small(error, exact)
 
@@ -134,20 +138,19 @@ def float32_input_suffices(parts: Parts) -> bool:
         x = _probes(core.centers_)
         error = _ROUNDING * np.sqrt(squared_norms(_magnitudes(parts, x)).max() * core.gammas_.max())
         return bool(10 * error < _TOLERANCE)
-    if core._planes is not None:
-        planes = sparse.csr_array(core._planes)
+    if isinstance(expansion := parts.record.expansion, LinearExpansion):
+        coef = sparse.csr_array(expansion.coef)
         # The rows lie near the boundaries, so their terms are at least as large as the biases.
         terms = (
-            np.abs(core.intercept_)
-            + abs(planes) @ _magnitudes(parts, 0.0 * planes[[0]].toarray())[0]
+            np.abs(core.intercept_) + abs(coef) @ _magnitudes(parts, 0.0 * coef[[0]].toarray())[0]
         )
         if not len(getattr(core, "support_", ())):
             return _is_small(_ROUNDING * terms[None], np.zeros(1))
         x = _probes(core.support_vectors_)
-        return _is_small(_ROUNDING * (abs(planes) @ _magnitudes(parts, x).T).T, (planes @ x.T).T)
+        return _is_small(_ROUNDING * (abs(coef) @ _magnitudes(parts, x).T).T, (coef @ x.T).T)
     if not len(core.support_):
         return True
-    kernel, centres, weights = core._named_kernel(), core.support_vectors_, core._weights()
+    kernel, centres, weights = expansion.kernel, expansion.centres, expansion.weights
     x, like = _probes(centres), np.asarray if isinstance(centres, np.ndarray) else sparse.csr_array
     steps = _ROUNDING * _magnitudes(parts, x) * np.random.default_rng(0).choice([-1, 1], x.shape)
     # A lone centre's peak is flat, and would hide the error from the trial below.

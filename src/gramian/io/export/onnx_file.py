@@ -43,7 +43,7 @@ def onnx_bytes(model: Model, parts: Parts, double: bool) -> bytes:
 
     outputs = []
     for name, value in graph.in_blocks(X, work).items():
-        shape = ["rows"] if name == "label" else _shape(name, parts.core)
+        shape = ["rows"] if name == "label" else _shape(name, parts)
         value = value.take(0) if len(shape) == 1 else value
         if name == "label":
             assert classes is not None
@@ -80,9 +80,10 @@ def _classes(core: Any) -> np.ndarray | None:
     )
 
 
-def _shape(name: str, core: Any) -> list[Any]:
+def _shape(name: str, parts: Parts) -> list[Any]:
+    core = parts.core
     if name == "prediction":
-        return ["rows"] if getattr(core, "_flat", True) else ["rows", len(core.intercept_)]
+        return ["rows"] if getattr(parts.record, "flat", True) else ["rows", len(core.intercept_)]
     k = len(getattr(core, "classes_", (-1, 1)))
     if name == "scores" and getattr(core, "decision_function_shape", None) == "ovo" and k > 2:
         return ["rows", len(core.intercept_)]

@@ -16,6 +16,7 @@ from gramian.io.dataset import listing
 from gramian.io.models.libsvm.steps import LibsvmRows
 from gramian.io.models.values import FOR_FITTING
 from gramian.kernels.curves import KERNELS
+from gramian.kernels.expansion import GivenExpansion
 from gramian.tuning.pipelines import last_step
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
@@ -32,10 +33,6 @@ _TABLE_STATE = {
     *("_cased", "_decimals"),
     *("_dates", "_is_plain", "_pooled", "_shares", "categories_", "feature_names_in_"),
     *("fill_values_", "flagged_", "kinds_", "n_features_in_", "n_missing_", "notes_"),
-}
-_PRIVATE_STATE = {
-    *("_absent", "_against_rest", "_coef", "_derived", "_flat", "_kernel", "_n_features_out"),
-    *("_origin", "_planes", "_present", "_ridge", "_single"),
 }
 
 
@@ -54,6 +51,7 @@ class Parts:
     """Rows are filled and scaled, the `core` scores them, and `softmax` or `target` finishes."""
 
     core: Any = None
+    record: Any = None  # the core's
     filling: Filling | None = None
     compression: Compression | None = None  # it comes before the scaling
     scaling: Scaling | None = None
@@ -113,13 +111,11 @@ def _add(parts: Parts, step: Any) -> None:
     elif type(step) is Tuned and not parts.tuned and parts.libsvm_rows is None:
         _add_tuned(parts, step)
     elif isinstance(step, KernelModel | NetworkModel) and type(step).__module__[:8] == "gramian.":
-        check_is_fitted(step)
-        private = {key for key in vars(step) if key[0] == "_"} - _PRIVATE_STATE
-        if isinstance(step, KernelModel) and (kernel := step._kernel[0]) not in list(KERNELS):
-            what = "a callable kernel" if callable(kernel) else "a precomputed kernel"
+        record = step.to_record()
+        if isinstance(given := getattr(record, "expansion", None), GivenExpansion):
+            what = "a precomputed kernel" if given.values is None else "a callable kernel"
             raise refusal(what, f"train with one of {', '.join(KERNELS)}")
-        _refuse_unknown(step, private | {k for k, v in vars(step).items() if _is_a_step(k, v)})
-        parts.core = step
+        parts.core, parts.record = step, record
     elif name in ("ImageFeatures", "PhotoFeatures"):
         raise refusal(f"image features ({name})", "train on the pixels, without them")
     else:
@@ -168,10 +164,6 @@ def _add_table(parts: Parts, table: TableFeatures) -> None:
         parts.scaling = Scaling(np.pad(shift, flags), np.pad(factor, flags, constant_values=1))
     had_gaps = bool(table.n_missing_[used].any())
     parts.filling = Filling(table.n_features_in_, used, values[used], table.flagged_, had_gaps)
-
-
-def _is_a_step(name: str, value: Any) -> bool:
-    return name[-1] == "_" and hasattr(value, "fit")
 
 
 def _refuse_unknown(step: Any, names: set[str]) -> None:

@@ -5,45 +5,26 @@ JSON's own types stand for themselves. Every other value is an object with a "ty
 
 import math
 from collections.abc import Callable
-from importlib import import_module
+from dataclasses import fields
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
-from sklearn.utils.validation import check_is_fitted
 
-import gramian
-from gramian.estimators.kernel_model import require
-from gramian.estimators.table import METHODS, home_of
+from gramian.io.models import records
 from gramian.io.models.array_store import STORABLE_KINDS
+from gramian.io.models.records import ESTIMATORS, RECORDS, UnknownNameError, class_named, is_listed
 from gramian.io.models.stored_state import check_kinds
 
-Node = dict[str, Any]
-StoreArray = Callable[[np.ndarray], Node]
-FetchArray = Callable[[Node], np.ndarray]
+type Node = dict[str, Any]
+type StoreArray = Callable[[np.ndarray], Node]
+type FetchArray = Callable[[Node], np.ndarray]
 
-# The only classes that a file can name, and the module that exports each. Stored files depend on
-# these names: add a method or a public class, but never rename or remove one.
-CLASSES = {
-    **dict(home_of(entry) for m in METHODS.values() for entry in (*m.classifiers, *m.regressors)),
-    **{name: "gramian" for name in gramian.__all__ if name[0].isupper()},
-    "LibsvmRows": "gramian.io.models.libsvm.steps",
-    "LibsvmSVC": "gramian.io.models.libsvm.steps",
-    "Pipeline": "sklearn.pipeline",
-    "StandardScaler": "sklearn.preprocessing",
-}
-# What scikit-learn hangs on an estimator to steer later fits. No prediction reads it.
-FOR_FITTING = ("_metadata_request", "_skl_callbacks")
+# What scikit-learn hangs on an estimator for pickles and later fits. No prediction reads it.
+FOR_FITTING = ("_metadata_request", "_skl_callbacks", "_sklearn_version")
 _CSR_CLASSES = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 _CSR_PARTS = ("data", "indices", "indptr")
-
-
-class UnknownNameError(ValueError):
-    """The file names a class, parameter or kind of value that this release lacks."""
 
 
 def encode(value: Any, store: StoreArray, where: str) -> Any:
@@ -76,13 +57,16 @@ def encode(value: Any, store: StoreArray, where: str) -> Any:
             return {"type": kind, "shape": [int(size) for size in value.shape], **parts}
         case np.random.RandomState() if isinstance(state := value.get_state(), tuple):
             return {"type": "random_state", "state": part(list(state))}
-        case BaseEstimator() if _is_listed(type(value)):
+        case BaseEstimator() if is_listed(value, ESTIMATORS):
             return _encode_estimator(value, store)
+        case _ if is_listed(value, RECORDS):
+            name = type(value).__name__
+            return {"type": "record", "class": name, "fields": _encode_fields(value, store, name)}
     kind = f"{type(value).__module__}.{type(value).__qualname__}"
     found = f"the callable {getattr(value, '__name__', kind)}" if callable(value) else f"a {kind}"
     raise ValueError(
         f"cannot save {where}: it is {found}, and a model file holds only data and the classes "
-        f"{', '.join(f'{module}.{name}' for name, module in CLASSES.items())}; use pickle instead"
+        f"{', '.join(f'{home}.{name}' for name, home in ESTIMATORS.items())}; use pickle instead"
     )
 
 
@@ -110,46 +94,65 @@ def decode(node: Any, fetch: FetchArray) -> Any:
         case "random_state":
             return _decode_random_state(decode(node["state"], fetch))
         case "recipe":
-            return _decode_recipe(node, fetch)
+            cls = class_named(node["class"], ESTIMATORS)
+            return records.make_unfitted(cls, _decode_each(node["params"], fetch))
+        case "record":
+            cls = class_named(node["class"], RECORDS)
+            return records.make_record(cls, _decode_each(node["fields"], fetch))
         case "estimator":
             return _decode_estimator(node, fetch)
     raise UnknownNameError(f"a value of type {node['type']!r}")
 
 
-def _listed_class(name: str) -> type:
-    return getattr(import_module(CLASSES[name]), name)
-
-
-def _is_listed(cls: type) -> bool:
-    return cls.__name__ in CLASSES and _listed_class(cls.__name__) is cls
-
-
-def _fitted_state(model: Any) -> dict[str, Any]:
-    left_out = {*model.get_params(deep=False), "_sklearn_version", *FOR_FITTING}
-    return {name: value for name, value in model.__getstate__().items() if name not in left_out}
+def _encode_fields(record: Any, store: StoreArray, owner: str) -> Node:
+    held = ((field, getattr(record, field.name)) for field in fields(record))
+    return {
+        field.name: encode(value, store, f"{owner}.{field.name}")
+        for field, value in held
+        if not (value is field.default is None)
+    }
 
 
 def _encode_estimator(model: Any, store: StoreArray) -> Node:
-    class_name, state = type(model).__name__, _fitted_state(model)
-    _check_attribute_names(model, state)
-    _check_usable(model)
+    owner, record = type(model).__name__, records.record_of(model)
+    params = model.get_params(deep=False)
 
-    def field(name: str, value: Any) -> Any:
-        if name in getattr(model, "_search_parameters", ()):
-            return _encode_if_plain(value, store)
-        return encode(value, store, f"{class_name}.{name}")
+    def each(values: dict[str, Any]) -> Node:
+        return {
+            name: _encode_if_plain(value, store)
+            if name in getattr(model, "_search_parameters", ())
+            else encode(value, store, f"{owner}.{name}")
+            for name, value in values.items()
+        }
 
-    def fields(values: dict[str, Any]) -> Node:
-        return {name: field(name, value) for name, value in values.items()}
+    node = {"type": "estimator", "class": owner, "params": each(params)}
+    node["record"] = _encode_fields(record, store, owner)
+    # What would not load must not replace an earlier file.
+    taken = _names_in_use(records.make_fitted(type(model), record, params))
+    if added := {name: value for name, value in model.__getstate__().items() if name not in taken}:
+        _check_hide_nothing(model, added)
+        node["attributes"] = each(added)
+    return node
 
-    node = {"params": fields(model.get_params(deep=False)), "state": fields(state)}
-    check_kinds(model)  # what would not load must not replace an earlier file
-    return {"type": "estimator", "class": class_name, **node}
+
+def _names_in_use(model: Any) -> set[str]:
+    """Any other attribute is the user's, such as a note or the choice of `set_output`."""
+    recorded = records.record_type_of(type(model)).attribute_names().values()
+    if not hasattr(model, "record_type") and type(model).__module__.startswith("gramian"):
+        recorded = ()  # type: ignore[assignment]
+    return {*vars(model), *recorded, *FOR_FITTING}
+
+
+def _check_hide_nothing(model: Any, attributes: dict[str, Any]) -> None:
+    reserved = set(dir(type(model)))
+    for name in attributes:
+        if name in reserved or name.startswith("__"):
+            raise ValueError(f"the attribute {name!r} would hide part of {type(model).__name__}")
 
 
 def _encode_if_plain(value: Any, store: StoreArray) -> Any:
     """What only a search needs: estimators as recipes, plain data as it is, and the rest None."""
-    if isinstance(value, BaseEstimator) and _is_listed(type(value)):
+    if is_listed(value, ESTIMATORS):
         params = {k: _encode_if_plain(v, store) for k, v in value.get_params(deep=False).items()}
         return {"type": "recipe", "class": type(value).__name__, "params": params}
     if isinstance(value, list | tuple) and any(isinstance(item, BaseEstimator) for item in value):
@@ -161,49 +164,24 @@ def _encode_if_plain(value: Any, store: StoreArray) -> Any:
     return encode(value, store, "")
 
 
-def _decode_recipe(node: Node, fetch: FetchArray) -> Any:
-    if node["class"] not in CLASSES:
-        raise UnknownNameError(f"the class {node['class']!r}")
-    params = {name: decode(value, fetch) for name, value in node["params"].items()}
-    try:
-        return _listed_class(node["class"])(**params)
-    except TypeError as error:
-        raise UnknownNameError(f"other parameters ({error})") from error
+def _decode_each(nodes: Node, fetch: FetchArray) -> dict[str, Any]:
+    return {name: decode(node, fetch) for name, node in nodes.items()}
 
 
 def _decode_estimator(node: Node, fetch: FetchArray) -> Any:
-    model = _decode_recipe(node, fetch)
-    state = {name: decode(value, fetch) for name, value in node["state"].items()}
-    _check_attribute_names(model, state)
-    vars(model).update(state)
-    # What __getstate__ drops is derived from the rest, and so is trusted without a check.
-    if planted := state.keys() - _fitted_state(model).keys():
-        raise ValueError(f"{sorted(planted)} is not fitted state of {node['class']}")
-    check_kinds(model)
-    _check_usable(model)
-    if isinstance(model, StandardScaler):
-        for used, part in (model.with_mean, model.mean_), (model.with_std, model.scale_):
-            require(not used or np.shape(part) == (model.n_features_in_,), "scaling and features")
-    if hasattr(model, "_check_state"):
-        model._check_state()
+    cls = class_named(node["class"], ESTIMATORS)
+    record = records.make_record(records.record_type_of(cls), _decode_each(node["record"], fetch))
+    model = records.make_fitted(cls, record, _decode_each(node["params"], fetch))
+    added = _decode_each(node.get("attributes", {}), fetch)
+    _check_hide_nothing(model, added)
+    if planted := added.keys() & _names_in_use(model):
+        raise ValueError(f"{sorted(planted)} would replace part of {node['class']}")
+    vars(model).update(added)
+    if not hasattr(model, "record_type"):
+        check_kinds(model)
+        if hasattr(model, "_check_state"):
+            model._check_state()
     return model
-
-
-def _check_attribute_names(model: Any, state: dict[str, Any]) -> None:
-    reserved = set(dir(type(model)))
-    for name in state:
-        if name in reserved or name.startswith("__"):
-            raise ValueError(f"the attribute {name!r} would hide part of {type(model).__name__}")
-
-
-def _check_usable(model: Any) -> None:
-    # A pipeline's cache folder holds pickles, which a later fit would load.
-    if isinstance(model, Pipeline) and model.memory is not None:
-        raise ValueError("a model file cannot hold Pipeline.memory; set it to None")
-    try:
-        check_is_fitted(model)
-    except NotFittedError:
-        raise NotFittedError(f"the {type(model).__name__} is not fitted; call fit first") from None
 
 
 def _decode_csr(node: Node, fetch: FetchArray) -> Any:

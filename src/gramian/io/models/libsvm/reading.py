@@ -16,6 +16,7 @@ from gramian.io.models.libsvm import beside
 from gramian.io.models.libsvm.machine import Machine, parse
 from gramian.io.models.libsvm.steps import LibsvmRows, LibsvmSVC
 from gramian.io.text.unpacking import read_lines
+from gramian.kernels.expansion import KernelExpansion, LinearExpansion
 from gramian.tuning.scaling import Scaling
 
 
@@ -66,32 +67,36 @@ def _rows_for(machine: Machine, scaling: Scaling | None) -> tuple[LibsvmRows, Ma
 
 def _estimator(machine: Machine) -> Any:
     kernel, (count, width) = machine.kernel, machine.vectors.shape
-    model, sign = getattr(gramian, machine.kind)(), 1.0
+    cls, sign, counts = getattr(gramian, machine.kind), 1.0, None
+    # The file does not say how the model was trained.
+    params: dict[str, Any] = dict.fromkeys(
+        {"C", "nu", "epsilon", "tol"} & cls().get_params().keys()
+    )
+    params |= {"kernel": kernel.name, "degree": kernel.degree, "coef0": kernel.coef0}
+    if not kernel.is_linear:
+        params["gamma"] = kernel.gamma
+    own: dict[str, Any] = {"offset_": -machine.bias} if machine.kind == "OneClassSVM" else {}
     if machine.labels is not None:
         order = np.argsort(machine.labels)
         machine, k = machine.reordered(order), len(order)
+        sign, counts = (-1.0, None) if k == 2 else (1.0, machine.counts)
         if k > 2 and (order != np.arange(k)).any():
-            model = LibsvmSVC()
-            model.tie_order_ = np.argsort(order)
-        model.classes_, model._against_rest, sign = machine.labels, False, -1.0 if k == 2 else 1.0
-        model.probability = machine.sigmoids is not None
-        sigmoids = machine.sigmoids if model.probability else np.empty((0, 2))
-        model.probA_, model.probB_ = sigmoids.T.copy()
-    model.set_params(kernel=kernel.name, degree=kernel.degree, coef0=kernel.coef0)
-    for name in {"C", "nu", "epsilon", "tol"} & vars(model).keys():
-        setattr(model, name, None)  # the file does not say how it was trained
-    model._kernel, model.gamma_ = (kernel.name, kernel.degree, kernel.coef0), None
-    if kernel.name != "linear":
-        model.gamma = model.gamma_ = kernel.gamma
-    model.n_features_in_, model.shape_fit_ = width, (count, width)
-    model.n_support_ = np.array([count] if machine.counts is None else machine.counts, np.int32)
-    model.support_ = np.arange(count, dtype=np.int32)
+            cls, own["tie_order_"] = LibsvmSVC, np.argsort(order)
+        params["probability"] = machine.sigmoids is not None
+        A, B = (machine.sigmoids if params["probability"] else np.empty((0, 2))).T.copy()
+        own |= {"classes_": machine.labels, "against_rest": False, "probA_": A, "probB_": B}
     mostly_zero = 3 * machine.vectors.nnz < count * width
     vectors = as_users_sparse(machine.vectors) if mostly_zero else machine.vectors.toarray()
-    model.support_vectors_, model.dual_coef_ = vectors, sign * machine.coef
-    model.intercept_, model._single, model._training_rows = sign * machine.bias, False, None
-    model._planes = model._weights() @ vectors if kernel.name == "linear" else None
-    if machine.kind == "OneClassSVM":
-        model.offset_ = -model.intercept_
-    model._check_state()
-    return model
+    bias = sign * machine.bias
+    terms = KernelExpansion(bias, sign * machine.coef, counts, kernel, vectors, is_float32=False)
+    record = cls.record_type(
+        expansion=LinearExpansion(bias, terms.weights @ vectors, terms)
+        if kernel.is_linear
+        else terms,
+        n_features_in_=width,
+        shape_fit_=(count, width),
+        support_=np.arange(count, dtype=np.int32),
+        n_support_=np.array([count] if machine.counts is None else machine.counts, np.int32),
+        **own,
+    )
+    return cls.from_record(record, **params)

@@ -10,11 +10,11 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import check_array
 
-from gramian.estimators.kernel_model import require
 from gramian.estimators.svm.scores import ScoreReader
-from gramian.estimators.svm.svc import SVC
+from gramian.estimators.svm.svc import SVC, SVCRecord
 from gramian.estimators.validation import check_finite
 from gramian.kernels.kernel import Matrix, squared_norms
+from gramian.runtime.records import Indices, require
 from gramian.solvers.svm.multiclass import votes
 from gramian.tuning.scaling import Scaling
 
@@ -79,17 +79,20 @@ class _OrderedReader(ScoreReader):
         return lambda scores: self.order[votes(scores, self.n_classes)[self.order].argmax(axis=0)]
 
 
+class _LibsvmSVCRecord(SVCRecord):
+    tie_order_: Indices | None = None  # into `classes_`; a new fit forgets it
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.tie_order_ is not None:
+            require(sorted(self.tie_order_) == [*range(len(self.classes_))], "ties and classes")
+
+
 class LibsvmSVC(SVC):
     """A classifier whose tied votes go to the class that its file lists first, as in LIBSVM."""
 
-    tie_order_: np.ndarray  # indices into `classes_`
+    record_type = _LibsvmSVCRecord
 
-    def _reader(self) -> ScoreReader:
-        reader = super()._reader()
-        order = getattr(self, "tie_order_", None)  # a new fit forgets it
+    def score_reader(self) -> ScoreReader:
+        reader, order = super().score_reader(), getattr(self, "tie_order_", None)
         return reader if order is None else _OrderedReader(**vars(reader), order=order)
-
-    def _check_state(self) -> None:
-        super()._check_state()
-        order = getattr(self, "tie_order_", places := np.arange(len(self.classes_)))
-        require(order.dtype.kind == "i" and np.array_equal(np.sort(order), places), "classes")
