@@ -11,7 +11,7 @@ import re
 import griffe
 
 _SECTION = re.compile(r"^(\w+)\n-{4,}\n(.*?)(?=\n\n|\Z)", re.MULTILINE | re.DOTALL)
-_EXAMPLES = "Examples\n--------\n"  # the last section
+_EXAMPLES = re.compile(r"^Examples\n-+\n(.*?)(?=\n\n\w+\n-{4,}|\Z)", re.MULTILINE | re.DOTALL)
 # Outside code spans these are mathematics, and not Markdown or HTML.
 _MARKUP = re.compile(r"(``.*?``|`.*?`)|([*\[<])", re.DOTALL)
 
@@ -41,6 +41,7 @@ class LiveDocstrings(griffe.Extension):
 
     def on_object(self, *, obj: griffe.Object, **_: object) -> None:
         if obj.docstring:
-            text, _, examples = obj.docstring.value.partition(_EXAMPLES)
-            code = examples and f"Examples\n\n```pycon\n{examples}\n```"
-            obj.docstring.value = _SECTION.sub(_table, _escaped(text)) + code
+            parts = _EXAMPLES.split(obj.docstring.value)  # prose and code in turn
+            parts[::2] = [_SECTION.sub(_table, _escaped(prose)) for prose in parts[::2]]
+            parts[1::2] = [f"Examples\n\n```pycon\n{code}\n```" for code in parts[1::2]]
+            obj.docstring.value = "".join(parts)

@@ -14,6 +14,16 @@ def load_digits() -> Dataset:
     `X` has shape (5000, 400): 20 x 20 pixels from 0 to 255 as uint8, row by row. The images come
     from MNIST, by Yann LeCun, Corinna Cortes and Christopher J. C. Burges, as resized by OpenCV,
     and are licensed under CC BY-SA 3.0. The notice is in gramian/io/data/NOTICE.
+
+    Returns
+    -------
+    digits : a data set with the pixels as `X` and the digits as `y`.
+
+    Examples
+    --------
+    >>> digits = gramian.datasets.load_digits()
+    >>> digits.X.shape, digits.y[::2000].tolist()
+    ((5000, 400), [0, 4, 8])
     """
     with as_file(files("gramian.io") / "data" / "digits5000.npz") as path:
         return read(path)

@@ -33,7 +33,14 @@ _COLUMNS = {
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Comparison:
-    """The result of `compare`. `findings` holds everything that the report shows."""
+    """The result of `compare`. `findings` holds everything that the report shows.
+
+    Examples
+    --------
+    >>> digits = gramian.datasets.load_digits().take(slice(0, None, 25))
+    >>> gramian.compare(digits, methods=["lssvm"]).best
+    'lssvm'
+    """
 
     findings: Findings
 
@@ -48,7 +55,12 @@ class Comparison:
         return self.findings.outcomes[0].name
 
     def to_frame(self) -> Any:
-        """A pandas frame with a row for each method, the best first."""
+        """A pandas frame with a row for each method, the best first.
+
+        Returns
+        -------
+        frame : the scores, p-values, times and settings, indexed by the methods' names.
+        """
         import pandas
 
         rows = []
@@ -70,7 +82,12 @@ class Comparison:
         write_report(self.findings, Path(path))
 
     def to_dict(self) -> dict[str, Any]:
-        """What ``gramian compare --json`` prints. A figure that is not known is None."""
+        """What ``gramian compare --json`` prints. A figure that is not known is None.
+
+        Returns
+        -------
+        record : a dict of JSON's own types, with "answer", "best", "methods" and "notes".
+        """
         findings = self.findings
         shared = ("title", "classes", "facts", "notes", "test_name", "command", "seed")
         return _plain(
@@ -83,7 +100,12 @@ class Comparison:
         )
 
     def to_text(self) -> str:
-        """The answer and the tables, without the notes."""
+        """The answer and the tables, without the notes.
+
+        Returns
+        -------
+        text : what ``gramian compare`` prints.
+        """
         outcomes = self.findings.outcomes
         scored = [outcome for outcome in outcomes if outcome.failure is None]
         keys = [key for key in _COLUMNS if key in _figures(scored[0])]

@@ -85,6 +85,18 @@ def compare(
     title, command : for the report: a heading, and what repeats the study if not this call.
 
     A method that fails is reported as failed. If all do, ValueError is raised.
+
+    Returns
+    -------
+    result : a comparison with the `answer` in words, the name of the `best` method, and the methods
+        `to_frame`, `to_dict`, `to_text` and `to_html`.
+
+    Examples
+    --------
+    >>> digits = gramian.datasets.load_digits().take(slice(0, None, 25))
+    >>> result = gramian.compare(digits, methods=["lssvm", "kfd"])
+    >>> sorted(result.to_frame().index)
+    ['kfd', 'lssvm']
     """
     command = command or _python_call(locals())
     _check_options(random_state=random_state, n_jobs=n_jobs, max_time=max_time, task=task)

@@ -90,6 +90,12 @@ class Dataset:
     `y_written` holds the targets as a text table spelled them, such as "+1" where `y` has 1.
     `groups` has one value for all the rows that validation must keep together. `scene` is
     None unless the rows are pixels of a cube, and `files` unless each was read from a picture.
+
+    Examples
+    --------
+    >>> digits = gramian.datasets.load_digits()
+    >>> digits.take(digits.y == 7).X.shape
+    (500, 400)
     """
 
     X: Any
@@ -103,7 +109,12 @@ class Dataset:
     id_name: str | None = None
 
     def take(self, rows: Any) -> Self:
-        """The data set of just these rows, given as indices, a mask or a slice."""
+        """The data set of just these rows, given as indices, a mask or a slice.
+
+        Returns
+        -------
+        data : a data set with the same layout.
+        """
         names = ("X", "y", "y_written", "groups", "files", "ids")
         parts = {name: part for name in names if (part := getattr(self, name)) is not None}
         taken = {name: getattr(part, "iloc", part)[rows] for name, part in parts.items()}

@@ -156,6 +156,18 @@ def read(
         is then `RowBlocks`. "auto" does so if they would take over an eighth of the memory.
 
     Raises ValueError, naming the file and the cause, for anything that is not understood.
+
+    Returns
+    -------
+    data : a `datasets.Dataset`.
+
+    Examples
+    --------
+    >>> with open("pets.csv", "w") as file:
+    ...     print("kg,cm,kind", "4.5,25,cat", "30,60,dog", "3.5,23,cat", sep="\\n", file=file)
+    >>> data = gramian.read("pets.csv")
+    >>> data.feature_names, data.y.tolist()
+    (['kg', 'cm'], ['cat', 'dog', 'cat'])
     """
     request = Request(
         target, part, like, labelled, header, encoding, first_index, groups,
@@ -184,6 +196,17 @@ def read_chunks(path: str | os.PathLike[str], **options: Any) -> Iterator[Datase
 
     They share the layout that the first rows give. Arrays and svmlight files come in chunks too,
     given `like` and `labelled=False`. Any other file is one data set.
+
+    Returns
+    -------
+    chunks : an iterator of `datasets.Dataset`.
+
+    Examples
+    --------
+    >>> with open("pets.csv", "w") as file:
+    ...     print("kg,cm,kind", "4.5,25,cat", "30,60,dog", "3.5,23,cat", sep="\\n", file=file)
+    >>> sum(len(chunk.y) for chunk in gramian.read_chunks("pets.csv"))
+    3
     """
     for found in open_chunks([Path(path)], Request(**options)):
         yield found if isinstance(found, Dataset) else read(path, **options)

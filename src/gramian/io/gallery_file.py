@@ -55,8 +55,21 @@ def locked(path: Path) -> Iterator[None]:
 def edit_gallery(path: str | os.PathLike[str]) -> Iterator[Gallery]:
     """Yield the gallery in a file, and save it if the block succeeds. Other writers wait.
 
+    Yields
+    ------
+    gallery : the `Gallery` in the file.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
+    >>> gramian.save(gramian.Gallery(verifier).enroll(X[80:84], "ann"), "staff.gramian")
     >>> with edit_gallery("staff.gramian") as gallery:
-    ...     gallery.enroll(X, names)
+    ...     gallery = gallery.enroll(X[84:88], "bo")
+    >>> gramian.load("staff.gramian").names_.tolist()
+    ['ann', 'bo']
     """
     Path(path).stat()  # A wrong name must not leave a lock file behind.
     with locked(Path(path)):

@@ -135,6 +135,11 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
     Raises ValueError, and writes nothing, if the model is not fitted or holds something that is
     not plain data, such as a callable kernel.
+
+    Examples
+    --------
+    >>> model = gramian.SVC().fit([[0.0], [1.0]], ["low", "high"])
+    >>> gramian.save(model, "model.gramian")
     """
     if not isinstance(model, Model):
         model = Model.of(model)
@@ -150,12 +155,36 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Return the fitted estimator in a model file. None of the file's contents is run as code."""
+    """Return the fitted estimator in a model file. None of the file's contents is run as code.
+
+    Returns
+    -------
+    estimator : the fitted estimator or Pipeline.
+
+    Examples
+    --------
+    >>> model = gramian.SVC().fit([[0.0], [1.0]], ["low", "high"])
+    >>> gramian.save(model, "model.gramian")
+    >>> gramian.load("model.gramian").predict([[0.9]]).tolist()
+    ['high']
+    """
     return load_model(path).estimator
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
-    """Return the estimator in a model file together with the record of its training."""
+    """Return the estimator in a model file together with the record of its training.
+
+    Returns
+    -------
+    model : a record like the one that `train` returns. `evaluate` and `save` take it.
+
+    Examples
+    --------
+    >>> model = gramian.SVC().fit([[0.0], [1.0]], ["low", "high"])
+    >>> gramian.save(model, "model.gramian")
+    >>> gramian.load_model("model.gramian").layout.n_features
+    1
+    """
     if recognises(Path(path)):
         from gramian.io.models.libsvm.reading import read_pipeline
 

@@ -41,6 +41,15 @@ def decision_boundary(
 
     An SVM's margins are dashed and its support vectors ringed; an RBF network's centres are
     crossed. `classes` fixes the order of the colours, so that several figures agree.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [1, 1], [0, 1], [1, 0]], [0, 0, 1, 1]
+    >>> ax = gramian.plot.decision_boundary(gramian.SVC(C=10).fit(X, y), X, y)
     """
     parts = Anatomy(model, X, 2)
     if is_regressor(parts.model):
@@ -71,6 +80,15 @@ def probability_surface(model: Any, X: Any, y: Any = None, ax: Axes | None = Non
 
     With two classes the scale is the second's probability. With more, each place has the colour
     of its likeliest class, and the paler it is the less sure is the model.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> X, y = [[0, 0], [1, 0], [2, 2], [3, 2]], [0, 0, 1, 1]
+    >>> ax = gramian.plot.probability_surface(gramian.LogisticClassifier().fit(X, y), X, y)
     """
     parts = Anatomy(model, X, 2)
     if not hasattr(parts.model, "predict_proba"):
@@ -112,6 +130,16 @@ def regression_tube(
 
     An SVM gets its epsilon tube, and an LS-SVM its prediction interval. Support vectors are
     ringed if they are among the rows, and otherwise ticked along the curve.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 6, 30)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> ax = gramian.plot.regression_tube(gramian.SVR().fit(X, y), X, y)
     """
     parts, name = Anatomy(model, X, 1), getattr(y, "name", None)
     if not is_regressor(parts.model):

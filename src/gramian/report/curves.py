@@ -13,7 +13,16 @@ Series = ArrayLike | Mapping[str, ArrayLike | None]
 
 
 def cost_curves(costs: Series, ax: Axes | None = None) -> Axes:
-    """Cost against iteration: one array, such as `loss_curve_`, or several by name."""
+    """Cost against iteration: one array, such as `loss_curve_`, or several by name.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.cost_curves({"adam": [0.7, 0.4, 0.3], "cg": [0.7, 0.3, 0.2]})
+    """
     ax = style.axes(ax)
     for name, values, look in style.series(costs):
         values = np.asarray(values, float)
@@ -33,7 +42,16 @@ def cost_curves(costs: Series, ax: Axes | None = None) -> Axes:
 def noise_curves(
     decibels: ArrayLike, scores: Series, ax: Axes | None = None, *, measure: str = "Accuracy"
 ) -> Axes:
-    """Scores against the signal-to-noise ratio. Each is one value, or a row of repeats, a level."""
+    """Scores against the signal-to-noise ratio. Each is one value, or a row of repeats, a level.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.noise_curves([16, 28, 40], {"svm": [0.7, 0.9, 0.95]})
+    """
     ax = _spread(np.asarray(decibels, float), scores, ax, measure)
     ax.set_xlabel("Signal-to-noise ratio (dB)")
     return ax
@@ -45,6 +63,14 @@ def size_curves(
     """Scores against the number of training rows. Each is one value, or a row of repeats, a size.
 
     The line joins the means, and the band spans the repeats. Those that are NaN are left out.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.size_curves([50, 500], [[0.7, 0.8], [0.9, 0.92]])
     """
     sizes = np.asarray(sizes, float)
     ax = _spread(sizes, scores, ax, measure)

@@ -31,7 +31,17 @@ def distance_distributions(
     threshold: float | None = None,
     names: tuple[str, str] = ("Same identity", "Different identities"),
 ) -> Axes:
-    """Histograms of the two kinds of distance, each as shares of its own kind."""
+    """Histograms of the two kinds of distance, each as shares of its own kind.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> ax = gramian.plot.distance_distributions(distances, same, threshold=0.5)
+    """
     distances, same = rates.checked_pairs(distances, same)
     finite = np.isfinite(distances)
     if not finite.any():
@@ -60,7 +70,17 @@ def distance_distributions(
 def det_curve(
     distances: Series, same: ArrayLike, ax: Axes | None = None, *, threshold: Thresholds = None
 ) -> Axes:
-    """FRR against FAR on normal-deviate axes, where Gaussian distances give a straight line."""
+    """FRR against FAR on normal-deviate axes, where Gaussian distances give a straight line.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> ax = gramian.plot.det_curve(distances, same, threshold=0.5)
+    """
     curves = _each(distances, threshold, lambda values: rates.det_curve(values, same))
     least, ax = _least_rate(len(np.asarray(same)) - np.count_nonzero(same)), style.axes(ax)
     crossings = [np.maximum(far, frr).min() for _, _, (far, frr, _), _ in curves]
@@ -91,7 +111,17 @@ def det_curve(
 def roc_curve(
     distances: Series, same: ArrayLike, ax: Axes | None = None, *, threshold: Thresholds = None
 ) -> Axes:
-    """The true-accept rate against FAR, which is on a logarithmic axis."""
+    """The true-accept rate against FAR, which is on a logarithmic axis.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> ax = gramian.plot.roc_curve(distances, same, threshold=0.5)
+    """
     curves = _each(distances, threshold, lambda values: rates.roc_curve(values, same))
     ax = _share_against_rate(ax, len(np.asarray(same)) - np.count_nonzero(same))
     ax.set(xlabel="False-accept rate", ylabel="True-accept rate")
@@ -101,7 +131,18 @@ def roc_curve(
 def open_set_curve(
     ranks: Searches, ax: Axes | None = None, *, threshold: Thresholds = None
 ) -> Axes:
-    """The detection-and-identification rate against FPIR, which is on a logarithmic axis."""
+    """The detection-and-identification rate against FPIR, which is on a logarithmic axis.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> ax = gramian.plot.open_set_curve(ranks, threshold=0.4)
+    """
     curves = _each(ranks, threshold, ranking.open_set_curve)
     counts = [np.count_nonzero(search.rank == 0) for _, search, _ in style.series(ranks)]
     ax = _share_against_rate(ax, max(counts, default=1))
@@ -110,7 +151,18 @@ def open_set_curve(
 
 
 def cmc_curve(ranks: Searches, ax: Axes | None = None) -> Axes:
-    """The share of enrolled probes whose own identity is among the best matches, by rank."""
+    """The share of enrolled probes whose own identity is among the best matches, by rank.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> ax = gramian.plot.cmc_curve(ranks)
+    """
     curves = [(name, ranking.cmc_curve(found), look) for name, found, look in style.series(ranks)]
     ax = style.axes(ax)
     for name, shares, look in curves:

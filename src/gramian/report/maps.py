@@ -19,6 +19,14 @@ def class_map(
     """Colour each pixel by its index into `classes`; -1 is no data, and is left white.
 
     The legend names the classes that appear or, of very many, the 40 that cover most.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.class_map([[0, 0, 1], [-1, 1, 1]], ["corn", "oats"])
     """
     indices = np.asarray(indices)
     if indices.ndim != 2 or indices.dtype.kind not in "iu" or not indices.size:

@@ -54,6 +54,14 @@ def confusion(
 
     With `names`, the labels are indices into it. Of more than 26 classes, the 9 that take part
     in most mistakes are shown. Counts too long for their cells become percentages.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.confusion(["cat", "cat", "dog"], ["cat", "dog", "dog"])
     """
     truth, predicted, names = _indexed(y_true, y_pred, names)
     ax = style.axes(ax)
@@ -123,6 +131,15 @@ def montage(
     """The misclassified ones of `images` (rows x height x width), each over "true → predicted".
 
     With `names`, the labels are indices into it. Of more than four rows, a spread is shown.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> images = gramian.datasets.load_digits().X[:3].reshape(3, 20, 20)
+    >>> ax = gramian.plot.montage(images, [0, 0, 0], [0, 6, 8])
     """
     truth, predicted, names = _indexed(y_true, y_pred, names)
     images = np.asarray(images)
@@ -170,7 +187,16 @@ def montage(
 
 
 def predicted_against_true(y_true: ArrayLike, y_pred: ArrayLike, ax: Axes | None = None) -> Axes:
-    """A regression's predictions against the targets; perfect ones lie on the diagonal."""
+    """A regression's predictions against the targets; perfect ones lie on the diagonal.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.predicted_against_true([1.0, 2.0, 3.0], [1.1, 1.8, 3.2])
+    """
     truth, predicted = _paired(y_true, y_pred)
     ax = _cloud(truth.astype(float), predicted.astype(float), ax)
     ends = [np.nanmin(truth), np.nanmax(truth)]
@@ -180,7 +206,16 @@ def predicted_against_true(y_true: ArrayLike, y_pred: ArrayLike, ax: Axes | None
 
 
 def residuals(y_true: ArrayLike, y_pred: ArrayLike, ax: Axes | None = None) -> Axes:
-    """What a regression missed (true less predicted) against its predictions."""
+    """What a regression missed (true less predicted) against its predictions.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.residuals([1.0, 2.0, 3.0], [1.1, 1.8, 3.2])
+    """
     truth, predicted = (values.astype(float) for values in _paired(y_true, y_pred))
     ax = _cloud(predicted, truth - predicted, ax)
     ax.axhline(0, color=style.INK, linewidth=0.8)

@@ -15,7 +15,15 @@ _LARGEST_MAP = 700  # pixels a side; a page has no room to show more
 
 
 def write_report(findings: Findings, path: str | Path) -> None:
-    """Write one HTML file that opens offline. Sections with no data are left out."""
+    """Write one HTML file that opens offline. Sections with no data are left out.
+
+    Examples
+    --------
+    >>> digits = gramian.datasets.load_digits().take(slice(0, None, 25))
+    >>> write_report(gramian.compare(digits, methods=["lssvm"]).findings, "report.html")
+    >>> "Class by class" in Path("report.html").read_text(encoding="utf-8")
+    True
+    """
     done = [outcome for outcome in findings.outcomes if outcome.failure is None]
     parts: dict[str, Callable[[Findings, list[Outcome]], list[Any]]] = {
         "Ranking" if len(findings.outcomes) > 1 else "Scores": _ranking,

@@ -21,7 +21,16 @@ def ranking(
     *,
     measure: str = "Accuracy",
 ) -> Axes:
-    """A score by name, the highest on top, each with its (low, high) interval if it has one."""
+    """A score by name, the highest on top, each with its (low, high) interval if it has one.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.ranking({"svm": 0.95, "kfd": 0.9}, {"svm": (0.92, 0.97)})
+    """
     entries = [
         (name, score, look)
         for (name, score), look in zip(scores.items(), style.lines(len(scores)), strict=True)
@@ -57,6 +66,14 @@ def class_bars(
 
     Of more classes than fit, those with the lowest scores in the first array are shown. If all
     are above 80%, the bars show what they lack of 100%, since their own lengths would look alike.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> ax = gramian.plot.class_bars({"svm": [0.9, 0.6], "kfd": [0.8, 0.7]}, ["cat", "dog"])
     """
     entries = [(name, np.array(values, float), look) for name, values, look in style.series(scores)]
     if not entries or any(values.shape != (len(classes),) for _, values, _ in entries):
@@ -100,6 +117,15 @@ def calibration(
     """How often the likeliest class is right, against the probability that it was given.
 
     `probabilities` is rows x `classes`, as `predict_proba` gives it, or several such by name.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> chances = [[0.9, 0.1], [0.3, 0.7], [0.6, 0.4]]
+    >>> ax = gramian.plot.calibration(["cat", "dog", "dog"], chances, ["cat", "dog"])
     """
     y_true, classes = np.asarray(y_true), np.asarray(classes)
     entries = [(name, np.asarray(table), look) for name, table, look in style.series(probabilities)]

@@ -66,6 +66,16 @@ def tuning_surface(search: Any, ax: Axes | None = None) -> Axes:
     The axes are the two parameters that varied most, and each dot is the best score there over
     any others. Only candidates with the winner's estimator and scaling, and with one number of
     rows, are comparable and shown. A ring marks the winner.
+
+    Returns
+    -------
+    ax : the Matplotlib axes that were drawn on.
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 6, 30)[:, None]
+    >>> y = np.sin(X[:, 0])
+    >>> ax = gramian.plot.tuning_surface(gramian.Tuned(gramian.LSSVR()).fit(X, y))
     """
     results = getattr(search, "cv_results_", search)
     if not isinstance(results, Mapping) or not {"params", "mean_test_score"} <= set(results):

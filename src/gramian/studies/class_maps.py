@@ -26,7 +26,18 @@ def save_class_map(
 ) -> np.ndarray:
     """Classify every pixel of `cube`, and write a picture, ENVI or GeoTIFF, as `path` ends.
 
-    Returns height x width indices into the model's classes, with -1 where there is no data.
+    Returns
+    -------
+    indices : height x width indices into the model's classes, with -1 where there is no data.
+
+    Examples
+    --------
+    >>> truth = np.repeat([[1, 2]], 32, axis=0).repeat(16, axis=1)
+    >>> cube = truth[:, :, None] + np.random.default_rng(0).normal(0, 0.1, (32, 32, 3))
+    >>> np.savez("scene.npz", cube=cube, gt=truth)
+    >>> model = gramian.train(gramian.read("scene.npz").take(slice(0, None, 11)), "lssvm")
+    >>> save_class_map(model, "scene.npz", "map.hdr")[0, ::16].tolist()
+    [0, 1]
     """
     path, suffix = Path(path), Path(path).suffix.lower()
     if suffix not in MAP_SUFFIXES:

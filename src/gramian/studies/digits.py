@@ -60,9 +60,21 @@ class Trial:
         return score(self.answers)
 
 
-def run_digits(seed: int = 0, *, progress: bool = False) -> list[Trial]:
-    """Tune each method on 4,000 digits and score it on 1,000 others: on pixels, then on edges."""
-    split = _split(load_digits(), seed)
+def run_digits(seed: int = 0, *, stride: int = 1, progress: bool = False) -> list[Trial]:
+    """Tune each method on 4,000 digits and score it on 1,000 others: on pixels, then on edges.
+
+    For a quicker study, `stride` takes only one digit in so many.
+
+    Returns
+    -------
+    trials : one for each method and kind of features, with its `model` and `scores`.
+
+    Examples
+    --------
+    >>> [trial.method for trial in run_digits(stride=50)]
+    ['lssvm', 'logistic', 'lssvm', 'logistic']
+    """
+    split = _split(load_digits().take(slice(None, None, stride)), seed)
     training, held_out = split.train.take(), split.test.take()
     # One split in place of five folds keeps the study quick.
     validation = StratifiedShuffleSplit(1, test_size=_VALIDATION, random_state=seed)
@@ -82,7 +94,17 @@ def run_digits(seed: int = 0, *, progress: bool = False) -> list[Trial]:
 
 
 def report_digits(trials: list[Trial], seed: int, command: str | None = None) -> Findings:
-    """The trials ranked, for `report.page.write_report`."""
+    """The trials ranked, for `report.page.write_report`.
+
+    Returns
+    -------
+    findings : the record from which the report is drawn.
+
+    Examples
+    --------
+    >>> report_digits(run_digits(stride=50), seed=0).title
+    'Handwritten digits'
+    """
     results = {}
     for trial in trials:
         name = f"{NAMES[trial.method]} on {'edges' if trial.image_features else 'pixels'}"

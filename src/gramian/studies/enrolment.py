@@ -64,6 +64,20 @@ def enroll(
 
     `name` is the person, where the samples have no labels. `reading` has options of
     `gramian.read`. Concurrent calls take turns, and one that fails changes nothing.
+
+    Returns
+    -------
+    enrolment : a record of the gallery's `model`, whether it was `created`, and the counts
+        `n_samples`, `n_new_people` and `n_repeats`.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> np.savez("people.npz", X=X, y=who)
+    >>> enroll("staff.gramian", "people.npz").n_new_people
+    30
     """
     path, setup, request = Path(path), setup or Setup(), Request(**reading)
     paths = [Path(sources)] if isinstance(sources, str | os.PathLike) else list(map(Path, sources))
@@ -89,7 +103,22 @@ def enroll(
 
 
 def remove(path: PathLike, names: Iterable[str]) -> Gallery:
-    """Erase people from the gallery at `path`: all of them or, if one is unknown, none."""
+    """Erase people from the gallery at `path`: all of them or, if one is unknown, none.
+
+    Returns
+    -------
+    gallery : the `Gallery` as it was saved.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> np.savez("people.npz", X=X, y=who)
+    >>> enrolment = enroll("staff.gramian", "people.npz")
+    >>> len(remove("staff.gramian", ["7", "8"]))
+    28
+    """
     with edit_gallery(path) as gallery:
         leaving = as_enrolled(gallery, list(dict.fromkeys(map(str, names))))
         if unknown := [name for name in leaving if name not in gallery]:

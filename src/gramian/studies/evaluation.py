@@ -67,7 +67,6 @@ def evaluate(model: Any, data: Dataset, *, progress: bool = False) -> dict[str, 
 
     Examples
     --------
-    >>> import gramian
     >>> digits = gramian.datasets.load_digits()
     >>> model = gramian.train(digits.take(slice(0, None, 25)), "lssvm")
     >>> scores = gramian.evaluate(model, digits.take(slice(1, None, 25)))

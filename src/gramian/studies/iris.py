@@ -39,7 +39,18 @@ class IrisStudy:
 
 
 def run_iris(seed: int = 0) -> IrisStudy:
-    """Train on the sepals of 80 setosa and versicolor flowers, and hold 20 out."""
+    """Train on the sepals of 80 setosa and versicolor flowers, and hold 20 out.
+
+    Returns
+    -------
+    study : the flowers, the fitted `neuron`, and a mask of those that it gets `wrong`.
+
+    Examples
+    --------
+    >>> study = run_iris()
+    >>> int(study.wrong[study.held_out].sum()) <= 1
+    True
+    """
     iris = load_iris()
     chosen = iris.target < 2
     X, y = iris.data[chosen, :2], iris.target_names[iris.target[chosen]]
@@ -51,7 +62,17 @@ def run_iris(seed: int = 0) -> IrisStudy:
 
 
 def draw_iris(study: IrisStudy) -> Figure:
-    """The loss curve, the neuron's plane, its sigmoid, and the flowers that it gets wrong."""
+    """The loss curve, the neuron's plane, its sigmoid, and the flowers that it gets wrong.
+
+    Returns
+    -------
+    figure : a Matplotlib figure.
+
+    Examples
+    --------
+    >>> draw_iris(run_iris()).axes[0].get_title()
+    'Adam lowers the loss'
+    """
     figure = Figure((11, 9.4), layout="constrained")
     _draw_loss(figure.add_subplot(221), study)
     _draw_plane(figure.add_subplot(222, projection="3d", computed_zorder=False), study)

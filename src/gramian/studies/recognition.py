@@ -40,6 +40,21 @@ def evaluate_gallery(model: Model, data: Dataset, *, progress: bool = False) -> 
 
     docs/error-rates.md lists them. Intervals are 95%, as [low, high], and allow for the likeness
     of one identity's rows. A score that the rows cannot give is None.
+
+    Returns
+    -------
+    scores : a dict of the scores by name.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
+    >>> gramian.save(verifier, "verifier.gramian")
+    >>> np.savez("new.npz", X=X[80:], y=who[80:])
+    >>> evaluate_gallery(gramian.load_model("verifier.gramian"), gramian.read("new.npz"))["eer"]
+    0.0
     """
     return recognise(model, data, progress=progress).scores
 

@@ -15,10 +15,24 @@ from gramian.tuning import spatial
 
 
 def split_scene(data: Dataset, test_size: float, seed: int) -> tuple[np.ndarray, np.ndarray, str]:
-    """Training rows, test rows, and a sentence that describes the split.
+    """Split a cube's labelled pixels so that no window reaches across.
 
     About `test_size` of each class is held out in blocks. Rows whose windows would share a pixel
     with a test row's are in neither part. Every class has training rows.
+
+    Returns
+    -------
+    train, test : arrays of row indices.
+    description : a sentence that describes the split.
+
+    Examples
+    --------
+    >>> truth = np.repeat([[1, 2]], 32, axis=0).repeat(16, axis=1)
+    >>> cube = truth[:, :, None] + np.random.default_rng(0).normal(0, 0.1, (32, 32, 3))
+    >>> np.savez("scene.npz", cube=cube, gt=truth)
+    >>> train, test, description = split_scene(gramian.read("scene.npz"), 0.5, seed=0)
+    >>> len(train) + len(test)
+    1024
     """
     positions, y, window = _scene(data).positions, targets.require_target(data), _window(data)
     if not 0 < test_size < 1:

@@ -73,7 +73,6 @@ def train(
 
     Examples
     --------
-    >>> import gramian
     >>> digits = gramian.datasets.load_digits().take(slice(0, None, 25))
     >>> model = gramian.train(digits, "lssvm", {"C": 10})
     >>> model.n_rows, model.validation_error < 0.3

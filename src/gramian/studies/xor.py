@@ -44,7 +44,17 @@ class XorStudy:
 
 
 def run_xor(seed: int = 0) -> XorStudy:
-    """Fit the three models to 300 of 400 points, and score them on the rest."""
+    """Fit the three models to 300 of 400 points, and score them on the rest.
+
+    Returns
+    -------
+    study : the points, the fitted `models`, and how many held-out points each got `right`.
+
+    Examples
+    --------
+    >>> run_xor().right["RBF SVM"]
+    100
+    """
     X, labels = make_xor(seed=seed)
     X, X_held, y, y_held = train_test_split(X, _CLASSES[labels], stratify=labels, random_state=seed)
     models = {
@@ -60,7 +70,17 @@ def run_xor(seed: int = 0) -> XorStudy:
 
 
 def draw_xor(study: XorStudy) -> Figure:
-    """The three models side by side, over their training points."""
+    """The three models side by side, over their training points.
+
+    Returns
+    -------
+    figure : a Matplotlib figure.
+
+    Examples
+    --------
+    >>> len(draw_xor(run_xor()).axes)
+    3
+    """
     figure = Figure((14.5, 5.4), layout="constrained")
     stories = {
         LINE: "No line separates XOR",

@@ -56,6 +56,16 @@ class Gallery(BaseEstimator):
     threshold_ : float
         It follows every change. It is minus infinity if none is safe, and nobody is then named.
     verifier_ : PairVerifier
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
+    >>> gallery = gramian.Gallery(verifier, fpir=0.1).fit(X[80::2], who[80::2])
+    >>> gallery.identify(X[[81, 0]]).tolist()
+    [20, None]
     """
 
     _search_parameters = ("verifier",)  # `verifier_` is what is saved
@@ -84,12 +94,22 @@ class Gallery(BaseEstimator):
         return verifier
 
     def fit(self, X: Any, names: Any) -> Self:
-        """Enrol just these."""
+        """Enrol just these.
+
+        Returns
+        -------
+        self : this gallery.
+        """
         self.__dict__ = type(self)(**self.get_params(deep=False)).enroll(X, names).__dict__
         return self
 
     def enroll(self, X: Any, names: Any) -> Self:
-        """Add samples, of new identities or of known ones. One name may serve all the rows."""
+        """Add samples, of new identities or of known ones. One name may serve all the rows.
+
+        Returns
+        -------
+        self : this gallery.
+        """
         with _EDITING:
             old, begun = self._held(), self.__sklearn_is_fitted__()
             if self._learns() and not begun:
@@ -114,6 +134,10 @@ class Gallery(BaseEstimator):
         """Forget identities and all their samples: all of them or, if one is unknown, none.
 
         A warning says if a verifier that is not fitted again has learnt from them.
+
+        Returns
+        -------
+        self : this gallery.
         """
         with _EDITING:
             old = self._held()
@@ -210,7 +234,12 @@ class Gallery(BaseEstimator):
         return found.owners, verifier.scorer.finish(found.sums)
 
     def identify(self, X: Any) -> np.ndarray:
-        """For each row the name of the nearest identity, or None if that is too far."""
+        """For each row the name of the nearest identity, or None if that is too far.
+
+        Returns
+        -------
+        names : ndarray of shape (n_samples,), of objects
+        """
         owners, distances = (now := self._snapshot())._search(X, 1)
         return _named(now._held(), np.where(distances[:, 0] <= now.threshold_, owners[:, 0], -1))
 
@@ -219,6 +248,10 @@ class Gallery(BaseEstimator):
 
         An identity's distance is that of its nearest sample. None and inf fill any spare places,
         and all those of a row that the verifier refuses, such as an uncropped photo.
+
+        Returns
+        -------
+        names, distances : ndarray of shape (n_samples, k), the nearest first
         """
         if not validation.whole(1)[0](k):
             raise ValueError(f"k must be an integer of 1 or more, not {k!r}.")
@@ -226,7 +259,12 @@ class Gallery(BaseEstimator):
         return _named(now._held(), owners), distances
 
     def distances(self, X: Any) -> np.ndarray:
-        """Rows x identities, in the order of `names_`."""
+        """Rows x identities, in the order of `names_`.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_samples, n_identities)
+        """
         verifier = (now := self._snapshot())._fitted_verifier()
         probes, foreign = verifier._embed_checked(X)
         out = now._held().distances(verifier, probes)

@@ -14,6 +14,12 @@ class Ranks(NamedTuple):
 
     `rank` is the place of the probe's own identity, from 1. It is 0 for a stranger, and `depth` + 1
     if the identity is not among the best `depth`. `nearest` is the distance of the best match.
+
+    Examples
+    --------
+    >>> ranks = gramian.metrics.Ranks(np.array([1, 2, 0]), np.array([0.2, 0.5, 0.7]), depth=2)
+    >>> gramian.metrics.cmc_curve(ranks)
+    array([0.5, 1. ])
     """
 
     rank: np.ndarray
@@ -33,6 +39,17 @@ def probe_ranks(distances: ArrayLike, identities: ArrayLike, names: ArrayLike) -
     """From probes x `names` distances. A probe whose identity is not in `names` is a stranger.
 
     Of tied identities, the earlier in `names` ranks first.
+
+    Returns
+    -------
+    ranks : a `Ranks` with an entry for each probe.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> ranks.rank
+    array([1, 2, 0])
     """
     distances, own = checked_distances(distances), _places(identities, names)
     shape = (len(own), len(np.asarray(names)))
@@ -47,7 +64,22 @@ def probe_ranks(distances: ArrayLike, identities: ArrayLike, names: ArrayLike) -
 
 
 def gallery_ranks(gallery: Any, X: Any, identities: ArrayLike, depth: int = 20) -> Ranks:
-    """Search a `Gallery` for the rows of `X`, keeping only the best `depth` matches of each."""
+    """Search a `Gallery` for the rows of `X`, keeping only the best `depth` matches of each.
+
+    Returns
+    -------
+    ranks : a `Ranks` with an entry for each row.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
+    >>> gallery = gramian.Gallery(verifier).fit(X[80::2], who[80::2])
+    >>> gramian.metrics.gallery_ranks(gallery, X[[81, 0]], who[[81, 0]]).rank
+    array([1, 0])
+    """
     checked_identities(identities, X)
     own = _places(identities, gallery.names_)
     depth = min(checked_count(depth, "depth"), len(gallery))
@@ -63,24 +95,72 @@ def ranks_among(matched: np.ndarray, distances: np.ndarray, names: Any, own: np.
 
 
 def cmc_curve(ranks: Ranks) -> np.ndarray:
-    """Entry r - 1 is the share of enrolled probes whose own identity is among the best r."""
+    """Entry r - 1 is the share of enrolled probes whose own identity is among the best r.
+
+    Returns
+    -------
+    shares : ndarray of shape (ranks.depth,)
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> gramian.metrics.cmc_curve(ranks)
+    array([0.5, 1. ])
+    """
     rank = ranks.rank[_enrolled(ranks)]
     return np.bincount(rank, minlength=ranks.depth + 1)[1 : ranks.depth + 1].cumsum() / len(rank)
 
 
 def false_positive_identification_rate(ranks: Ranks, threshold: float) -> float:
-    """FPIR: the share of strangers' probes that are given a name."""
+    """FPIR: the share of strangers' probes that are given a name.
+
+    Returns
+    -------
+    rate : a share from 0 to 1.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> gramian.metrics.false_positive_identification_rate(ranks, threshold=0.6)
+    0.0
+    """
     return float(np.mean(ranks.nearest[_strangers(ranks)] <= checked_threshold(threshold)))
 
 
 def identification_rate(ranks: Ranks, threshold: float) -> float:
-    """DIR: the share of enrolled probes that are both ranked first and accepted."""
+    """DIR: the share of enrolled probes that are both ranked first and accepted.
+
+    Returns
+    -------
+    rate : a share from 0 to 1.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> gramian.metrics.identification_rate(ranks, threshold=0.6)
+    0.5
+    """
     named = (ranks.rank == 1) & (ranks.nearest <= checked_threshold(threshold))
     return float(np.mean(named[_enrolled(ranks)]))
 
 
 def identification_rate_at_fpir(ranks: Ranks, fpir: float) -> float:
-    """DIR at the most lenient threshold whose FPIR on these probes is at most `fpir`."""
+    """DIR at the most lenient threshold whose FPIR on these probes is at most `fpir`.
+
+    Returns
+    -------
+    rate : a share from 0 to 1.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> gramian.metrics.identification_rate_at_fpir(ranks, fpir=0.01)
+    0.5
+    """
     if not 0 <= fpir <= 1:
         raise ValueError(f"fpir is a share from 0 to 1, such as 0.01 for 1%, not {fpir!r}")
     curve = open_set_curve(ranks)
@@ -88,7 +168,19 @@ def identification_rate_at_fpir(ranks: Ranks, fpir: float) -> float:
 
 
 def open_set_curve(ranks: Ranks) -> OpenSetCurve:
-    """FPIR and DIR at minus infinity and at each distance where either rises."""
+    """FPIR and DIR at minus infinity and at each distance where either rises.
+
+    Returns
+    -------
+    fpir, dir, thresholds : a named tuple of arrays of one length.
+
+    Examples
+    --------
+    >>> distances = [[0.2, 0.9], [0.5, 0.6], [0.7, 0.8]]
+    >>> ranks = gramian.metrics.probe_ranks(distances, ["ann", "bo", "eve"], ["ann", "bo"])
+    >>> gramian.metrics.open_set_curve(ranks).dir
+    array([0. , 0.5, 0.5])
+    """
     n_enrolled = np.count_nonzero(_enrolled(ranks))
     right, wrong = (np.sort(ranks.nearest[rows]) for rows in (ranks.rank == 1, _strangers(ranks)))
     thresholds = thresholds_between(right, wrong)

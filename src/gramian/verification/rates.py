@@ -23,19 +23,52 @@ class RocCurve(NamedTuple):
 
 
 def false_accept_rate(distances: ArrayLike, same: ArrayLike, threshold: float) -> float:
-    """FAR: the share of the pairs of different identities that are accepted."""
+    """FAR: the share of the pairs of different identities that are accepted.
+
+    Returns
+    -------
+    rate : a share from 0 to 1.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> gramian.metrics.false_accept_rate(distances, same, threshold=0.5)
+    0.5
+    """
     distances, same = checked_pairs(distances, same)
     return float(np.mean(_of_kind(distances, same, kind=False) <= checked_threshold(threshold)))
 
 
 def false_reject_rate(distances: ArrayLike, same: ArrayLike, threshold: float) -> float:
-    """FRR: the share of the pairs of one identity that are rejected."""
+    """FRR: the share of the pairs of one identity that are rejected.
+
+    Returns
+    -------
+    rate : a share from 0 to 1.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> gramian.metrics.false_reject_rate(distances, same, threshold=0.7)
+    0.0
+    """
     distances, same = checked_pairs(distances, same)
     return float(np.mean(_of_kind(distances, same, kind=True) > checked_threshold(threshold)))
 
 
 def equal_error_rate(distances: ArrayLike, same: ArrayLike) -> float:
-    """EER: where FAR meets FRR, interpolated between thresholds. Tied distances move together."""
+    """EER: where FAR meets FRR, interpolated between thresholds. Tied distances move together.
+
+    Returns
+    -------
+    rate : a share from 0 to 1.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> gramian.metrics.equal_error_rate(distances, same)
+    0.5
+    """
     alike, apart = sorted_kinds(distances, same)
 
     def rates(threshold: float, side: Literal["left", "right"]) -> tuple[float, float]:
@@ -58,7 +91,18 @@ def equal_error_rate(distances: ArrayLike, same: ArrayLike) -> float:
 
 
 def det_curve(distances: ArrayLike, same: ArrayLike) -> DetCurve:
-    """FAR and FRR at minus infinity and at each distinct distance, in rising order."""
+    """FAR and FRR at minus infinity and at each distinct distance, in rising order.
+
+    Returns
+    -------
+    far, frr, thresholds : a named tuple of arrays of one length.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> gramian.metrics.det_curve(distances, same).frr
+    array([1. , 0.5, 0.5, 0. , 0. ])
+    """
     alike, apart = sorted_kinds(distances, same)
     thresholds = thresholds_between(alike, apart)
     rejected = len(alike) - alike.searchsorted(thresholds, "right")
@@ -67,7 +111,18 @@ def det_curve(distances: ArrayLike, same: ArrayLike) -> DetCurve:
 
 
 def roc_curve(distances: ArrayLike, same: ArrayLike) -> RocCurve:
-    """FAR and the true-accept rate at the thresholds of `det_curve`."""
+    """FAR and the true-accept rate at the thresholds of `det_curve`.
+
+    Returns
+    -------
+    far, tar, thresholds : a named tuple of arrays of one length.
+
+    Examples
+    --------
+    >>> distances, same = [0.1, 0.6, 0.4, 0.9], [True, True, False, False]
+    >>> gramian.metrics.roc_curve(distances, same).tar
+    array([0. , 0.5, 0.5, 1. , 1. ])
+    """
     far, frr, thresholds = det_curve(distances, same)
     return RocCurve(far, 1 - frr, thresholds)
 

@@ -28,7 +28,22 @@ def pair_distances(
     limit: int = MOST_PAIRS,
     random_state: int = 0,
 ) -> PairDistances:
-    """Every pair of two rows of `X` or, of a kind that has more than `limit`, a random sample."""
+    """Every pair of two rows of `X` or, of a kind that has more than `limit`, a random sample.
+
+    Returns
+    -------
+    distances, same : a named tuple of arrays with an entry for each pair.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
+    >>> pairs = gramian.metrics.pair_distances(verifier, X[80:], who[80:])
+    >>> gramian.metrics.equal_error_rate(*pairs)
+    0.0
+    """
     if not isinstance(verifier, PairVerifier):
         raise ValueError(f"verifier must be a fitted PairVerifier, not {type(verifier).__name__}")
     generator = np.random.default_rng(random_state)

@@ -19,10 +19,21 @@ class _Splitter(BaseCrossValidator):
     random_state: Any
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
+        """Count the splits, whatever the data.
+
+        Returns
+        -------
+        n_splits : int
+        """
         return checked_count(self.n_splits, "n_splits")
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[Split]:
-        """Two arrays of row indices for each split. The identities are `groups`, or else `y`."""
+        """Two arrays of row indices for each split. The identities are `groups`, or else `y`.
+
+        Yields
+        ------
+        first, second : the rows to train on or to enrol, and the rows to test or to probe with.
+        """
         owners = owners_of(y if groups is None else groups, X)
         generator = check_random_state(self.random_state)
         for _ in range(self.get_n_splits()):
@@ -37,6 +48,13 @@ class IdentitySplit(_Splitter):
     """Random splits into training and test rows, with no identity on both sides.
 
     `test_size` is a share of the identities, or their number.
+
+    Examples
+    --------
+    >>> who = np.array(["ann", "ann", "bo", "bo", "cy", "cy", "di", "di"])
+    >>> train, test = next(gramian.metrics.IdentitySplit().split(np.zeros((8, 1)), who))
+    >>> len(test), set(who[train]) & set(who[test])
+    (4, set())
     """
 
     def __init__(self, n_splits: int = 10, *, test_size: float = 0.5, random_state: Any = 0):
@@ -55,6 +73,13 @@ class GallerySplit(_Splitter):
 
     `strangers`, a share of the identities or their number, are not enrolled, so all their rows are
     probes. Every other identity enrols `n_enrolled` rows, or all that it has if they are fewer.
+
+    Examples
+    --------
+    >>> who = np.array(["ann", "ann", "bo", "bo", "cy", "cy", "di", "di"])
+    >>> enrolled, probes = next(gramian.metrics.GallerySplit().split(np.zeros((8, 1)), who))
+    >>> len(enrolled), len(probes)
+    (2, 6)
     """
 
     def __init__(

@@ -109,6 +109,15 @@ class PairVerifier(BaseEstimator):
         What trimming left out: pairs of rows after `fit`, places after `fit_pairs`.
     suspect_rows_ : array
         After `fit`, the rows that lost most of their pairs with their own identity.
+
+    Examples
+    --------
+    >>> rng = np.random.default_rng(0)
+    >>> who = np.repeat(np.arange(30), 4)
+    >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
+    >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
+    >>> verifier.verify(X[[80, 80]], X[[81, 84]])
+    array([ True, False])
     """
 
     _search_parameters = ("method", "features")  # what predictions need is in the fitted state
@@ -154,7 +163,12 @@ class PairVerifier(BaseEstimator):
         validation.check_parameters(self, _RULES)
 
     def fit(self, X: Any, identities: Any) -> Self:
-        """Learn from rows and the identity of each."""
+        """Learn from rows and the identity of each.
+
+        Returns
+        -------
+        self : this verifier.
+        """
         self._check_parameters()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             X = check_vectors(self, X, reset=True)
@@ -165,7 +179,12 @@ class PairVerifier(BaseEstimator):
         return self
 
     def fit_pairs(self, A: Any, B: Any, same: Any) -> Self:
-        """Learn from pairs: `same[i]` says whether `A[i]` and `B[i]` are of one identity."""
+        """Learn from pairs: `same[i]` says whether `A[i]` and `B[i]` are of one identity.
+
+        Returns
+        -------
+        self : this verifier.
+        """
         self._check_parameters()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             A, B = check_vectors(self, A, reset=True), check_vectors(self, B, reset=False)
@@ -291,7 +310,12 @@ class PairVerifier(BaseEstimator):
         return self.scorer.feature_weights(Axes(*self._axes))
 
     def embed(self, X: Any) -> np.ndarray:
-        """The rows as the points that the distance compares."""
+        """The rows as the points that the distance compares.
+
+        Returns
+        -------
+        points : ndarray with a row for each sample
+        """
         return self._points(self._rows(X))
 
     def _rows(self, X: Any) -> np.ndarray:
@@ -332,6 +356,10 @@ class PairVerifier(BaseEstimator):
         """Between `A[i]` and `B[i]`; small is alike. A single row is set against all the others.
 
         It is infinite for a row unlike any that were fitted on, such as an uncropped photo.
+
+        Returns
+        -------
+        distances : ndarray of shape (n_pairs,)
         """
         (A, foreign_a), (B, foreign_b) = self._embed_checked(A), self._embed_checked(B)
         if len(A) != len(B) and 1 not in (len(A), len(B)):
@@ -345,7 +373,12 @@ class PairVerifier(BaseEstimator):
         return np.where(foreign_a | foreign_b, np.inf, self.scorer.finish(sums))
 
     def distance_matrix(self, A: Any, B: Any) -> np.ndarray:
-        """Rows of A x rows of B."""
+        """Rows of A x rows of B.
+
+        Returns
+        -------
+        distances : ndarray of shape (len(A), len(B))
+        """
         (A, foreign_a), (B, foreign_b) = self._embed_checked(A), self._embed_checked(B)
         out = self._matrix(A, B)
         out[foreign_a] = out[:, foreign_b] = np.inf
@@ -359,7 +392,12 @@ class PairVerifier(BaseEstimator):
             return self.scorer.matrix(A, B, workers)
 
     def verify(self, A: Any, B: Any) -> np.ndarray:
-        """For each pair, whether it is accepted as one identity."""
+        """For each pair, whether it is accepted as one identity.
+
+        Returns
+        -------
+        accepted : ndarray of shape (n_pairs,), of booleans
+        """
         return self._accepts(self.distance(A, B))
 
     def _accepts(self, distances: np.ndarray) -> np.ndarray:
@@ -376,6 +414,10 @@ class PairVerifier(BaseEstimator):
         """That each pair is of one identity, if that share `prior` of all pairs are.
 
         The default is a half or, after `fit_pairs`, the share among the pairs that were given.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_pairs,)
         """
         if prior is not None and not RATE[0](prior):
             raise ValueError(f"prior must be a share between 0 and 1, not {prior!r}.")

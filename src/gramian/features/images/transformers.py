@@ -53,6 +53,12 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
     ink : "light" or "dark": what differs from the background. With "auto", each image decides,
         so that an image and its negative have the same features.
     n_jobs : the number of threads. The default is all that the process may use.
+
+    Examples
+    --------
+    >>> digits = gramian.datasets.load_digits()
+    >>> gramian.ImageFeatures((20, 20)).fit_transform(digits.X[:5]).shape
+    (5, 512)
     """
 
     def __init__(
@@ -80,7 +86,12 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return getattr(self, "_is_fitted", False)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Check that the rows of `X` are images of `shape`. Nothing is learnt from their pixels."""
+        """Check that the rows of `X` are images of `shape`. Nothing is learnt from their pixels.
+
+        Returns
+        -------
+        self : this transformer.
+        """
         forget_fit(self)
         self._is_fitted = False
         self._images(X, reset=True)
@@ -88,7 +99,12 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The features of each row, ordered by cell down, then direction, then cell across."""
+        """The features of each row, ordered by cell down, then direction, then cell across.
+
+        Returns
+        -------
+        features : ndarray of shape (n_samples, 8 * cells**2)
+        """
         check_is_fitted(self)
         X = self._images(X, reset=False)
         height, width = self.shape
@@ -140,6 +156,14 @@ class PhotoFeatures(ImageFeatures):
     shape, cells, n_jobs : as in `ImageFeatures`.
     mirror : whether an image and its mirror image get the same features. A face that is turned a
         little to the left then matches one that is turned to the right.
+
+    Examples
+    --------
+    >>> photo = np.random.default_rng(0).random((32, 32))
+    >>> both = np.stack([photo, photo[:, ::-1]]).reshape(2, -1)
+    >>> first, mirrored = gramian.PhotoFeatures((32, 32)).fit_transform(both)
+    >>> np.allclose(first, mirrored, atol=1e-4)
+    True
     """
 
     deskew, ink = False, "light"

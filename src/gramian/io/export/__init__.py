@@ -37,6 +37,16 @@ def export(
     model : a fitted estimator or Pipeline, or the path of a Gramian or LIBSVM model file.
     format : "onnx", "libsvm" or "gramian". By default it follows from the suffix of `path`.
     double : give an ONNX model a float64 input, even where float32 would be accurate.
+
+    Returns
+    -------
+    paths : the files that were written.
+
+    Examples
+    --------
+    >>> model = gramian.SVC().fit([[0.0], [1.0]], [0, 1])
+    >>> [path.name for path in gramian.export(model, "svm.model", "libsvm")]
+    ['svm.model']
     """
     path, inputs = Path(path), list[Path]()
     format = format or _FORMATS.get(path.suffix.lower())
