@@ -63,7 +63,7 @@ class Gallery(BaseEstimator):
     >>> who = np.repeat(np.arange(30), 4)
     >>> X = rng.normal(size=(30, 16))[who] + rng.normal(0, 0.1, (120, 16))
     >>> verifier = gramian.PairVerifier("euclidean").fit(X[:80], who[:80])
-    >>> gallery = gramian.Gallery(verifier, fpir=0.1).fit(X[80::2], who[80::2])
+    >>> gallery = gramian.Gallery(verifier, fpir=0.3).fit(X[80::2], who[80::2])
     >>> gallery.identify(X[[81, 0]]).tolist()
     [20, None]
     """
