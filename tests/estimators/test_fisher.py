@@ -17,7 +17,7 @@ from gramian import LSSVC, KernelFisher, Tuned
 from gramian.cli.app import main
 from gramian.estimators.path import Fold, Trial
 from gramian.runtime.threads import Workers
-from gramian.solvers.fisher import fit_temperature
+from gramian.solvers.calibration import fit_softmax
 from tests.least_squares import plain_outputs, some_weights
 from tests.support import blobs, plain_kernel
 
@@ -139,7 +139,7 @@ def test_the_temperature_suits_rows_left_out(kernel, n_rows):
 
 def test_scores_that_mislead_give_flat_probabilities():
     scores = np.array([[1.0, -1.0], [-1.0, 1.0]])
-    assert fit_temperature(scores, np.array([1, 0]), np.ones(2), 2) > 100
+    assert 0 < fit_softmax(scores, np.array([1, 0]), np.ones(2), offsets=False)[0] < 0.01
 
 
 @both_regularizers

@@ -68,16 +68,16 @@ def test_regression_is_ridge_on_nystrom_features(shape, count, settings):
 
 def test_float32_is_used_where_it_is_safe_and_gives_the_float64_model(monkeypatch):
     X, y = problem(LSSVR, 1500, shape="wide")
-    verdicts, judge = [], LowRankProblem._single_will_do
+    verdicts, judge = [], LowRankProblem._float32_suffices
     monkeypatch.setattr(
         LowRankProblem,
-        "_single_will_do",
+        "_float32_suffices",
         lambda *given: verdicts.append(judge(*given)) or verdicts[-1],
     )
     single = LSSVR(C=100, n_centers=1010).fit(X, y)
     LSSVR(C=100, n_centers=1010).fit(X[:, :2], y)
     assert verdicts == [True, False]
-    monkeypatch.setattr(LowRankProblem, "_single_will_do", lambda *given: False)
+    monkeypatch.setattr(LowRankProblem, "_float32_suffices", lambda *given: False)
     assert_allclose(single.predict(X), clone(single).fit(X, y).predict(X), atol=2e-3)
 
 
@@ -185,7 +185,7 @@ def test_the_default_is_exact_until_rows_are_many_or_memory_is_short(model, set_
     set_memory(2 * 24 * 100**2)
     assert clone(model).fit(X, y).n_centers_ == 100
     assert clone(model).fit(X[:, :1], y).n_centers_ < 40
-    with pytest.raises(ValueError, match=r"n_centers=500 needs .* Up to 70 centres"):
+    with pytest.raises(ValueError, match=r"n_centers=500 needs .* Up to 8\d centres"):
         on_landmarks(model, 500).fit(X, y)
     set_memory(10e6)
     assert on_landmarks(model, None).fit(X, y).n_centers_ is None

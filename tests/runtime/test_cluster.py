@@ -197,14 +197,15 @@ def test_a_comparison_equals_the_local_one(cluster):
 
 
 @pytest.fixture
-def most_taken(monkeypatch, set_memory):
-    """How many rows were fetched at once."""
-    sizes, take = [], collections.DaskRows.take
+def most_taken(monkeypatch):
+    """How many rows were fetched at once. Nothing larger than y may be gathered whole."""
+    sizes, gathered, take = [], [], collections.DaskRows.take
     monkeypatch.setattr(
         collections.DaskRows, "take", lambda self, rows: sizes.append(len(rows)) or take(self, rows)
     )
-    set_memory(16 * len(y))  # room for y alone
-    return lambda: max(sizes)
+    monkeypatch.setattr(collections, "_require_room", gathered.append)
+    yield lambda: max(sizes)
+    assert not any(n_values > len(y) for n_values in gathered)
 
 
 @pytest.fixture

@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
+from scipy.special import log_softmax
 
-from gramian.solvers.calibration import agree_with, couple, fit_sigmoids
+from gramian.solvers.calibration import agree_with, couple, fit_sigmoids, fit_softmax
 
 SUMS_TO_ONE = {"type": "eq", "fun": lambda p: p.sum() - 1}
 
@@ -64,3 +65,26 @@ def test_agreement_moves_probabilities_as_little_as_it_can():
             tol=1e-14,
         )
         assert_allclose(actual, nearest.x, atol=1e-5)
+
+
+@pytest.mark.parametrize("offsets", [True, False])
+@pytest.mark.parametrize("weight", [1, 1e18])
+@pytest.mark.parametrize("lead", [-1, 0.5, 3, 50])
+@pytest.mark.parametrize("k", [2, 7])
+def test_no_softmax_has_a_lower_loss(k, lead, weight, offsets):
+    rng = np.random.default_rng(0)
+    labels = rng.integers(max(2, k - 1), size=200)  # of many classes, one never occurs
+    evidence = rng.normal(size=(200, k)) + lead * np.eye(k)[labels] + np.arange(k) / k
+    count = 200 * weight
+    wanted = (count * np.eye(k)[labels] + 1 / k) / (count + 1) / 200
+
+    def loss(theta):
+        log_p = log_softmax(theta[0] * evidence + theta[1:], axis=1)
+        return 2.5 / count * theta[1:] @ theta[1:] - np.vdot(wanted, log_p)
+
+    found = fit_softmax(evidence, labels, np.full(200, weight), offsets=offsets)
+    bounds = [(1e-3 / evidence.var(axis=1).mean() ** 0.5, None)]
+    bounds += [(None, None) if offsets else (0, 0)] * k
+    assert found[0] > 0
+    assert found[1:].any() == offsets
+    assert loss(found) <= minimize(loss, np.eye(k + 1)[0], bounds=bounds).fun + 1e-9

@@ -6,9 +6,10 @@ from scipy import ndimage, stats
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from gramian.comparison import noise, splits
+from gramian.comparison import noise
 from gramian.io.dataset import Dataset, Layout, Scene
 from gramian.io.model_file import Model
+from gramian.solvers.sampling import stratified_sample
 from gramian.studies import statistics
 from gramian.studies.evaluation import Answers, evaluate, in_patches, score
 
@@ -92,7 +93,7 @@ def test_noise_has_the_stated_power_on_bytes(kind):
 def test_samples_are_stratified_with_a_row_of_each_class():
     strata, rng = np.repeat([0, 1, 2], [600, 399, 1]), np.random.default_rng(0)
     for size, expected in (1, [1, 1, 1]), (101, [60, 40, 1]), (1000, [600, 399, 1]):
-        rows = splits.stratified_sample(strata, size, rng)
+        rows = stratified_sample(strata, size, rng)
         assert np.bincount(strata[np.unique(rows)]).tolist() == expected
 
 

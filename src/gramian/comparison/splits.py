@@ -7,6 +7,7 @@ from numbers import Integral, Real
 import numpy as np
 
 from gramian.io.dataset import Dataset
+from gramian.solvers.sampling import stratified_sample
 
 SIZE_SHARES = (0.0025, 0.05, 0.1, 0.25)
 _LEAST_REGRESSION_ROWS = 4
@@ -70,18 +71,6 @@ def random_split(data: Dataset, share: float, classify: bool, rng: np.random.Gen
     n_test = min(max(1, round(share * n_units)), n_units - 1)
     trains = np.isin(units, stratified_sample(strata, n_units - n_test, rng))
     return Split(Part(data, np.flatnonzero(trains)), Part(data, np.flatnonzero(~trains)))
-
-
-def stratified_sample(strata: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray:
-    """The positions of `size` items in proportion to the strata, but at least one of each."""
-    shuffled = rng.permutation(len(strata))
-    _, codes, counts = np.unique(strata[shuffled], return_inverse=True, return_counts=True)
-    order = np.argsort(codes, kind="stable")
-    rank = np.arange(len(strata)) - np.repeat(np.cumsum(counts) - counts, counts)
-    # Sainte-Lague's apportionment, with each stratum's first seat given beforehand.
-    turn = np.empty(len(strata))
-    turn[order] = np.where(rank == 0, 0, (rank + 0.5) / np.repeat(counts, counts))
-    return np.sort(shuffled[np.argsort(turn, kind="stable")[: max(size, len(counts))]])
 
 
 def subsamples(

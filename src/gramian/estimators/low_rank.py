@@ -158,5 +158,5 @@ class LowRankModel(KernelModel):
             centres, ids = centres[needed], ids[needed]
             gram = build_gram(kernel, centres, workers)
         self.n_centers_ = len(ids)
-        problem = partial(LowRankProblem, rows, gram=gram, centres=centres, labels=labels)
+        problem = partial(LowRankProblem, rows, gram=gram, labels=labels)
         return Landmarks(TrainingSet(centres, ids, gram, kernel, rows.shape), problem, rng)

@@ -50,8 +50,8 @@ def share(fraction: float) -> int:
 
 
 def fits(n_bytes: float, fraction: float = 1.0) -> bool:
-    """Whether so many bytes fit in that `fraction` of the memory."""
-    return n_bytes <= share(fraction)
+    """Whether so many bytes fit in that `fraction` of the memory. An unknown size, NaN, does."""
+    return not n_bytes > share(fraction)
 
 
 def working_memory(threads: int = 1) -> int:

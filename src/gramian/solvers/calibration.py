@@ -1,10 +1,11 @@
 """Scores to probabilities: sigmoids, their coupling across class pairs, and agreement."""
 
 import numpy as np
-from scipy import optimize
-from scipy.special import expit, log_softmax
+from scipy.special import expit
 
 from gramian.runtime.threads import spans
+
+_LEAST_SLOPE = 1e-3  # on evidence of a spread of 1; more evidence is never less likely
 
 
 def fit_sigmoids(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -40,11 +41,8 @@ def fit_sigmoids(scores: np.ndarray, sides: np.ndarray, weights: np.ndarray) -> 
         p = expit(each(slope) * x + each(offset))
         g_slope, g_offset = total((p - wanted) * x), total(p - wanted)
         curvature = p * (1 - p)
-        h_ss, h_so, h_oo = (
-            total(curvature * x * x) + 1e-12,
-            total(curvature * x),
-            total(curvature) + 1e-12,
-        )
+        h_ss, h_oo = total(curvature * x * x) + 1e-12, total(curvature) + 1e-12
+        h_so = total(curvature * x)
         determinant = h_ss * h_oo - h_so**2
         d_slope = (h_so * g_offset - h_oo * g_slope) / determinant
         d_offset = (h_so * g_slope - h_ss * g_offset) / determinant
@@ -84,35 +82,69 @@ def couple(pairwise: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.nd
     return out / out.sum(axis=1, keepdims=True)
 
 
-def fit_softmax(evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def fit_softmax(
+    evidence: np.ndarray,
+    labels: np.ndarray,
+    weights: np.ndarray,
+    *,
+    count: float | None = None,
+    offsets: bool = True,
+) -> np.ndarray:
     """(a, b_1, ..., b_k) such that softmax(a evidence + b) suits the labels of held-out rows.
 
-    `evidence` is rows x classes. With two classes this is Platt's sigmoid.
+    `evidence` is rows x classes, and the rows stand for `count` in all. With two classes this is
+    Platt's sigmoid. Without `offsets`, b is 0 and 1 / a is a temperature.
     """
     total, k = weights.sum(), evidence.shape[1]
-    share, count = weights / total, max(total, 10.0) if weights.min() >= 1 else len(weights)
-    centred = evidence - evidence.mean(axis=1, keepdims=True)
-    spread = np.sqrt(share @ (centred**2).mean(axis=1)) or 1.0
-    x = centred / spread
+    if count is None:
+        count = max(total, 10.0) if weights.min() >= 1 else len(weights)
+    x = np.array(evidence.T, np.float64, order="C")  # NumPy is slow along short lines
+    x -= x.mean(axis=0)
+    share = weights / total
+    spread = np.sqrt(share @ np.einsum("ij,ij->j", x, x) / k) or 1.0
+    x /= spread
     # One doubtful row's worth of smoothing keeps the slope finite where no row is wrong, and
     # a mild prior keeps the offsets from moving the boundaries on the word of a few rows.
-    wanted = np.full(evidence.shape, 1 / (k * (count + 1)))
-    wanted[np.arange(len(labels)), labels] += count / (count + 1)
-    wanted *= share[:, None]
+    wanted = np.empty(k + 1)  # the true class's mean evidence, and the classes' shares
+    wanted[0] = share @ x[labels, np.arange(len(labels))] * count
+    wanted[1:] = np.bincount(labels, share, k) * count + 1 / k
+    wanted /= count + 1
     prior = 5 / count
 
     def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-        log_p, offsets = log_softmax(theta[0] * x + theta[1:], axis=1), theta[1:]
-        excess = np.exp(log_p) * share[:, None] - wanted
-        gradient = np.r_[np.vdot(excess, x), excess.sum(axis=0) + prior * offsets]
-        return prior * offsets @ offsets / 2 - np.vdot(wanted, log_p), gradient
+        """Its value, and the probabilities."""
+        p = theta[0] * x + theta[1:, None]
+        p -= (top := p.max(axis=0))
+        sums = np.exp(np.maximum(p, -60, out=p), out=p).sum(axis=0)
+        p /= sums
+        return share @ (top + np.log(sums)) - wanted @ theta + prior * theta[1:] @ theta[1:] / 2, p
 
-    bounds = [(1e-3, None), *[(None, None)] * k]
-    options = {"ftol": 1e-14, "gtol": 1e-9, "maxiter": 200}
-    theta = optimize.minimize(
-        loss, np.r_[2, np.zeros(k)], jac=True, bounds=bounds, options=options
-    ).x
-    return np.r_[theta[0] / spread, theta[1:]]
+    theta = np.zeros(k + 1)
+    theta[0] = 2
+    value, p = loss(theta)
+    for _ in range(100):  # Newton's steps, in which the offsets follow the slope
+        mean = np.einsum("ij,ij->j", p, x)
+        pulls = (x - mean) * p
+        gradient, curvature = share @ mean - wanted[0], share @ np.einsum("ij,ij->j", pulls, x)
+        alone, following, promised = np.zeros(k), np.zeros(k), 0.0
+        if offsets:
+            totals, mixed = p @ share, pulls @ share
+            excess = totals - wanted[1:] + prior * theta[1:]
+            p *= np.sqrt(share)
+            # The offsets sum to 0, so adding 11' / k changes nothing, and it makes H invertible.
+            hessian = np.diag(totals + prior) - p @ p.T + 1 / k
+            alone, following = np.linalg.solve(hessian, -np.column_stack((excess, mixed))).T
+            gradient, curvature = gradient + mixed @ alone, curvature + mixed @ following
+            promised = -excess @ alone
+        rise = np.clip(-gradient / max(curvature, 1e-30), _LEAST_SLOPE - theta[0], 10 * theta[0])
+        step = np.append(rise, alone + rise * following)
+        if (promised := promised - gradient * rise) < 1e-11:
+            break
+        while (trial := loss(theta + step))[0] > value and promised > 1e-14:
+            step, promised = step / 2, promised / 2
+        theta, (value, p) = theta + step, trial
+    theta[0] /= spread
+    return theta
 
 
 def apply_softmax(evidence: np.ndarray, theta: np.ndarray) -> np.ndarray:

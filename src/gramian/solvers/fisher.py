@@ -14,12 +14,14 @@ from scipy import linalg
 from gramian.kernels.cpu.gram import StoredGram
 from gramian.kernels.gram import Gram
 from gramian.runtime.threads import spans
+from gramian.solvers.calibration import fit_softmax
 from gramian.solvers.linalg.factors import BLOCK
 from gramian.solvers.low_rank.fit import LowRankProblem
 from gramian.solvers.low_rank.squares import as_fitted, solve_squares
 from gramian.solvers.lssvm.dual import DualSystem
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.system import MakeSystem, Solution
+from gramian.solvers.sampling import by_class
 
 _FLOOR = 1e-13  # a smaller share of the scatter is rounding
 # The temperature is fitted on half the rows, within these bounds. Leaving out each of the last m
@@ -149,15 +151,19 @@ def _temperature(
     labels, shares, copies = (each[probes][used] for each in (labels, weights, copies))
     present = found.priors > 0
     places = np.cumsum(present)[labels] - 1
-    return fit_temperature(found.decide(held_out)[present][:, used], places, shares, copies.sum())
+    if not used.any():
+        return 1.0
+    scores = found.decide(held_out)[present][:, used]
+    # Unlike an offset for each class, a temperature changes no prediction.
+    return float(1 / fit_softmax(scores.T, places, shares, count=copies.sum(), offsets=False)[0])
 
 
 def _probes_last(labels: np.ndarray) -> tuple[np.ndarray, int]:
     """An order of the rows that ends in an even sample of each class, and that sample's size."""
     count = min(len(labels), int(np.clip(len(labels) // 2, *_PROBED)))
     probed = np.zeros(len(labels), bool)
-    by_class = np.argsort(labels.astype(np.min_scalar_type(labels.max())), kind="stable")
-    probed[by_class[np.arange(count) * len(labels) // count]] = True
+    rows = by_class(labels, np.arange(len(labels)))
+    probed[rows[np.arange(count) * len(labels) // count]] = True
     return np.argsort(probed, kind="stable"), count
 
 
@@ -170,38 +176,6 @@ def _left_out(
     # The leverage h is 1 - ridge Q_ii, and the residual grows by 1 / (1 - h / copies).
     slack = (copies[last] - 1 + ridge[last] * solution.diagonal) / copies[last]
     return Y[:, last] - solution.coef[:, last] * ridge[last] / np.where(slack, slack, _FLOOR)
-
-
-def fit_temperature(
-    scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, count: float
-) -> float:
-    """The T at which softmax(scores / T) has the least log loss, for classes x rows scores.
-
-    Unlike an offset for each class, it changes no prediction. The rows stand for `count` in all.
-    """
-    x = scores - scores.max(axis=0)
-    if not x.any():
-        return 1.0
-    shares = weights / weights.sum()
-    spread = -shares @ x.mean(axis=0)
-    # One doubtful row's worth of smoothing keeps the slope finite where no row is wrong.
-    x /= spread
-    wanted = (count * shares @ x[labels, np.arange(len(labels))] - 1) / (count + 1)
-    slope, low, high = 3.0, 1e-3, 1e6
-    for _ in range(100):
-        p = np.exp(np.maximum(slope * x, -60))
-        total, px = p.sum(axis=0), p * x
-        mean = px.sum(axis=0) / total
-        gradient = shares @ mean - wanted
-        curvature = shares @ (np.einsum("ij,ij->j", px, x) / total - mean**2)
-        low, high = (slope, high) if gradient < 0 else (low, slope)
-        step = gradient / max(curvature, 1e-30)
-        if abs(step) < 1e-6 * slope:
-            return float(spread / (slope - step))
-        if high < 1.001 * low:
-            break
-        slope = slope - step if low < slope - step < high else np.sqrt(low * high)
-    return float(spread / slope)
 
 
 class KernelColumns:

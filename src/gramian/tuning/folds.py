@@ -7,27 +7,15 @@ import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
 from gramian.estimators.path import Fold
-from gramian.solvers.svm.multiclass import deal_folds
+from gramian.solvers.sampling import deal_folds, stratified_order
 
 _USUAL = 5
-_MOST_LEADING = 2000  # rows, which leaves most of the first subsample to the classes' true shares
 
 
 def dealing_order(y: np.ndarray, classify: bool, rng: np.random.RandomState) -> np.ndarray:
     """A random order of the rows in which every leading part has the classes in proportion."""
     shuffled = rng.permutation(len(y))
-    if not classify:
-        return shuffled
-    by_class, counts = shuffled[np.argsort(y[shuffled], kind="stable")], np.bincount(y)
-    rank = np.arange(len(y)) - np.repeat(np.cumsum(counts) - counts, counts)
-    # Each class's first few rows lead, so that no subsample lacks a rare class.
-    sizes = np.repeat(counts, counts)
-    leads = rank < _USUAL
-    if leads.sum() > _MOST_LEADING:  # classes of one row teach a search nothing
-        leads &= sizes > 1
-    spread = np.where(sizes > 1, rank / sizes, np.argsort(shuffled)[by_class] / len(y))
-    place = np.where(leads, rank - _USUAL, spread)
-    return by_class[np.argsort(place, kind="stable")]
+    return stratified_order(y, shuffled, _USUAL) if classify else shuffled
 
 
 def are_ours(cv: Any, groups: Any) -> bool:

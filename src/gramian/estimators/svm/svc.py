@@ -25,6 +25,7 @@ from gramian.kernels.expansion import n_rows_of
 from gramian.runtime.records import Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers import calibration
+from gramian.solvers.sampling import deal_folds
 from gramian.solvers.svm import multiclass
 from gramian.solvers.svm import problems as svm
 from gramian.solvers.svm.budget import Limits
@@ -102,7 +103,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
                 start = last[:, kept] * self._sign()
             if self._wants_probabilities():
                 shuffler = check_random_state(0 if self.random_state is None else self.random_state)
-                folds = multiclass.deal_folds(labels[kept], shuffler.permutation(len(kept)))
+                folds = deal_folds(labels[kept], shuffler.permutation(len(kept)), multiclass.FOLDS)
             machines, sigmoids = multiclass.fit_all(
                 data.gram, coding, weights[kept], fit, start=start, folds=folds, report=report
             )

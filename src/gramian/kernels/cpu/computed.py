@@ -9,6 +9,7 @@ from scipy import sparse
 
 from gramian.kernels.cpu import tiles
 from gramian.kernels.cpu.cached import CachedGram
+from gramian.kernels.cpu.cross import CrossGram
 from gramian.kernels.cpu.gram import CpuGram, StoredGram
 from gramian.kernels.cpu.points import Encoding, Storage, diagonal_and_rounding_error, encode_own
 from gramian.kernels.cpu.row_cache import RowSource
@@ -103,6 +104,10 @@ class ComputedGram(CpuGram):
         return (
             StoredGram.of(self) if at_once <= self._on_demand_cost(sizes, support_share) else self
         )
+
+    def cross(self, dtype: type) -> CrossGram:
+        """The operator of other rows against this one's."""
+        return CrossGram(self.encoding, self._X, dtype)
 
     def _on_demand_cost(self, sizes: np.ndarray, support_share: float) -> float:
         """Rough seconds for the kernel values of SVMs of these sizes."""

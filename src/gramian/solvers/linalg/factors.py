@@ -59,7 +59,14 @@ class Cholesky:
             blas.subtract_square(H[block, block], H[block, : block.start])
             if not blas.cholesky(H[block, block]):
                 raise linalg.LinAlgError("the matrix is not positive definite")
-            workers.map(partial(eliminate, block), _bands(block.stop, len(H)))
+            if block.stop < len(H):
+                workers.map(partial(eliminate, block), _bands(block.stop, len(H)))
+
+    @property
+    def upper(self) -> np.ndarray:
+        """L', in the order in which LAPACK reads it. What lies below its diagonal means nothing."""
+        assert not self._inverted
+        return self._triangle.T
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         """right @ inv(H), in float64."""
@@ -108,6 +115,26 @@ class Cholesky:
             part = W[rows, columns]
             total += part.T @ part
         return total.astype(np.float64, copy=False)
+
+
+def cholesky_with_jitter(H: np.ndarray, jitters: np.ndarray, workers: Workers) -> Cholesky:
+    """The factor of H + diag(jitter), for the first line of `jitters` that allows one.
+
+    It overwrites H, as `Cholesky` does, and takes no second matrix.
+    """
+    # A factorisation that fails spoils the lower triangle, so the upper one keeps a copy.
+    blocks, diagonal = spans(len(H), BLOCK) if len(jitters) > 1 else [], H.diagonal().copy()
+    corners = [H[block, block].copy() for block in blocks]
+    for block in blocks[:-1]:
+        H[block, block.stop :] = H[block.stop :, block].T
+    for jitter in jitters:
+        H.flat[:: len(H) + 1] = diagonal + jitter
+        try:
+            return Cholesky(H, workers)
+        except linalg.LinAlgError:
+            for block, corner in zip(blocks, corners, strict=True):
+                H[block, block], H[block.stop :, block] = corner, H[block, block.stop :].T
+    raise linalg.LinAlgError("the normal equations are singular")
 
 
 class PivotedLU:

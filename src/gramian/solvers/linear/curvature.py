@@ -15,6 +15,7 @@ from scipy import linalg
 from gramian.runtime import costs
 from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import spans
+from gramian.solvers.linalg.factors import cholesky_with_jitter
 from gramian.solvers.linear.contests import contest_inverse
 from gramian.solvers.linear.design import Design, dense_square_cost, whole_vectors
 from gramian.solvers.linear.objective import Objective, Point, keeps_residuals
@@ -25,7 +26,7 @@ _STEPS_AHEAD = 100  # about as many follow a Hessian that leaves out blocks
 _ROWS_PER_UNKNOWN = 8  # the fewest that a sampled Hessian may use
 
 
-class TooRoughError(Exception):
+class NeedsFloat64Error(Exception):
     """float32 cannot resolve this Hessian."""
 
 
@@ -122,16 +123,18 @@ def _factor(objective: Objective, H: np.ndarray) -> np.ndarray:
     width, diagonal = objective.design.width, H.diagonal().astype(np.float64)
     diagonal.reshape(-1, width)[:, :-1] += objective.ridge
     diagonal[diagonal <= 0] = 1
-    rough = objective.dtype == np.float32
-    factorise = linalg.lapack.spotrf if rough else linalg.lapack.dpotrf
-    for jitter in 1e-14, 1e-11, 1e-8, 1e-5, 1.0:
-        trial: np.ndarray = H.astype(objective.dtype)
-        trial.ravel()[:: len(H) + 1] = diagonal * (1 + jitter)
-        factor, failed = factorise(trial.T, lower=False, clean=False, overwrite_a=True)
-        if rough and (failed or not (factor.diagonal() ** 2 > 1e-5 * diagonal).all()):
-            raise TooRoughError
-        if not failed:
-            break
+    matrix: np.ndarray = H.astype(objective.dtype, order="C")
+    np.fill_diagonal(matrix, diagonal)
+    is_float32 = objective.dtype == np.float32
+    jitters = np.outer([0] if is_float32 else [1e-14, 1e-11, 1e-8, 1e-5, 1.0], diagonal)
+    try:
+        factor = cholesky_with_jitter(matrix, jitters, objective.design.workers).upper
+    except linalg.LinAlgError:
+        if is_float32:
+            raise NeedsFloat64Error from None
+        return np.diag(np.sqrt(diagonal))  # separable classes leave nothing but rounding beside it
+    if is_float32 and not (factor.diagonal() ** 2 > 1e-5 * diagonal).all():
+        raise NeedsFloat64Error
     return factor
 
 

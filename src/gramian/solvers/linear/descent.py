@@ -2,19 +2,20 @@
 
 import math
 from abc import ABC, abstractmethod
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any, NamedTuple, override
 
 import numpy as np
 
 from gramian.runtime import costs
-from gramian.runtime.jit import compiled, inlined_sum, raw
-from gramian.solvers.linear.curvature import Curvature, TooRoughError, diagonal_inverse
+from gramian.solvers.linalg.lbfgs import History
+from gramian.solvers.linear.curvature import Curvature, NeedsFloat64Error, diagonal_inverse
 from gramian.solvers.linear.objective import Objective, Point
 
 _MEMORY = 8, 30  # the fewest and most past steps; more are kept where gradients cost more
 _LONG = 20_000  # unknowns
 _STRETCH = 1.35  # the loss flattens ahead of a step, so the quadratic model's is a little short
-_ROUGH_GAP = 1e-7  # float32 is trusted no nearer to the minimum than this
+_FLOAT32_GAP = 1e-7  # float32 is trusted no nearer to the minimum than this
 _MOST_IDLE = 15  # steps without a new lowest value, after which only rounding is at work
 _VANISHED = 1e-12  # an unpenalised cost this low means that the classes are separable
 
@@ -60,7 +61,7 @@ def line_search(
 
 class Search(ABC):
     flatness: float  # the share of the slope that a step may leave
-    patience: int  # the fewest steps over which the objective must have settled
+    patience: int  # the fewest steps over which the objective must have levelled off
 
     def __init__(self, objective: Objective, tol: float) -> None:
         self.objective, self.tol = objective, tol
@@ -81,18 +82,17 @@ class Search(ABC):
         curve: list[float] = []
         lowest, idle = point.value, 0
         while True:
-            rough = objective.dtype == np.float32
+            is_float32 = objective.dtype == np.float32
             try:
                 direction, length = self.propose(point, afresh)
-            except TooRoughError:
+            except NeedsFloat64Error:
                 point, afresh = self._exactly(point), True
                 continue
             slope = _slope(point, direction)
             gap = self._gap(point, abs(slope) * length / 2)
-            settled = (
-                gap <= max(self.tol, _ROUGH_GAP if rough else 0) and len(curve) >= self.patience
-            )
-            done = settled or gap == math.inf or len(curve) >= max_iter or idle > _MOST_IDLE
+            enough = max(self.tol, _FLOAT32_GAP if is_float32 else 0)
+            converged = gap <= enough and len(curve) >= self.patience
+            done = converged or gap == math.inf or len(curve) >= max_iter or idle > _MOST_IDLE
             found = None
             if slope < 0 and not done:
                 found = line_search(objective, point, direction, length, self.flatness)
@@ -103,7 +103,7 @@ class Search(ABC):
                 point, afresh = after, False
                 curve.append(point.value)
                 lowest, idle = (point.value, 0) if point.value < lowest else (lowest, idle + 1)
-            elif rough:
+            elif is_float32:
                 point, afresh = self._exactly(point), not done
                 lowest, idle = point.value, 0
             elif done:
@@ -128,33 +128,6 @@ class Search(ABC):
         return self.objective(point.W)
 
 
-@inlined_sum
-def _dot(rows: np.ndarray, start: int, vector: np.ndarray, size: int) -> float:
-    total = 0.0
-    for j in range(size):
-        total += rows[start + j] * vector[j]
-    return total
-
-
-@compiled
-def _sweep(
-    along: np.ndarray,
-    by: np.ndarray,
-    order: np.ndarray,
-    scales: np.ndarray,
-    shares: np.ndarray,
-    vector: np.ndarray,
-) -> None:
-    """Either loop of the two-loop recursion: the first starts from shares of zero."""
-    size = vector.size
-    along, by, vector = raw((along, by, vector))
-    for slot in order:
-        share = scales[slot] * _dot(along, slot * size, vector, size) - shares[slot]
-        shares[slot] = share
-        for j in range(size):
-            vector[j] -= share * by[slot * size + j]
-
-
 class QuasiNewton(Search):
     """L-BFGS about an approximate Hessian. Where the exact one is cheap, it is Newton's method."""
 
@@ -166,9 +139,9 @@ class QuasiNewton(Search):
         size = objective.outputs * objective.design.width
         slots = int(np.clip(objective.cost / (size * costs.VECTOR_ENTRY), *_MEMORY))
         # Past steps only guide the next, and reading long ones costs more than a gradient.
-        dtype: Any = objective.dtype if size > _LONG else np.float64
-        self._steps, self._changes = np.empty((2, slots, size), dtype)
-        self._scales, self._count = np.empty(slots), 0
+        self._dtype: Any = objective.dtype if size > _LONG else np.float64
+        self._new_history = partial(History, slots, size)
+        self._history = self._new_history(self._dtype)
         self._moved = False
 
     def _steps_left(self, point: Point) -> float:
@@ -179,37 +152,25 @@ class QuasiNewton(Search):
         rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
         return math.log(recent[-1] / (self.tol * point.value + 1e-300)) / rate
 
+    @override
     def propose(self, point: Point, afresh: bool) -> tuple[np.ndarray, float]:
-        curvature, slots = self._curvature, len(self._scales)
+        curvature = self._curvature
         renewed = (afresh or self._moved) and curvature.renew(
             point, self._steps_left(point), forced=afresh
         )
         self._moved = False
-        if afresh and self.objective.dtype == np.float64 != self._steps.dtype:
-            self._steps, self._changes = np.empty((2, *self._steps.shape))
+        if afresh and self.objective.dtype == np.float64 != self._dtype:
+            self._dtype, self._history = np.float64, self._new_history(np.float64)
         # While the objective falls fast, past steps describe a curvature that is gone.
         falling = bool(self.gains) and self.gains[-1] > 0.01 * point.value
         if afresh or (renewed and (curvature.is_exact or (curvature.is_whole and falling))):
-            self._count = 0
-        direction, inverse = -point.gradient, curvature.inverse
-        if not self._count:
-            return inverse(direction), _STRETCH if falling else 1.0
-        order = np.arange(max(0, self._count - slots), self._count) % slots
-        shares, last = np.zeros(slots), order[-1]
-        backwards = order[::-1].copy()
-        _sweep(self._steps, self._changes, backwards, self._scales, shares, direction.ravel())
-        change = self._changes[last].reshape(direction.shape)
-        direction = inverse(direction)
-        direction *= _STRETCH / (self._scales[last] * np.vdot(change, inverse(change)))
-        _sweep(self._changes, self._steps, order, self._scales, shares, direction.ravel())
-        return direction, 1.0
+            self._history.clear()
+        length = _STRETCH if falling and not self._history else 1.0
+        return self._history.direction(point.gradient, curvature.inverse, _STRETCH), length
 
+    @override
     def learn(self, before: Point, after: Point, length: float) -> None:
-        step, change = (after.W - before.W).ravel(), (after.gradient - before.gradient).ravel()
-        if (curvature := step @ change) > 1e-300:
-            slot = self._count % len(self._scales)
-            self._steps[slot], self._changes[slot], self._scales[slot] = step, change, 1 / curvature
-            self._count += 1
+        self._history.add(after.W - before.W, after.gradient - before.gradient)
         self._moved = True
 
 
@@ -218,6 +179,7 @@ class ConjugateGradient(Search):
 
     flatness, patience = 0.1, 5
 
+    @override
     def propose(self, point: Point, afresh: bool) -> tuple[np.ndarray, float]:
         if afresh:
             self._inverse = diagonal_inverse(self.objective, point)
@@ -230,5 +192,6 @@ class ConjugateGradient(Search):
         self._proposed = direction, size, scaled
         return direction, length
 
+    @override
     def learn(self, before: Point, after: Point, length: float) -> None:
         self._last: tuple[np.ndarray, float, np.ndarray, float] = *self._proposed, length

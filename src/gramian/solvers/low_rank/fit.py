@@ -6,7 +6,6 @@ passes. The sample's size is the one of least estimated cost.
 """
 
 import math
-from collections import deque
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -18,7 +17,8 @@ from gramian.kernels.cpu.computed import ComputedGram
 from gramian.runtime import costs
 from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import spans
-from gramian.solvers.linalg.factors import BLOCK, Cholesky
+from gramian.solvers.linalg.factors import BLOCK, Cholesky, cholesky_with_jitter
+from gramian.solvers.linalg.lbfgs import History
 from gramian.solvers.low_rank.losses import Loss
 from gramian.solvers.low_rank.passes import Basis, loss_sums, normal_matrix
 from gramian.solvers.lssvm.system import TOLERANCE
@@ -46,7 +46,7 @@ class LowRankFit(NamedTuple):
 
 
 class LowRankProblem:
-    """`gram` is that of the `centres`. `targets` is rows x outputs, of a size near 1."""
+    """`gram` is that of the landmarks. `targets` is rows x outputs, of a size near 1."""
 
     def __init__(
         self,
@@ -56,7 +56,6 @@ class LowRankProblem:
         C: float,
         loss: Loss,
         gram: ComputedGram,
-        centres: np.ndarray,
         labels: np.ndarray | None = None,
     ) -> None:
         self._labels = labels
@@ -65,13 +64,13 @@ class LowRankProblem:
         self._weights, self._C = weights / self._unit, C * self._unit
         everything = np.arange(len(gram))
         self._K = gram.exact().block(everything, everything)
-        dtype = np.float32 if self._single_will_do(gram) else np.float64
+        dtype = np.float32 if self._float32_suffices(gram) else np.float64
         means = self._K.mean(axis=0).astype(dtype).astype(np.float64)
-        self._basis = Basis(gram.encoding, centres, means, dtype)
+        self._basis = Basis(gram.cross(dtype), means)
         self._rounding_error = float(np.median(gram.rounding_error) ** 2)
         self._value_cost = gram.value_cost * np.dtype(dtype).itemsize / gram.dtype.itemsize
 
-    def _single_will_do(self, gram: ComputedGram) -> bool:
+    def _float32_suffices(self, gram: ComputedGram) -> bool:
         """Whether the normal matrix's least eigenvalue might stand clear of float32's rounding.
 
         If K's least eigenvalue is e, that one is about e^2 W / m + e / C, for a total weight W.
@@ -132,33 +131,19 @@ class LowRankProblem:
         summand = partial(normal_matrix, self._basis, self._loss, coef)
         (summed,) = self._rows.total(summand, [weights], self._workers)
         matrix = np.require(summed, None, ["C", "W"])
-        bands = spans(len(self._K), BLOCK)
-        for band in bands:
+        for band in spans(len(self._K), BLOCK):
             matrix[band, :-1] += self._K[band] / self._C
-        # The upper triangle keeps a copy, since a factorisation that fails spoils the lower one.
-        corners = [matrix[band, band].copy() for band in spans(len(matrix), BLOCK)]
-        for band in spans(len(matrix), BLOCK):
-            matrix[band, band.stop :] = matrix[band.stop :, band].T
-        diagonal = matrix.diagonal()[:-1].copy()
-        extra = 2 * np.finfo(self._basis.dtype).eps * (diagonal + diagonal.mean() + 1e-280)
-        for _ in range(20):
-            matrix.ravel()[: -1 : len(matrix) + 1] = diagonal + extra
-            try:
-                self._factor = Cholesky(matrix, self._workers)
-            except linalg.LinAlgError:
-                extra *= 4
-                for band, corner in zip(spans(len(matrix), BLOCK), corners, strict=True):
-                    matrix[band, band] = corner
-                    matrix[band.stop :, band] = matrix[band, band.stop :].T
-            else:
-                return
-        raise linalg.LinAlgError("the normal equations are singular")
+        diagonal = matrix.diagonal()[:-1]
+        least = 2 * np.finfo(self._basis.dtype).eps * (diagonal + diagonal.mean() + 1e-280)
+        jitters = np.outer(4.0 ** np.arange(20), np.append(least, 0))  # the bias takes none
+        self._factor = cholesky_with_jitter(matrix, jitters, self._workers)
 
     def _descend(
         self, point: Point, weights: np.ndarray, tol: float, max_steps: int
     ) -> tuple[Point, float, list[float]]:
         """L-BFGS. With the exact steps that a quadratic allows, that is conjugate gradients."""
-        past: deque[tuple[np.ndarray, np.ndarray]] = deque(maxlen=_MEMORY)
+        past = History(min(_MEMORY, max_steps), point.coef.size)
+        stretch = None if self._loss.is_quadratic else 1.0
         values, floor = list[float](), 1e-8 * weights.sum()
         ceiling = (
             LARGEST_SCALE * point.coef.shape[1] * weights.sum()
@@ -166,35 +151,16 @@ class LowRankProblem:
             else np.inf
         )
         while True:
-            direction = self._direction(point.gradient, past)
+            direction = past.direction(point.gradient, lambda G: self._factor.solve(G.T).T, stretch)
             slope = float(np.vdot(point.gradient, direction))
             gap = abs(slope) / 2 / float(np.clip(point.value, floor, ceiling))
             if gap <= tol or len(values) >= max_steps:
                 return point, gap, values
             if (after := self._step(point, direction, slope, weights)) is None:
                 return point, gap, values
-            step, change = after.coef - point.coef, after.gradient - point.gradient
-            if np.vdot(step, change) > 0:
-                past.append((step, change))
+            past.add(after.coef - point.coef, after.gradient - point.gradient)
             point = after
             values.append(point.value)
-
-    def _direction(
-        self, gradient: np.ndarray, past: deque[tuple[np.ndarray, np.ndarray]]
-    ) -> np.ndarray:
-        direction, shares = -gradient, []
-        for step, change in reversed(past):
-            shares.append(np.vdot(step, direction) / np.vdot(step, change))
-            direction = direction - shares[-1] * change
-        direction = self._factor.solve(direction.T).T
-        if past and not self._loss.is_quadratic:
-            step, change = past[-1]
-            direction *= np.vdot(step, change) / np.vdot(change, self._factor.solve(change.T).T)
-        for (step, change), share in zip(past, reversed(shares), strict=True):
-            direction = (
-                direction + (share - np.vdot(change, direction) / np.vdot(step, change)) * step
-            )
-        return direction
 
     def _step(
         self, point: Point, direction: np.ndarray, slope: float, weights: np.ndarray
@@ -216,10 +182,13 @@ class LowRankProblem:
             length *= max(0.1, min(share, 0.5))
         return None
 
-    def _is_rough(self, coef: np.ndarray) -> bool:
+    def _shows_rounding(self, coef: np.ndarray) -> bool:
         """Whether float32 kernel values would show in the scores."""
         allowed = TOLERANCE if self._loss.is_quadratic else 10 * TOLERANCE
         return bool(self._rounding_error * np.linalg.norm(coef[:-1], axis=0).max() > allowed)
+
+    def _use_float64(self) -> None:
+        self._basis = Basis(replace(self._basis.kernel, dtype=np.float64), self._basis.means)
 
     def solve(self, tol: float, max_steps: int, rng: np.random.Generator) -> LowRankFit:
         count, quadratic = self._cheapest_sample(), self._loss.is_quadratic
@@ -236,13 +205,13 @@ class LowRankProblem:
             point, gap, values = self._descend(point, self._weights, tol, budget)
             curve += values
             stuck = gap > tol and len(values) < budget
-            if self._basis.dtype == np.float32 and (stuck or self._is_rough(point.coef)):
-                self._basis = replace(self._basis, dtype=np.float64)
+            if self._basis.dtype == np.float32 and (stuck or self._shows_rounding(point.coef)):
+                self._use_float64()
                 point = self._at(point.coef, self._weights)
             elif gap <= tol or stuck or len(curve) >= max_steps:
                 break
             elif quadratic and sample is self._weights:  # only rounding can be slowing it
-                self._basis = replace(self._basis, dtype=np.float64)
+                self._use_float64()
             else:  # the sample has missed rows that matter, or the loss's curvature has changed
                 count *= 8 if quadratic else 2
             self._precondition(point.coef, sample := self._sample(count, rng))
@@ -256,7 +225,7 @@ class LowRankProblem:
         K = np.vstack(
             [
                 K.astype(np.float64)
-                for _, K in self._basis.tiles(self._rows.take(rows), self._workers)
+                for _, K in self._basis.kernel.tiles(self._rows.take(rows), self._workers)
             ]
         )
         scores, features = (

@@ -1,14 +1,12 @@
 """What one pass sums over a block of rows. Nothing here outlives a tile of kernel values."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from gramian.kernels.cpu import tiles
-from gramian.kernels.cpu.points import Encoding, encode
+from gramian.kernels.cpu.cross import CrossGram
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.blocks import total_over
 from gramian.runtime.threads import Workers, spans
@@ -20,39 +18,17 @@ _BAND = 512
 
 @dataclass
 class Basis:
-    """A row's features are its kernel values with the `centres`, less their `means`, and then 1.
+    """A row's features are its kernel values with the landmarks, less their `means`, and then 1.
 
     Coefficients are features x outputs.
     """
 
-    encoding: Encoding
-    centres: Matrix
+    kernel: CrossGram
     means: np.ndarray
-    dtype: Any
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_columns"}
-
-    @cached_property
-    def _columns(self) -> tiles.Columns:
-        with Workers(1) as workers:
-            points = encode(self.encoding, self.centres, self.dtype, workers)
-        return tiles.Columns(points, np.arange(len(points)))
 
     @property
-    def tile_rows(self) -> int:
-        """Few enough for a tile to stay in the cache, unless the centres do not."""
-        return 512 if self.centres.shape[1] > 64 else max(128, (1 << 18) // len(self.means))
-
-    def tiles(self, X: Matrix, workers: Workers) -> Iterator[tuple[slice, np.ndarray]]:
-        """Runs of rows, and their kernel values with the centres. Each overwrites the last."""
-        points = encode(self.encoding, X, self.dtype, workers)
-        room = tiles.empty_block(min(self.tile_rows, len(points)), len(self.means), points.dtype)
-        for run in spans(len(points), self.tile_rows):
-            workers.check()
-            K = room[: run.stop - run.start]
-            self._columns.fill(points, np.arange(run.start, run.stop), K)
-            yield run, K[:, : len(self.means)]
+    def dtype(self) -> Any:
+        return self.kernel.dtype
 
     def scorer(self, coef: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """From a tile to rows x outputs."""
@@ -85,7 +61,7 @@ def loss_sums(
     def run(rows: Any) -> tuple[float, np.ndarray, np.ndarray]:
         y, w = targets[rows], weights[rows]
         scores, gradient = np.empty((len(w), n_outputs)), np.zeros(coef.shape[::-1])
-        for tile, K in basis.tiles(X[rows], workers):
+        for tile, K in basis.kernel.tiles(X[rows], workers):
             scores[tile] = score(K)
             slopes = loss.slopes(scores[tile], y[tile]) * w[tile, None]
             gradient[:, :-1] += slopes.T.astype(K.dtype) @ K
@@ -111,7 +87,7 @@ def normal_matrix(
         slab = room[: len(w)]
 
         def fill(part: slice) -> None:
-            for tile, K in basis.tiles(block[part], workers):
+            for tile, K in basis.kernel.tiles(block[part], workers):
                 factors, lines = w[part][tile], slab[part][tile]
                 factors = factors if loss.is_quadratic else factors * loss.curvatures(score(K))
                 np.subtract(K, means, out=lines[:, :-1])

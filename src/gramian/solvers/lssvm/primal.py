@@ -8,7 +8,7 @@ from scipy import linalg
 
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime.threads import Workers, spans
-from gramian.solvers.linalg.factors import Cholesky, solve_symmetric
+from gramian.solvers.linalg.factors import cholesky_with_jitter, solve_symmetric
 from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
 
 _SETTLED = 1e-9
@@ -57,17 +57,9 @@ class PrimalFactored(Factored):
         deviations = np.sqrt(np.abs(self._matrix.diagonal()) / total)
         self._near = bool(np.all(np.abs(self._centre) <= _NEAR * deviations))
         self._matrix.ravel()[:: width + 1] += 1
-        self._factor = self._factorise()
-
-    def _factorise(self) -> Cholesky:
         # Large dependent columns can drown the identity. The gap shows what more ridge costs.
-        for extra in 0, 1e-15, 1e-13, 1e-11:
-            try:
-                matrix = self._matrix + np.diag(extra * self._matrix.diagonal())
-                return Cholesky(matrix, self._system.workers)
-            except linalg.LinAlgError:
-                continue
-        raise linalg.LinAlgError("the normal equations are singular")
+        jitters = np.outer([0, 1e-15, 1e-13, 1e-11], self._matrix.diagonal())
+        self._factor = cholesky_with_jitter(self._matrix.copy(), jitters, system.workers)
 
     def _scatter(self, Z: np.ndarray, at: np.ndarray) -> np.ndarray:
         Z *= np.sqrt(self._pull[at, None])

@@ -53,7 +53,7 @@ class Committee:
             for run in row_runs(*G.shape):
                 weighted = G[run] * roots[line, run, None]
                 scatter += weighted.T @ weighted
-            return ridge_solution(scatter, pulls[line], self._C)
+            return ridge_solution(scatter, pulls[line], self._C, self._rows.workers)
 
         coef = np.zeros((len(self._signs), G.shape[1]))
         spread = self._rows.workers.map if G.size * G.shape[1] > _WORTH_THREADS else serially

@@ -13,9 +13,12 @@ from scipy import linalg, optimize
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.blocks import total_over
 from gramian.runtime.memory import working_memory
+from gramian.runtime.threads import Workers
+from gramian.solvers.linalg.factors import cholesky_with_jitter
 from gramian.solvers.network.rows import Rows, Start
 from gramian.solvers.network.units import Units, lift, responses, row_runs
 
+_LEAST_RIDGES = np.array([[1e-13], [1e-10], [1e-7]])  # of the total weight
 _MOST_STRETCH = 8.0  # of log(gamma), either way; a wild trial step must not overflow
 
 
@@ -24,16 +27,16 @@ class Refined(NamedTuple):
     curve: list[float]  # E over the total weight, at the start and after each step
 
 
-def ridge_solution(scatter: np.ndarray, pull: np.ndarray, C: float) -> np.ndarray:
+def ridge_solution(scatter: np.ndarray, pull: np.ndarray, C: float, workers: Workers) -> np.ndarray:
     """Solve (scatter + I / C) w = pull, in which the last line, the bias's, has no ridge."""
     # Units that nearly coincide leave the matrix singular, unless the ridge outweighs rounding.
-    for least in 1e-13, 1e-10, 1e-7:
-        matrix = scatter.copy()
-        matrix.ravel()[: -1 : len(matrix) + 1] += max(1 / C, least * scatter[-1, -1])
-        _, solution, failed = linalg.lapack.dposv(matrix.T, pull, overwrite_a=True)
-        if not failed:
-            return np.asarray(solution)
-    raise ValueError("The network's equations overflow. Scale X, y and the weights.")
+    ridges = np.zeros((3, len(scatter)))
+    ridges[:, :-1] = np.maximum(1 / C, _LEAST_RIDGES * scatter[-1, -1])
+    try:
+        factor = cholesky_with_jitter(scatter, ridges, workers)
+    except linalg.LinAlgError:
+        raise ValueError("The network's equations overflow. Scale X, y and the weights.") from None
+    return np.asarray(linalg.lapack.dpotrs(factor.upper, pull)[0])
 
 
 class Objective:
@@ -61,7 +64,7 @@ class Objective:
             return G.T @ G, G.T @ self._targets[run]
 
         scatter, pull = self._total(normal_equations, n_units)
-        return ridge_solution(scatter, pull, self._C), pull
+        return ridge_solution(scatter, pull, self._C, self.rows.workers), pull
 
     def output_weights(self, units: Units) -> tuple[np.ndarray, np.ndarray, float]:
         """The best w, as outputs x units, b, and E over the total weight, all in float64."""

@@ -79,14 +79,6 @@ class Coding:
         return support, lines
 
 
-def deal_folds(labels: np.ndarray, shuffled: np.ndarray, count: int = FOLDS) -> np.ndarray:
-    """A fold for each row, evenly within classes; -1 for a class's only row."""
-    order = shuffled[np.argsort(labels[shuffled], kind="stable")]
-    folds = np.empty(len(order), np.int64)
-    folds[order] = np.arange(len(order)) % count
-    return np.where(np.bincount(labels)[labels] > 1, folds, -1)
-
-
 @lru_cache(2)
 def class_pairs(n_classes: int) -> tuple[np.ndarray, np.ndarray]:
     classes = np.arange(n_classes)
