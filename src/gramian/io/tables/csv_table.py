@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +65,11 @@ def read(path: Path, request: Request) -> Table:
         widths = Counter(line.count(separator.encode()) + 1 for line in lines)
         check_quotes(top, separator, widths.most_common(1)[0][0], 1)
     head = list(islice(_rows(top, separator, 1), HEAD_ROWS))
+    # R quotes the numbers that name its rows, and leaves their column out of the header.
+    mark = re.escape(separator)
+    numbered = re.match(rf'".*\n"\d+"{mark}(.*"{mark})?[^"]'.encode(), top)
+    if numbered and len(head) > 1 and len(head[0][1]) == len(head[1][1]) - 1:
+        head[0][1].insert(0, "")
     blocks = partial(_blocks, path, request.encoding, separator)
     return Table(blocks, head=head, separator=separator)
 

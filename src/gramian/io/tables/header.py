@@ -1,20 +1,33 @@
 """Where a grid's table starts, and whether its first row holds names."""
 
+import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
-from gramian.features.cells.dates import looks_like_date
-from gramian.features.cells.marks import MISSING_NUMBER
 from gramian.features.cells.numbers import looks_like_number
-from gramian.io.dataset import Request, fold_name, listing
+from gramian.features.tables.identifiers import names_a_key
+from gramian.io.dataset import Layout, Request, fold_name, listing
+from gramian.io.tables import orange
 from gramian.io.tables.columns import is_position, roles_by_position
+from gramian.io.tables.first_rows import (
+    Below,
+    Row,
+    are_axis,
+    are_units,
+    columns_of,
+    holds_values,
+    is_value,
+    is_word,
+    recurs,
+)
 from gramian.io.tables.roles import Roles
-from gramian.io.text.labels import fold
+from gramian.io.tables.titles import count_notes, count_titles
 
-Row = tuple[int, list[str]]
-
+_NAMES_ROWS = re.compile(r"(sample|name|date|time|timestamp|day|subject|file|filename)s?")
+_NAMES_TARGET = re.compile(r"class|label|target|outcome|response")
 _UNNAMED = "Unnamed: 0"  # what pandas calls a first column that it wrote without a name
 
 
@@ -36,29 +49,44 @@ def find_start(head: Sequence[Row], request: Request) -> Start:
     if not rows:
         raise ValueError("it has no rows; give a file with data")
     width = _usual_width(rows)
-    rows = _below_titles(rows, width, request)
-    (line, first), below = rows[0], [cells for _, cells in rows[1:] if len(cells) == width]
-    if len(first) == width - 1 and not any(map(_is_value, first)) and below:
-        if not any(cells[-1] for cells in below):
-            first = [*first, ""]
-        elif len({cells[0] for cells in below}) == len(below):
-            first = ["", *first]  # R leaves out the name of its row names
+    like, known = request.like, _known_names(request)
+    if like and like.target_name == _name_of(len(rows[-1][1]) - 1):  # whose header was short too
+        width = len(rows[-1][1])
+    is_known = len(known) > 1 and known <= set(map(fold_name, rows[0][1]))
+    start = 0 if is_known else count_titles(rows, width, request.header)
+    is_orange = orange.read_declarations(rows[start + 1 :], list(range(width)))[1] is not None
+    if request.header is not False and not is_orange:
+        start += count_notes(rows[start:], width, known)
+    if start:
+        warnings.warn(
+            f"the table starts at line {rows[start][0]}; what is above it is taken as a title",
+            stacklevel=2,
+        )
+    (line, first), rest = rows[start], rows[start + 1 :]
+    below = columns_of(rest, width)
+    if request.header is not False and below[0]:
+        first = _with_missing_name(first, below, request)
     if len(first) != width and not (len(first) > width and not any(first[width:])):
-        width, below = len(first), []  # Reading the rows then names the first that differs.
-    used = [at for at in range(width) if first[at] or any(cells[at] for cells in below)]
+        width, below = len(first), [()] * len(first)  # Reading then names the first that differs.
+    used = [at for at in range(width) if first[at] or any(below[at])]
     columns = _without_margins(used, width, request)
     header = request.header
     if header is None:
-        top = [first[at] for at in columns]
-        under = list(zip(*below, strict=True)) or [()] * width
-        header = _has_header(top, [under[at] for at in columns], request)
+        top, under = [first[at] for at in columns], [below[at] for at in columns]
+        header = is_orange or _has_header(top, under, request)
     if not header:
         return Start(line, width, columns, None)
-    names = [first[at] for at in used]
-    after = next((number for number, _ in head if number > line), None)
+    names = [first[used[0]] or _UNNAMED, *(first[at] for at in used[1:])]
+    n_more, roles = orange.read_declarations(rest, used)
+    if roles is None:
+        names, roles = orange.read_marks(names, like and like.feature_names)
+        if n_more := bool(rest) and are_units(rest[0][1], columns_of(rest[1:], width)):
+            warnings.warn(f"line {rest[0][0]} is taken as units, and skipped", stacklevel=2)
+    last = rows[start + n_more][0]
+    after = next((number for number, _ in head if number > last), None)
     if after is None:
         raise ValueError("it has a header but no rows; give a file with data")
-    return Start(after, width, used, [names[0] or _UNNAMED, *names[1:]])
+    return Start(after, width, used, names, roles)
 
 
 def numbers_rows(name: str) -> bool:
@@ -66,73 +94,69 @@ def numbers_rows(name: str) -> bool:
 
 
 def _usual_width(rows: Sequence[Row]) -> int:
+    """Notes may outnumber a short table's rows, but they have fewer cells."""
     counts = Counter(len(cells) for _, cells in rows)
-    return max(counts, key=lambda width: (width > 1, counts[width]))
+    return max(counts, key=lambda n: (n > 1, counts[n] * n * (counts[n] > 2), counts[n]))
 
 
-def _below_titles(rows: list[Row], width: int, request: Request) -> list[Row]:
-    """A title is shorter than the table's rows, or mostly empty and above a row of names."""
-    filled = [sum(map(bool, cells)) for _, cells in rows]
-    start = next(
-        (at for at, (_, cells) in enumerate(rows) if _is_full(cells, width, max(filled))), 0
-    )
-    cells = rows[start][1]
-    if start == 0 and len(cells) == width:
-        return rows
-    named = request.header
-    if named is None:
-        named = _could_be_names(cells, [row for _, row in rows[start + 1 :]])
-    if not named:
-        plain = (at for at in range(start) if not _is_title_of_data(rows, at, width))
-        start = next(plain, start)
-    elif len(cells) != width and start + 1 < len(rows) and _all_words(rows[start + 1][1]):
-        start += 1
-    if start:
-        warnings.warn(
-            f"the table starts at line {rows[start][0]}; what is above it is taken as a title",
-            stacklevel=2,
-        )
-    return rows[start:]
+def _name_of(position: int) -> str:
+    return f"column {position}"
 
 
-def _is_title_of_data(rows: list[Row], at: int, width: int) -> bool:
-    """With no header, a lone word in a full-width row could be data that is mostly missing."""
-    (line, cells), below = rows[at], rows[at + 1 :]
-    apart = below[0][0] > line + 1 or _holds_values([row[0] for _, row in below])
-    return _is_note(cells, width) or (apart and _is_word(cells[0]) and not any(cells[1:]))
+def _known_names(request: Request) -> set[str]:
+    """The names that an option or the model says the header holds, folded."""
+    named = (request.target, request.groups, request.id)
+    given = [str(column) for column in named if column is not None and not is_position(column)]
+    return set(map(fold_name, given + ((request.like and request.like.feature_names) or [])))
 
 
-def _is_full(cells: list[str], width: int, most_filled: int) -> bool:
-    filled = sum(map(bool, cells))
-    if len(cells) != width and _is_note(cells, width):
+def _with_missing_name(first: list[str], below: Below, request: Request) -> list[str]:
+    """Complete a header that is one name short, which is that of the row names or of the target."""
+    width = len(below)
+    last = max((at for at in range(width) if any(below[at])), default=0)
+    is_short = len(first) == width - 1
+    if is_short and last < width - 1:
+        return [*first, ""]
+    # In a sheet, a short row ends in an empty cell. A column of side remarks has gaps.
+    is_padded = len(first) == width > 1 and not first[last] and first[last - 1] and all(below[last])
+    if not (is_short or is_padded) or any(first[last:]):
+        return first
+    if any(map(is_value, first)):
+        if not (are_axis(first, below) or are_axis(first, below[1:])):
+            return first
+    elif is_padded and not (
+        request.header or _words_are_names(first[:last], below[:last], request)
+    ):
+        return first
+    lead = next(at for at in range(width) if any(below[at]))
+    if first[lead] and _starts_with_row_names(first[lead:last], below[lead:], request):
+        return ["", *first] if is_short else first
+    return [*first[:last], _name_of(last - lead), *first[last + 1 :]]
+
+
+def _starts_with_row_names(names: list[str], below: Below, request: Request) -> bool:
+    """R writes a name for each row, by default its number, and none for their column."""
+    like = request.like or Layout(None)
+    if like.target_name == _name_of(len(names)):
         return False
-    # Two cells are what a line such as "Exported by, Ann" has.
-    enough = filled == most_filled or (2 * filled > most_filled and (filled > 2 or not cells[0]))
-    return len(cells) >= width - 1 and enough
-
-
-def _is_note(cells: list[str], width: int) -> bool:
-    lone = not any(cells[1:]) and not _is_value(cells[0])
-    return len(cells) != width and (lone or cells[0].startswith("#"))
-
-
-def _all_words(cells: list[str]) -> bool:
-    return all(map(_is_word, cells))
-
-
-def _could_be_names(cells: list[str], below: list[list[str]]) -> bool:
-    if sum(map(_is_word, cells)) <= 2 * sum(map(_is_value, cells)):
+    cells, name = below[0], names[0]
+    is_distinct = len(set(cells)) == len(cells) and all(cells)
+    is_named = names_a_key(name) or _NAMES_ROWS.fullmatch(fold_name(name))
+    if is_named and (len(set(below[1])) < len(cells) or re.fullmatch(r"-?\d*[.,]\d+", below[1][0])):
         return False
-    return not _recurs(
-        cells, list(zip(*(row for row in below if len(row) == len(cells)), strict=True))
+    if str(request.id) == "0":
+        return True
+    if is_distinct and all(map(str.isdecimal, cells)):
+        if 0 in (like.dropped_positions or []) or all(int(a) < int(b) for a, b in pairwise(cells)):
+            return True
+    elif is_distinct and not any(map(looks_like_number, cells)):
+        return True
+    elif not _NAMES_TARGET.fullmatch(fold_name(names[-1])):
+        return False
+    raise ValueError(
+        f"its header has {len(names)} names for {len(names) + 1} columns, and the first or last "
+        "could lack one; add the name, or pass --id 0 if the first column only names the rows"
     )
-
-
-def _recurs(cells: list[str], columns: Sequence[Sequence[str]]) -> bool:
-    """In a table of categories, a row's values come again, and names do not."""
-    pairs = zip(cells, columns, strict=False)
-    again = sum(bool(cell) and fold(cell) in map(fold, set(column)) for cell, column in pairs)
-    return 2 * again >= sum(map(bool, cells))
 
 
 def _without_margins(used: list[int], width: int, request: Request) -> list[int]:
@@ -145,42 +169,33 @@ def _without_margins(used: list[int], width: int, request: Request) -> list[int]
     return columns
 
 
-def _is_value(cell: str) -> bool:
-    return looks_like_number(cell) or looks_like_date(cell)
-
-
-def _is_word(cell: str) -> bool:
-    return cell.lower() not in MISSING_NUMBER and not _is_value(cell)
-
-
-def _holds_values(column: Sequence[str]) -> bool:
-    present = [cell for cell in column[:20] if cell.lower() not in MISSING_NUMBER]
-    return 2 * sum(map(_is_value, present)) > len(present)
-
-
-def _has_header(first: list[str], below: Sequence[Sequence[str]], request: Request) -> bool:
+def _has_header(first: list[str], below: Below, request: Request) -> bool:
     """Tell names from data, and refuse to guess: a wrong guess would drop or invent a row."""
     like, folded = request.like, set(map(fold_name, first))
     wanted = set(map(fold_name, (like and like.feature_names) or []))
-    if (wanted and wanted <= folded) or any(map(_is_word, wanted & folded)):
+    if (wanted and wanted <= folded) or any(map(is_word, wanted & folded)):
         return True
     for column in request.target, request.groups, request.id:
         if column is not None and not is_position(column) and fold_name(str(column)) in folded:
             return True
-    words = [at for at, cell in enumerate(first) if _is_word(cell)]
-    if words and not any(map(_is_value, first)):
+    words = [at for at, cell in enumerate(first) if is_word(cell)]
+    if words and not any(map(is_value, first)):
         return _words_are_names(first, below, request)
 
+    if is_axis := are_axis(first, below):
+        return True
     named = (request.target, request.groups, request.id)
     if any(column is not None and not is_position(column) for column in named):
         return False
     target, groups, _ = roles_by_position(None, len(first), request)
-    odd = [first[at] for at in words if at not in (target, groups) and _holds_values(below[at])]
+    odd = [first[at] for at in words if at not in (target, groups) and holds_values(below[at])]
     counting = [cell for cell in first if cell]
     if odd:
         doubt = f"it has numbers, but also {listing(odd)} above columns of numbers"
     elif len(counting) > 2 and counting == [str(at) for at in range(len(counting))]:
         doubt = "it counts 0, 1, 2 as default column names do"
+    elif is_axis is None:
+        doubt = "its numbers are in order, as wavelengths are, and unlike the other rows"
     elif target not in words or target is None:
         return False
     elif like and like.target_position is not None:
@@ -188,7 +203,7 @@ def _has_header(first: list[str], below: Sequence[Sequence[str]], request: Reque
         return first[target] == like.target_name
     else:
         label, labels = fold_name(first[target]), list(map(fold_name, below[target]))
-        if labels and all(map(_is_value, below[target])):
+        if labels and all(map(is_value, below[target])):
             return len(set(first)) == len(first)
         # A label that stands alone among repeated ones may well be the name of its column.
         if label in labels or len(set(labels)) * 2 > len(labels) or not labels:
@@ -199,13 +214,13 @@ def _has_header(first: list[str], below: Sequence[Sequence[str]], request: Reque
     )
 
 
-def _words_are_names(first: list[str], below: Sequence[Sequence[str]], request: Request) -> bool:
+def _words_are_names(first: list[str], below: Below, request: Request) -> bool:
     pairs = list(zip(first, below, strict=True))
-    if any(_is_word(cell) and _holds_values(column) for cell, column in pairs):
+    if any(is_word(cell) and holds_values(column) for cell, column in pairs):
         return True
     like = request.like
     if like and like.types and not like.feature_names and not below[0]:
         return False
     # Above numbers there are gaps only, and a header has one just in its first cell.
-    gaps = any(_holds_values(column) for _, column in pairs[not first[0] :])
-    return not gaps and not _recurs(first, below)
+    gaps = any(holds_values(column) for _, column in pairs[not first[0] :])
+    return not gaps and not recurs(first, below)

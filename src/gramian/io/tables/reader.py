@@ -149,6 +149,8 @@ class TableReader:
             n_filled = len(block.columns[0])
             if self.table.head and n_filled > 2:
                 _refuse_totals(block)
+            if self.start.roles:
+                block = self.start.roles.declare(block)
             if self.target is not None and n_filled:
                 labels = block.columns[self.target]
                 with self._placing(block, self.target):

@@ -6,6 +6,9 @@ from dataclasses import dataclass, replace
 
 from gramian.io.dataset import Request, listing
 from gramian.io.tables.columns import Columns
+from gramian.io.tables.grid import Block
+
+_GAPS = ["", "?", "~", ".", "nan"]
 
 
 @dataclass(frozen=True)
@@ -15,6 +18,19 @@ class Roles:
     targets: Sequence[int] = ()
     ignored: Sequence[int] = ()
     categories: Sequence[int] = ()
+
+    def declare(self, block: Block) -> Block:
+        """The block with its categories as dictionary arrays, which keeps each value as it is."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        columns = list(block.columns)
+        for at in self.categories:
+            cells = pc.utf8_trim_whitespace(columns[at])
+            columns[at] = pc.if_else(
+                pc.is_in(cells, pa.array(_GAPS)), None, cells
+            ).dictionary_encode()
+        return Block(columns, block.place)
 
     def fill_in(self, request: Request, names: list[str]) -> Request:
         """`request` with these roles as options. The user's own, and a model's, come first."""
@@ -43,5 +59,4 @@ class Roles:
                 "--keep overrides",
                 stacklevel=2,
             )
-        drop, text = find(request.drop, "--drop"), find(request.text, "--text")
-        return replace(request, target=target, drop=drop + unused, text=[*text, *self.categories])
+        return replace(request, target=target, drop=find(request.drop, "--drop") + unused)

@@ -93,8 +93,8 @@ def _as_csv(text: bytes, attributes: list[Attribute]) -> pa.Table | None:
             cells = columns[at].combine_chunks()
             if not quote and b" " in text:
                 cells = compute.ascii_trim_whitespace(cells)
-            columns[at] = cells.dictionary_encode()
-            if not set(attribute.values).issuperset(columns[at].dictionary.to_pylist()):
+            columns[at] = attribute.coded(cells)
+            if columns[at].null_count > cells.null_count:
                 return None
     return pa.table(columns, list(types))
 

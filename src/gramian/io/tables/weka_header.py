@@ -49,7 +49,15 @@ class Attribute:
         if self.kind == "date":
             return pa.array(_dates(cells, self.name, self.date_format), pa.timestamp("us"))
         column = pa.array(cells, pa.float64() if self.kind == "numeric" else pa.string())
-        return column.dictionary_encode() if self.values else column
+        return self.coded(column) if self.values else column
+
+    def coded(self, cells: pa.Array) -> pa.Array:
+        """Strings as a dictionary of all the listed values, with null for any other."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        listed = pa.array(self.values, pa.string())
+        return pa.DictionaryArray.from_arrays(pc.index_in(cells, listed), listed)
 
 
 @dataclass(frozen=True)
