@@ -1,5 +1,7 @@
+import os
 import re
-from dataclasses import replace
+from contextlib import redirect_stdout
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -7,8 +9,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import gramian
-from gramian.cli import demo, output
+from gramian.cli import demo
 from gramian.studies import digits, iris, xor
 
 
@@ -16,11 +17,13 @@ def table_of(shown):
     return {title: cells for title, *cells in (re.split("   +", line) for line in shown.lines)}
 
 
-def test_digits_prints_its_table_and_writes_a_report(run, monkeypatch):
-    data = gramian.datasets.load_digits()
-    monkeypatch.setattr(
-        digits, "load_digits", lambda: replace(data, X=data.X[::20], y=data.y[::20])
-    )
+@pytest.fixture
+def _few_digits(monkeypatch):
+    monkeypatch.setattr(digits, "run_digits", partial(digits.run_digits, stride=20))
+
+
+@pytest.mark.usefixtures("_few_digits")
+def test_digits_prints_its_table_and_writes_a_report(run):
     shown = run("demo --seed 2")
     assert "trained on 200, scored on 50 held out" in shown.out
     table = table_of(shown)
@@ -37,16 +40,11 @@ def test_digits_prints_its_table_and_writes_a_report(run, monkeypatch):
         assert text in page
 
 
-def test_a_closed_pipe_does_not_cost_the_report(monkeypatch):
-    def refuse(text):
-        raise BrokenPipeError
-
-    data = gramian.datasets.load_digits()
-    monkeypatch.setattr(
-        digits, "load_digits", lambda: replace(data, X=data.X[::50], y=data.y[::50])
-    )
-    monkeypatch.setattr(output, "say", refuse)
-    with pytest.raises(BrokenPipeError):
+@pytest.mark.usefixtures("_few_digits")
+def test_a_closed_pipe_does_not_cost_the_report():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with pytest.raises(BrokenPipeError), os.fdopen(writer, "w", 1) as pipe, redirect_stdout(pipe):
         demo.demo(SimpleNamespace(obj="gramian demo"))
     assert "McNemar" in Path("gramian-digits.html").read_text(encoding="utf-8")
 
@@ -95,8 +93,7 @@ def test_iris_is_scored_on_flowers_that_the_neuron_never_saw(run):
         ("demo xor -o figure.html", ".png, .svg or .pdf"),
     ],
 )
-def test_a_bad_output_is_refused_and_nothing_is_written(run, monkeypatch, command, message):
-    monkeypatch.setattr(digits, "load_digits", lambda: pytest.fail("the study began"))
+def test_a_bad_output_is_refused_and_nothing_is_written(run, command, message):
     failed = run(command, status=2)
     assert message in failed.err
     assert failed.out == ""

@@ -13,7 +13,6 @@ from scipy.io import savemat
 
 from gramian import read
 from gramian.cli.app import main
-from gramian.io.arrays import rows
 from gramian.io.arrays.files import has_test_part
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
@@ -188,22 +187,39 @@ def test_idx_cut_short(name):
 
 
 @pytest.mark.parametrize("name", ["c.npy", "fortran.npy", "big_end.npz", "images", "images.gz"])
-def test_chunks_are_the_rows_in_order(monkeypatch, name):
-    monkeypatch.setattr(rows, "_BLOCK_VALUES", 60)
-    np.save("c.npy", STACK), np.save("fortran.npy", np.asfortranarray(X))
-    np.savez_compressed("big_end.npz", X=X.astype(">f4"), y=Y)
-    write_idx("images", STACK), write_idx("images.gz", STACK)
-    chunks = [chunk.X for chunk in read_chunks(name, like=Layout(20), labelled=False)]
+def test_chunks_are_the_rows_in_order(name):
+    stack = np.zeros((7, 1000, 1100), np.uint8)
+    stack[:, :2, :10] = X.reshape(7, 2, 10)
+    wide = stack.reshape(7, -1)
+    if name.endswith(".npy"):
+        np.save(name, stack if name == "c.npy" else np.asfortranarray(wide))
+    elif name.endswith(".npz"):
+        np.savez_compressed(name, X=wide.astype(">i2"), y=Y)
+    else:
+        write_idx(name, stack)
+    chunks = [chunk.X for chunk in read_chunks(name, like=Layout(1_100_000), labelled=False)]
     assert list(map(len, chunks)) == [3, 3, 1]
     assert all(chunk.dtype.isnative for chunk in chunks)
-    assert_array_equal(np.concatenate(chunks), X)
+    assert np.array_equal(np.concatenate(chunks), wide)
 
 
-def test_a_fault_in_a_later_chunk_names_its_row(monkeypatch):
-    monkeypatch.setattr(rows, "_BLOCK_VALUES", 60)
-    np.save("X.npy", np.where(np.arange(7)[:, None] == 5, np.inf, X))
+def test_a_fault_in_a_later_chunk_names_its_row():
+    wide = np.zeros((7, 1_100_000), np.float16)
+    wide[5, 9] = np.inf
+    np.save("X.npy", wide)
     with pytest.raises(ValueError, match="row 5 "):
-        list(read_chunks("X.npy", like=Layout(20), labelled=False))
+        list(read_chunks("X.npy", like=Layout(1_100_000), labelled=False))
+
+
+@pytest.mark.parametrize(
+    ("lines", "labels"),
+    [("1.5 NA 2 ? 3 none 4", [1.5, 2, 3, 4]), ("EU ? NA ? AS ? EU", ["EU", "NA", "AS", "EU"])],
+)
+def test_marks_in_a_file_of_labels_are_no_classes(lines, labels):
+    np.save("X.npy", X), Path("labels.txt").write_text(lines.replace(" ", "\n"))
+    with pytest.warns(UserWarning, match="skipped 3 of 7"):
+        data = read("X.npy", labels="labels.txt")
+    assert (data.y.tolist(), data.X.tolist()) == (labels, X[::2].tolist())
 
 
 def test_commands_take_idx_files(capsys):

@@ -1,19 +1,20 @@
 import bz2
 import gzip
 import io
+from functools import cache
 
 import pytest
 from scipy import sparse
 from sklearn.datasets import dump_svmlight_file
 
 from gramian import read
-from gramian.io.arrays import svmlight
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
 
 FROM_ONE = Layout(3, first_index=1)
 FROM_ZERO = Layout(3, first_index=0)
 DENSE = Layout(3)
+BLOCK_OF_REMARKS = (b"#" * 2**20 + b"\n") * 8
 
 
 @pytest.mark.parametrize("name", ["data.svm", "data", "data.t"])
@@ -85,27 +86,27 @@ def test_a_first_index_that_the_file_contradicts_is_refused(file_of):
         read(file_of("1 0:1 1:1\n", "data.svm"), first_index=1)
 
 
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, bz2.compress])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, cache(bz2.compress)])
 @pytest.mark.parametrize("zero_based", [False, True])
-def test_round_trip_in_blocks(monkeypatch, tmp_path, pack, zero_based):
-    monkeypatch.setattr(svmlight, "_BLOCK_CHARACTERS", 50)
+def test_round_trip_in_blocks(tmp_path, pack, zero_based):
     X = sparse.random(60, 9, 0.2, "lil", random_state=int(zero_based)).toarray().round(3)
     X[:, 0], X[-1, [0, -1]] = 0, 1  # Only the last block shows how the file counts.
     y = [row % 3 for row in range(60)]
     dump_svmlight_file(X, y, text := io.BytesIO(), zero_based=zero_based, comment="a note " * 20)
-    (path := tmp_path / "data").write_bytes(pack(text.getvalue()))
+    lines = text.getvalue().splitlines(keepends=True)
+    pieces = b"".join(lines[:30]), BLOCK_OF_REMARKS, b"".join(lines[30:])
+    (path := tmp_path / "data").write_bytes(b"".join(map(pack, pieces)))
     data = read(path)
     assert (data.X.toarray().tolist(), data.y.tolist()) == (X.tolist(), y)
     for like in data.layout, Layout(9):
         chunks = [chunk.X for chunk in read_chunks(path, like=like, labelled=False)]
-        assert len(chunks) > 10
+        assert len(chunks) == 2
         assert sparse.vstack(chunks).toarray().tolist() == X.tolist()
 
 
-def test_a_fault_in_a_later_block_names_its_line(monkeypatch, file_of):
-    monkeypatch.setattr(svmlight, "_BLOCK_CHARACTERS", 20)
-    with pytest.raises(ValueError, match="line 31 "):
-        read(file_of("1 1:1\n" * 30 + "1 x\n", "data.svm"))
+def test_a_fault_in_a_later_block_names_its_line(file_of):
+    with pytest.raises(ValueError, match="line 39 "):
+        read(file_of(BLOCK_OF_REMARKS.decode() + "1 1:1\n" * 30 + "1 x\n", "data.svm"))
 
 
 def test_labels_from_standard_input_keep_their_spelling(monkeypatch):

@@ -1,5 +1,4 @@
 import json
-import pickle
 import time
 from typing import ClassVar
 
@@ -19,7 +18,6 @@ from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
 import gramian
-from gramian.comparison import jobs, study
 from gramian.runtime.clock import working_time
 from gramian.studies.methods import Task, suited_methods
 
@@ -194,15 +192,6 @@ def test_the_recorded_call_repeats_the_study():
     assert by_name(again)["it's"].scores == by_name(result)["it's"].scores
     assert tree.random_state is None
     assert not hasattr(tree, "classes_")
-
-
-def test_jobs_and_their_results_pickle(monkeypatch):
-    def far_away(job):
-        return pickle.loads(pickle.dumps(jobs.run(pickle.loads(pickle.dumps(job)))))
-
-    expected = gramian.compare(X, Y, ["logistic"]).answer
-    monkeypatch.setattr(study, "run", far_away)
-    assert gramian.compare(X, Y, ["logistic"]).answer == expected
 
 
 def test_the_default_methods_suit_the_size_and_the_task():

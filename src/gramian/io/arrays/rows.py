@@ -14,6 +14,7 @@ from gramian.io.arrays import roles
 from gramian.io.arrays.roles import Stored
 from gramian.io.arrays.stored_rows import Spool, require_room, wants_passes
 from gramian.io.dataset import Dataset, Layout, Request, locate_columns
+from gramian.io.text.decoding import is_number
 from gramian.io.text.labels import integers_if_whole, parse_targets
 
 _BLOCK_VALUES = 2**22
@@ -247,12 +248,23 @@ def without_rows(data: Dataset, unlabelled: np.ndarray) -> Dataset:
     return data.take(np.flatnonzero(~unlabelled))
 
 
+def _missing_marks(labels: set[str]) -> list[str]:
+    """Those that stand for no label. Among words, such as EU and AS, an NA may be a class."""
+    from gramian.features.cells.marks import MISSING_NUMBER  # Other labels do without Arrow.
+
+    marks = {label for label in labels if label.lower() in MISSING_NUMBER}
+    return list(marks) if labels - marks and all(map(is_number, labels - marks)) else ["?"]
+
+
 def _labelled_rows(data: Dataset) -> Dataset:
-    """`data` without the rows whose label is NaN or empty, and with the class 1.0 as 1."""
+    """`data` without the rows whose label is missing, and with the class 1.0 as 1."""
     if (y := data.y if data.y_written is None else data.y_written) is None:
         return data
     is_float = y.dtype.kind == "f"
-    data = without_rows(data, np.isnan(y) if is_float else y == "")
+    absent = np.isnan(y) if is_float else y == ""
+    if data.y_written is not None:
+        absent |= np.isin(y, _missing_marks(set(y.tolist())))
+    data = without_rows(data, absent)
     if data.y_written is not None:
         return replace(data, y=parse_targets(data.y_written.tolist()))
     return replace(data, y=integers_if_whole(data.y)) if is_float else data

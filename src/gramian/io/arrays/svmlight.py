@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from gramian.features.cells.marks import MISSING
 from gramian.io.arrays.rows import without_rows
 from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.text.labels import integers_if_whole
@@ -126,6 +125,8 @@ def _parsed(lines: list[str], n_before: int) -> tuple[Any, np.ndarray]:
 
 def _with_plain_label(number: int, line: str, labelled: bool) -> str:
     """The line with NaN for a label that is unknown or absent, or for several that go unread."""
+    from gramian.features.cells.marks import MISSING_NUMBER  # Plain files do without Arrow.
+
     if several := _SEVERAL_LABELS.match(line):
         if labelled:
             raise ValueError(
@@ -133,7 +134,7 @@ def _with_plain_label(number: int, line: str, labelled: bool) -> str:
                 "data are not supported; give each row one label, and write a decimal with a point"
             )
         return "nan" + line[several.end() :]
-    if (label := _LABEL.match(line)) and label[1].lower() in MISSING:
+    if (label := _LABEL.match(line)) and label[1].lower() in MISSING_NUMBER:
         return "nan" + line[label.end() :]
     return f"nan {line}" if label and ":" in label[1] else line
 
