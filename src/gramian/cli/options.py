@@ -186,7 +186,7 @@ def check_destination(path: Path, *inputs: Path | None, kind: str | None) -> Non
     from gramian.io.outputs.suffixes import check_suffix
     from gramian.io.pictures.files import is_picture
     from gramian.io.rasters.envi import files_of
-    from gramian.io.tables.parquet import parts_in
+    from gramian.io.tables.folders import parts_in
 
     files = [file for source in inputs if source for file in files_of(source)]
     for source in filter(None, inputs):

@@ -9,7 +9,7 @@ from scipy import sparse
 
 from gramian.comparison.splits import Part, Split, random_split, share_held_out
 from gramian.estimators.validation import check_column
-from gramian.features.tables.input import as_frame_if_mixed
+from gramian.features.tables.input import as_frame_if_mixed, with_vectors_spread
 from gramian.io.dataset import Dataset, Layout, listing, locate_columns
 from gramian.studies.scenes import check_overlap, split_scene
 from gramian.studies.wording.figures import counted
@@ -39,7 +39,7 @@ def as_dataset(X: Any, y: Any = None, groups: Any = None, like: Layout | None = 
         if y is not None:
             raise ValueError("a data set holds its own target; leave out y, and write methods=...")
         return X if groups is None else replace(X, groups=_groups(groups, X.X))
-    names, X = None, as_frame_if_mixed(X)
+    names, X = None, with_vectors_spread(as_frame_if_mixed(X), known=like and like.feature_names)
     if hasattr(X, "iloc") and X.ndim == 2:
         names = list(map(str, X.columns))
         if like and like.feature_names and like.feature_names != names:

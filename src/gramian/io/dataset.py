@@ -132,7 +132,10 @@ class Dataset:
 
 @dataclass(frozen=True)
 class Request:
-    """The arguments of `gramian.read`, as a reader gets them."""
+    """The arguments of `gramian.read`, as a reader gets them.
+
+    With `keys_are_labels`, as in a gallery, a column that names each row may be the default target.
+    """
 
     target: str | int | None = None
     part: str = "train"
@@ -155,6 +158,7 @@ class Request:
     sheet: str | int | None = None
     in_passes: bool | str = False
     separator: str | None = None
+    keys_are_labels: bool = False
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,8 +20,8 @@ from gramian.io.dataset import Dataset, Layout, Request, Unread
 from gramian.io.pictures import files as pictures
 from gramian.io.rasters import envi, geotiff, pixels
 from gramian.io.rasters.raster import Raster
+from gramian.io.tables import folders
 from gramian.io.tables import grid as tables
-from gramian.io.tables import parquet
 from gramian.io.text.unpacking import open_unpacked
 from gramian.runtime.blocks import RowBlocks
 
@@ -263,7 +264,7 @@ def _opened(given: Path, request: Request) -> Iterator[Dataset | Unread | Raster
     if request.in_passes not in (False, True, "auto"):
         raise ValueError(f"in_passes must be True, False or 'auto', not {request.in_passes!r}")
     with _naming(given), _as_file(given) as path:
-        data_format = _format_of_folder(path) if path.is_dir() else _format_of(path, request)
+        data_format = (_format_of_folder if path.is_dir() else _format_of)(path, request)
         if data_format is _GEOTIFF and _is_picture(path, request):
             data_format = _PICTURES
         _refuse_foreign_options(data_format, request)
@@ -323,8 +324,11 @@ def _naming(path: str | os.PathLike[str]) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _format_of_folder(path: Path) -> Format:
-    return _PARQUET if parquet.is_folder_of_parts(path) else _PICTURES
+def _format_of_folder(path: Path, request: Request) -> Format:
+    if not (parts := folders.parts_in(path)):
+        return _PICTURES
+    own = _format_of(parts[0], request)
+    return own if own is _PARQUET else replace(own, read=partial(folders.read, own.read))
 
 
 def _format_of(path: Path, request: Request) -> Format:

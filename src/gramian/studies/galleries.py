@@ -1,6 +1,7 @@
 """Asking a gallery who a row is, and a verifier whether two rows are one person."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -23,7 +24,7 @@ _ROUNDING = 1e-5
 
 def read_rows(paths: Sequence[Path], request: Request) -> Dataset:
     """One file or folder, or several pictures. A cube is refused."""
-    found = open_all(paths, request)
+    found = open_all(paths, replace(request, keys_are_labels=True))
     if not isinstance(found, Dataset):
         raise ValueError(
             f"{paths[0]} holds a cube, not one row a sample; give a table of vectors or pictures"

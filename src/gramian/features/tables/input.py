@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from itertools import islice
@@ -31,7 +31,9 @@ def as_table(estimator: Any, X: Any, *, reset: bool, unused: Iterable[int] = ())
     """
     X = as_frame_if_mixed(X)
     if hasattr(X, "iloc") and X.ndim == 2:
-        return _as_frame(estimator, X, reset, unused)
+        whole = [*estimator.keep, *estimator.drop]
+        known = None if reset else getattr(estimator, "feature_names_in_", ())
+        return _as_frame(estimator, with_vectors_spread(X, whole, known), reset, unused)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
         X = check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")
     if reset:
@@ -57,6 +59,25 @@ def as_frame_if_mixed(X: Any) -> Any:
     import pandas as pd
 
     return pd.DataFrame(array).infer_objects()
+
+
+def with_vectors_spread(X: Any, whole: Sequence[Any] = (), known: Any = None) -> Any:
+    """Apply `frame_vectors.spread_vectors` to a frame that has more than numbers.
+
+    Returns
+    -------
+    pandas.DataFrame
+        Or anything else as it was given.
+    """
+    if getattr(X, "ndim", 0) != 2 or not hasattr(X, "iloc"):
+        return X
+    if known is None and all(dtype.kind in "fiub" for dtype in set(X.dtypes)):
+        return X
+    if known is not None and list(X.columns) == list(known):
+        return X
+    from gramian.features.tables.frame_vectors import spread_vectors
+
+    return spread_vectors(X, whole, known)
 
 
 def _as_frame(estimator: Any, X: Any, reset: bool, unused: Iterable[int]) -> Any:

@@ -1,13 +1,17 @@
 """Workbooks of Excel and LibreOffice: .xlsx, .xlsm, .xlsb, .xls and .ods."""
 
+import re
 import warnings
+import zlib
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from xml.etree.ElementTree import ParseError
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
 from gramian.io.dataset import Request, listing
 from gramian.io.tables.grid import Table
+from gramian.io.tables.merged_cells import Range, ranges_in_ods, unmerge
 
 SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
@@ -30,13 +34,16 @@ def read(path: Path, request: Request) -> Table:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             sheet = _choose_sheet(book, request.sheet)
             rows = sheet.to_python(False, preserve_errors=True, empty_as_none=True)
+            _make_plain(rows)
+            # Merged cells leave gaps, and finding them takes a second pass.
+            if any(None in row for row in rows) and (ranges := _merged(path, book, sheet.name)):
+                unmerge(rows, ranges)
     except PasswordError:
         raise ValueError("it has a password; save a copy without one") from None
-    except (BadZipFile, CalamineError) as error:
+    except (BadZipFile, CalamineError, ParseError, zlib.error) as error:
         raise ValueError(
             f"it cannot be read as a workbook ({error}); save the table alone as .xlsx or .csv"
         ) from error
-    _make_plain(rows)
     return Table.from_rows(rows)
 
 
@@ -49,6 +56,32 @@ def _check_size(path: Path) -> None:
                 f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit for "
                 "a workbook; save the table as .csv"
             )
+
+
+def _merged(path: Path, book: Any, name: str) -> list[Range]:
+    if is_zipfile(path):
+        with ZipFile(path) as archive:
+            entries = archive.namelist()
+            if "content.xml" in entries:
+                if not _mentions(archive, "content.xml", b"-spanned"):
+                    return []
+                with archive.open("content.xml") as content:
+                    return list(ranges_in_ods(content, name))
+            sheets = [entry for entry in entries if re.search(r"worksheets/[^/]+\.xml$", entry)]
+            if sheets and not any(_mentions(archive, entry, b"mergeCell ") for entry in sheets):
+                return []
+    return book.get_sheet_by_name(name, load_merged_cells=True).merged_cell_ranges
+
+
+def _mentions(archive: ZipFile, entry: str, word: bytes) -> bool:
+    """A search of the bytes, which takes a third of the time of parsing them."""
+    with archive.open(entry) as file:
+        end = b""
+        while piece := file.read(2**18):
+            if word in piece or word in end + piece[: len(word)]:
+                return True
+            end = piece[-len(word) :]
+    return False
 
 
 def _choose_sheet(book: Any, wanted: str | int | None) -> Any:

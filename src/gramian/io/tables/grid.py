@@ -50,17 +50,34 @@ class Block:
     columns: list[pa.Array]
     place: Callable[[int], str]
 
+    @property
+    def n_rows(self) -> int:
+        return len(self.columns[0])
+
+    def filter(self, wanted: pa.BooleanArray) -> Block:
+        """The block of just the `wanted` rows, which keep their places."""
+        if wanted.false_count == 0:
+            return self
+        rows = np.flatnonzero(wanted.to_numpy(zero_copy_only=False))
+        columns = [column.filter(wanted) for column in self.columns]
+        return Block(columns, lambda row: self.place(int(rows[row])))
+
 
 @dataclass(frozen=True)
 class Table:
-    """Rows of cells, not yet interpreted. It has `names`, or else a `head` of numbered rows."""
+    """Rows of cells, not yet interpreted. It has `names`, or else a `head` of numbered rows.
+
+    The columns at the positions `keys`, such as an index, are never the default target. Those that
+    are `packed` hold plain strings, though they come as dictionary arrays.
+    """
 
     blocks: Callable[[Body], Iterator[Block]]
     names: list[str] | None = None
     head: list[tuple[int, list[str]]] | None = None
-    target: str | None = None
     separator: str | None = None
     roles: Roles | None = None
+    keys: frozenset[int] = frozenset()
+    packed: frozenset[int] = frozenset()
 
     @classmethod
     def from_rows(cls, rows: Iterable[Sequence[Any]]) -> Self:
@@ -88,15 +105,14 @@ class Table:
         cls,
         names: Sequence[str],
         blocks: Callable[[], Iterator[pa.Table | pa.RecordBatch]],
-        target: str | None = None,
     ) -> Self:
         """Named columns. Each call of `blocks` yields all the rows again, some thousands at a time.
 
         A block has an Arrow array for each name, in order, with null or NaN for a missing value.
         Numbers, dates and timestamps are taken as such, and booleans as text. A dictionary array
         declares categories, which stay text even if they look like numbers. Strings are
-        interpreted as a CSV file's cells are. Any other type is an error if the column is used.
-        `target` names the default target, if the file declares one.
+        interpreted as a CSV file's cells are. Lists of numbers become a column for each item. Any
+        other type is an error if the column is used.
         """
 
         def numbered(body: Body) -> Iterator[Block]:
@@ -107,7 +123,7 @@ class Table:
                 )
                 first += part.num_rows
 
-        return cls(numbered, [name.strip() for name in names], target=target)
+        return cls(numbered, [name.strip() for name in names])
 
 
 def block_of_lines(rows: Sequence[tuple[int, list[str]]], width: int) -> Block:

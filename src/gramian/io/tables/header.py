@@ -89,10 +89,6 @@ def find_start(head: Sequence[Row], request: Request) -> Start:
     return Start(after, width, used, names, roles)
 
 
-def numbers_rows(name: str) -> bool:
-    return fold_name(name) == fold_name(_UNNAMED)
-
-
 def _usual_width(rows: Sequence[Row]) -> int:
     """Notes may outnumber a short table's rows, but they have fewer cells."""
     counts = Counter(len(cells) for _, cells in rows)

@@ -1,20 +1,18 @@
 """From the cells of a table in any format to data sets."""
 
 import math
-import re
 import warnings
 from collections.abc import Container, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from gramian.features.cells import column_types, marks
+from gramian.features.cells import column_types, marks, vectors
 from gramian.features.cells.column_types import (
     DATE,
     NUMBER,
@@ -30,13 +28,16 @@ from gramian.io.dataset import Dataset, Layout, Request, listing
 from gramian.io.tables import grid as tables
 from gramian.io.tables import target as table_labels
 from gramian.io.tables.columns import choose_columns
-from gramian.io.tables.grid import Block, Body, Table
-from gramian.io.tables.header import Start, find_start, numbers_rows
+from gramian.io.tables.default_target import names_an_index
+from gramian.io.tables.grid import Block, Table
+from gramian.io.tables.source import Source, first_blocks
 from gramian.io.tables.styles import settle
+from gramian.runtime.threads import Workers
 
-_SAMPLE_ROWS = 1000
-_TOTALS = re.compile(r"((grand )?totals?|sum|summe|gesamt|итого|всего):?", re.IGNORECASE)
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
+_FLOAT = pa.float64().id
+_TILE_CELLS = 2**16  # so few that they are transposed in the cache
+_THREADED_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -57,14 +58,10 @@ class TableReader:
             raise ValueError(f"--decimal takes point or comma, not {request.decimal!r}")
         if request.date_order not in (None, "dmy", "mdy"):
             raise ValueError(f"--date-order takes dmy or mdy, not {request.date_order!r}")
-        request = replace(request, decimal=_MARKS[request.decimal])
-        if request.target is None and request.like is None:
-            request = replace(request, target=table.target)
-        self.start = start = _start_of(table, request)
-        if start.names and (roles := table.roles or start.roles):
-            request = roles.fill_in(request, start.names)
-        self.table, self.request = table, request
-        self.columns = columns = choose_columns(start.names, len(start.columns), request)
+        self.source = source = Source(table, replace(request, decimal=_MARKS[request.decimal]))
+        self.request = request = source.request
+        self.separator = table.separator
+        self.columns = columns = choose_columns(source.names, source.width, request)
         self.features = columns.features
         self.target = columns.target if request.labelled else None
         self.groups = columns.groups if request.labelled or request.groups is not None else None
@@ -73,31 +70,25 @@ class TableReader:
             raise ValueError(f"{columns.describe(clash[0])} is no feature; take it out of --keep")
         self.identifiers: list[int] | None = None
         self.no_label: frozenset[str] | None = None
-        self.n_unlabelled = self.n_blank = 0
+        self.n_unlabelled = 0
 
-        body = Body(start.line, start.width)
-        rest, sample = self._blocks(body, counting=True), []
-        for block in rest:
-            sample.append(block)
-            if sum(len(block.columns[0]) for block in sample) >= _SAMPLE_ROWS:
-                break
-        if not sample:
+        rest = self._labelled(source.blocks(), counting=True)
+        if not (sample := first_blocks(rest)):
             lack = "no row has a label" if self.n_unlabelled else "it has no rows"
             raise ValueError(f"{lack}; give a file with data")
         self.blocks = chain(sample, rest)
         self._find_types(sample)
-        body.decimal = "," if "," in self.styles.values() else "."
-        body.numbers = {
-            start.columns[at]
-            for at in self.features
-            if self.kinds[at] == NUMBER and (self.styles[at] or ".") == body.decimal
-        }
+        decimal = "," if "," in self.styles.values() else "."
+        numbers = (at for at in self.features if self.kinds[at] == NUMBER)
+        source.expect_numbers(
+            (at for at in numbers if (self.styles[at] or ".") == decimal), decimal
+        )
 
     def read(self) -> Dataset:
         parts, n_rows, n_bytes = [], 0, 0
         for block in self.blocks:
             parts.append(self._convert(block))
-            n_bytes += sum(column.nbytes for column in parts[-1].features.values())
+            n_bytes += sum(map(_size, parts[-1].features.values()))
             n_rows += parts[-1].n_rows
             too_many = n_rows > tables.MAX_ROWS
             if wants_passes(self.request, math.inf if too_many else n_bytes):
@@ -134,60 +125,35 @@ class TableReader:
             yield self._dataset([self._convert(block)])
         self._note_skipped()
 
-    def _blocks(self, body: Body, counting: bool = False) -> Iterator[Block]:
-        """The table's own columns, without blank rows or, if labels are read, unlabelled rows."""
-        like = self.request.like
-        # With features alone, a row of bare separators is a row whose values are all missing.
-        all_features = len(self.features) == self.columns.width
-        skips_blank = self.table.head and not (like and like.types and all_features)
-        for whole in self.table.blocks(body):
-            self._check_margins(whole)
-            block = Block([whole.columns[at] for at in self.start.columns], whole.place)
-            n_rows = len(block.columns[0])
-            if skips_blank and all(map(is_text, block.columns)):
-                block = _without_blank_rows(block)
-            n_filled = len(block.columns[0])
-            if self.table.head and n_filled > 2:
-                _refuse_totals(block)
-            if self.start.roles:
-                block = self.start.roles.declare(block)
-            if self.target is not None and n_filled:
-                labels = block.columns[self.target]
-                with self._placing(block, self.target):
-                    self.no_label = self.no_label or table_labels.marks_of_no_label(labels)
-                block = _filter(block, table_labels.has_label(labels, self.no_label))
-            if counting:
-                self.n_blank += n_rows - n_filled
-                self.n_unlabelled += n_filled - len(block.columns[0])
-            if len(block.columns[0]):
+    def _labelled(self, blocks: Iterator[Block], counting: bool = False) -> Iterator[Block]:
+        """If labels are read, the blocks without the rows that have none."""
+        for block in blocks:
+            if (at := self.target) is not None and (n_rows := block.n_rows):
+                with self._placing(block, at):
+                    self.no_label = self.no_label or table_labels.marks_of_no_label(
+                        self.source.shown([block], at)
+                    )
+                block = block.filter(table_labels.has_label(block.columns[at], self.no_label))
+                self.n_unlabelled += counting * (n_rows - block.n_rows)
+            if block.n_rows:
                 yield block
-
-    def _check_margins(self, block: Block) -> None:
-        for at in sorted(set(range(self.start.width)) - set(self.start.columns)):
-            if (row := pc.index(_is_filled(block.columns[at]), True).as_py()) >= 0:
-                raise ValueError(
-                    f"{block.place(row)} has a value in column {at}, which has no name and is "
-                    "empty above; name the column or remove the value"
-                )
 
     def _find_types(self, sample: Sequence[Block]) -> None:
         known = self._known_kinds()
-        cells: Any = sample[0].columns
-        if len(sample) > 1:
-            cells = {at: pa.concat_arrays([b.columns[at] for b in sample]) for at in known}
+        cells: Any = {at: self.source.shown(sample, at) for at in known}
         found = {at: column_types.infer(cells[at], known[at]) for at in known}
         if self.target is not None and found[self.target].kind != NUMBER:
             found[self.target] = ColumnType(TEXT)
-        more = self._blocks(Body(self.start.line, self.start.width))
+        more = self._labelled(self.source.again())
         # Only later rows can settle a column that is empty so far, or reads both ways.
         while open_ := self._unsettled(found):
             if (block := next(more, None)) is None:
                 break
             for at in open_:
-                seen = column_types.infer(block.columns[at], found[at].kind)
+                seen = column_types.infer(self.source.shown([block], at), found[at].kind)
                 found[at] = seen if seen.style or found[at].kind is None else found[at]
         described = {self.columns.describe(at): found[at] for at in found}
-        styles = settle(described, self.request, self.table.separator)
+        styles = settle(described, self.request, self.separator)
         self.styles = {at: styles[self.columns.describe(at)] for at in found}
         self.kinds = {at: column.kind or NUMBER for at, column in found.items()}
         # A file of plain numbers says nothing about what a comma means in a later one.
@@ -208,7 +174,7 @@ class TableReader:
                 continue
             cells = sample.columns[at]
             with self._placing(sample, at):
-                if column_types.needs_declaring(cells):
+                if column_types.needs_declaring(cells) or _spells_vectors(cells):
                     self.ambiguous.add(at)
                     if at in asked or pa.types.is_dictionary(cells.type):
                         self.declared.add(at)
@@ -247,13 +213,20 @@ class TableReader:
             place = f"{block.place(error.row)}, {self.columns.describe(at)}"
             raise ValueError(f"{place}: {error}") from error
 
+    def _values(self, block: Block, at: int) -> pa.Array:
+        cells, reading = (
+            block.columns[at],
+            (self.kinds[at], self.styles[at], self.spared.get(at, ())),
+        )
+        if at in self.source.packed:
+            with suppress(CellError):  # Only the rows can show where the fault is, if in any.
+                return column_types.convert(cells.dictionary, *reading).take(cells.indices)
+            cells = as_text(cells)
+        with self._placing(block, at):
+            return column_types.convert(cells, *reading)
+
     def _convert(self, block: Block) -> _Part:
-        features, texts = {}, {}
-        for at in self.features:
-            with self._placing(block, at):
-                features[at] = column_types.convert(
-                    block.columns[at], self.kinds[at], self.styles[at], self.spared.get(at, ())
-                )
+        features, texts = {at: self._values(block, at) for at in self.features}, {}
         if (key := self.columns.key) is not None:
             with self._placing(block, key):
                 texts[key] = as_text(block.columns[key])
@@ -265,7 +238,7 @@ class TableReader:
                 if self.request.groups is not None and (row := pc.index(groups, "").as_py()) >= 0:
                     raise CellError(row, "the group is empty; fill it in or remove the row")
         labels = None if self.target is None else block.columns[self.target]
-        return _Part(len(block.columns[0]), features, texts, labels)
+        return _Part(block.n_rows, features, texts, labels)
 
     def _features_of(self, parts: Sequence[_Part]) -> Any:
         X = self._matrix(parts)
@@ -287,7 +260,8 @@ class TableReader:
         if self.target is not None:
             labels = pa.concat_arrays([part.labels for part in parts])
             known = (self.request.like and self.request.like.cased_labels) or []
-            y, written, cased = table_labels.read_labels(labels, self.styles[self.target], known)
+            style, packed = self.styles[self.target], self.target in self.source.packed
+            y, written, cased = table_labels.read_labels(labels, style, known, packed)
             layout = replace(layout, cased_labels=known or cased or None)
         key, names = self.columns.key, self.columns.names
         id_name = None if key is None else (names and names[key]) or "id"
@@ -304,14 +278,7 @@ class TableReader:
             or any(self.kinds[at] != NUMBER for at in self.features)
         ):
             return values.to_pandas(categories=self._names_of(self.declared))
-        X, row = np.empty(values.shape), 0
-        for batch in values.to_batches():  # each small enough to be transposed in the cache
-            if batch.num_rows:
-                X[row : row + batch.num_rows] = batch.to_tensor(
-                    null_to_nan=True, row_major=False
-                ).to_numpy()
-            row += batch.num_rows
-        return X
+        return _as_rows(values)
 
     def _feature_names(self) -> list[str]:
         """As in training. Columns without names are called by their positions there."""
@@ -332,7 +299,7 @@ class TableReader:
         if self.request.like is not None:
             return []
         names = self._feature_names()
-        found = {*find_identifiers(X, names), *filter(numbers_rows, names[:1])}
+        found = {*find_identifiers(X, names), *filter(names_an_index, names)}
         pairs = zip(self.features, names, strict=True)
         left_out = {at: name for at, name in pairs if name in found and at not in self.kept}
         if not left_out or len(left_out) == len(names):
@@ -366,50 +333,32 @@ class TableReader:
     def _note_skipped(self) -> None:
         if self.n_unlabelled:
             warnings.warn(f"rows skipped for having no label: {self.n_unlabelled:,}", stacklevel=2)
-        if self.n_blank and not self.request.labelled:
-            warnings.warn(f"blank rows skipped: {self.n_blank:,}", stacklevel=2)
+        if self.source.n_blank and not self.request.labelled:
+            warnings.warn(f"blank rows skipped: {self.source.n_blank:,}", stacklevel=2)
 
 
-def _start_of(table: Table, request: Request) -> Start:
-    names = table.names
-    width = max((len(cells) for _, cells in table.head or []), default=len(names or []))
-    if width > tables.MAX_COLUMNS:
-        raise ValueError(
-            f"it has {width:,} columns, and the limit is {tables.MAX_COLUMNS:,}; "
-            "save such data as .npz or svmlight"
-        )
-    if names is None:
-        return find_start(table.head or [], request)
-    if request.header is False:
-        raise ValueError("its columns always have names; leave out --no-header")
-    return Start(1, width, list(range(width)), names)
+def _spells_vectors(cells: pa.Array) -> bool:
+    return vectors.holds_vectors(as_text(cells[:100]))
 
 
-def _refuse_totals(block: Block) -> None:
-    """A spreadsheet's last row is often a sum. In a true class or category the word recurs."""
-    last = len(block.columns[0]) - 1
-    for cells in filter(is_text, [*block.columns[:2], block.columns[-1]]):
-        word = cells[last].as_py() or ""
-        if _TOTALS.fullmatch(word.strip()) and pc.index(cells, word).as_py() == last:
-            raise ValueError(
-                f"{block.place(last)} looks like a row of totals ({word!r}); remove it, or "
-                "rename that cell if the row is data"
-            )
+def _size(values: pa.Array) -> int:
+    """`nbytes`, which is slow enough to matter in a table of thousands of columns."""
+    return 8 * len(values) if values.type.id == _FLOAT else values.nbytes
 
 
-def _is_filled(cells: pa.Array) -> pa.Array:
-    return pc.not_equal(pc.utf8_trim_whitespace(cells), "")
+def _as_rows(values: pa.Table) -> np.ndarray:
+    """Columns of floats as a matrix in row order, with NaN for null."""
+    X = np.empty(values.shape)
+    tiles = values.to_batches(max(512, _TILE_CELLS // X.shape[1]))
+    starts = [0, *accumulate(map(len, tiles))]
 
+    def copy(at: int) -> None:
+        tile = tiles[at].to_tensor(null_to_nan=True, row_major=False)
+        X[starts[at] : starts[at + 1]] = tile.to_numpy()
 
-def _without_blank_rows(block: Block) -> Block:
-    if _is_filled(block.columns[0]).false_count == 0:
-        return block
-    return _filter(block, reduce(pc.or_, map(_is_filled, block.columns)))
-
-
-def _filter(block: Block, wanted: pa.Array) -> Block:
-    if wanted.false_count == 0:
-        return block
-    rows = np.flatnonzero(wanted.to_numpy(zero_copy_only=False))
-    columns = [column.filter(wanted) for column in block.columns]
-    return Block(columns, lambda row: block.place(int(rows[row])))
+    if X.size < _THREADED_CELLS:
+        list(map(copy, range(len(tiles))))
+    else:
+        with Workers() as workers:
+            workers.map(copy, range(len(tiles)))
+    return X
