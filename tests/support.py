@@ -10,7 +10,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import is_classifier, is_regressor
+from sklearn.gaussian_process.kernels import Matern
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils.extmath import row_norms
 
 from gramian import SVC, SVR, NuSVC, NuSVR, OneClassSVM
 
@@ -85,6 +87,12 @@ def plain_kernel(kernel, X, Z):
     gamma = getattr(kernel, "gamma_", kernel.gamma)
     options = {"gamma": gamma, "degree": kernel.degree, "coef0": kernel.coef0}
     X, Z = X.astype(np.float64), Z.astype(np.float64)
+    if name.startswith("matern"):
+        matern = Matern(nu=int(name[-2]) / 2)
+        distances = np.sqrt(gamma) * np.array(
+            [row_norms(X - Z[[at] * X.shape[0]]) for at in range(Z.shape[0])]
+        )
+        return matern(distances.T.reshape(-1, 1), np.zeros((1, 1))).reshape(X.shape[0], -1)
     return pairwise_kernels(X, Z, name, filter_params=True, **options)
 
 

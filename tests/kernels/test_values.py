@@ -30,7 +30,7 @@ def rows_of_each_shape(request):
     return rows_of(request.param, N_ROWS)
 
 
-@pytest.fixture(params=KERNELS)
+@pytest.fixture(params=[*KERNELS, "matern32"])
 def kernel(request, X):
     return Kernel(request.param, default_gamma(request.param, X, np.ones(N_ROWS)), 3, 0.5)
 
@@ -107,3 +107,22 @@ def test_each_curve_in_the_table_compiles_to_its_definition(name, width):
         gram = build_gram(kernel, X, workers, centre=False)
         np.testing.assert_allclose(gram.block(ids, ids), kernel(X, X), atol=1e-11)
     np.testing.assert_allclose(gram.diagonal, kernel(X, X).diagonal(), atol=1e-11)
+
+
+@pytest.mark.parametrize("name", ["matern12", "matern32", "matern52"])
+@pytest.mark.parametrize("shape", SHAPES)
+def test_matern_kernels_are_within_their_stated_rounding(name, shape, workers):
+    X, ids = rows_of(shape, N_ROWS), np.arange(40)
+    kernel = Kernel(name, default_gamma(name, X, np.ones(N_ROWS)))
+    gram = build_gram(kernel, X, workers)
+    for own in gram, gram.exact():
+        error = np.abs(own.block(ids, ids) - plain_kernel(kernel, X[ids], X[ids]))
+        assert (error <= 10 * np.outer(*[own.rounding_error[ids]] * 2)).all()
+    assert error.max() < 1e-6
+
+
+@pytest.mark.parametrize("name", ["rbf", "matern12", "matern32", "matern52"])
+def test_a_curves_derivative_is_its_slope(name):
+    curve, t = Kernel(name).curve, np.geomspace(0.01, 20, 9)
+    slope = (curve.plain(t + 1e-6, 1) - curve.plain(t - 1e-6, 1)) / 2e-6
+    assert_allclose(curve.derivative(t), slope, rtol=1e-5)

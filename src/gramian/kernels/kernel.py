@@ -44,7 +44,7 @@ class Kernel:
     def canonical(self) -> Kernel:
         """The same kernel, with the parameters that its curve ignores at their neutral values."""
         own = {name: getattr(self, name) for name in self.curve.parameters}
-        return Kernel(self.name, **{"degree": 1, **own})
+        return Kernel(self.name, **{"degree": self.curve.degree, **own})
 
     def __call__(self, X: Matrix, Z: Matrix) -> np.ndarray:
         """K(X, Z) by the plain formula in float64: the yardstick for the fast paths' rounding."""
@@ -54,6 +54,8 @@ class Kernel:
             X, Z = narrowed(X, used), narrowed(Z, used)
         if self.pairing == Pairing.ABSOLUTE:
             paired = _absolute_distances(X, Z)
+        elif self.curve.has_cusp and isinstance(X, np.ndarray) and isinstance(Z, np.ndarray):
+            paired = cdist(X, Z, "sqeuclidean")
         else:
             if self.pairing == Pairing.SQUARED and isinstance(Z, np.ndarray):
                 X, Z = X - Z[0], Z - Z[0]

@@ -129,11 +129,20 @@ def lane_numbers(builder: Any, like: Any) -> Any:
     return ir.Constant(like.type, [float(lane) for lane in range(like.type.count)])
 
 
-@_lanewise
-def magnitude(builder: Any, a: Any) -> Any:
-    name = f"llvm.fabs.v{a.type.count}{a.type.element.intrinsic_name}"
+def _call(builder: Any, function: str, a: Any) -> Any:
+    name = f"llvm.{function}.v{a.type.count}{a.type.element.intrinsic_name}"
     signature = ir.FunctionType(a.type, [a.type])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), [a])
+
+
+@_lanewise
+def magnitude(builder: Any, a: Any) -> Any:
+    return _call(builder, "fabs", a)
+
+
+@_lanewise
+def square_root(builder: Any, a: Any) -> Any:
+    return _call(builder, "sqrt", a)
 
 
 @_lanewise

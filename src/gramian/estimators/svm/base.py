@@ -31,8 +31,9 @@ from gramian.solvers.svm.solve import Status
 _SCALING = "Consider pre-processing your data with StandardScaler or MinMaxScaler."
 
 SHARED_PARAMETERS = """\
-kernel : {"rbf", "linear", "poly", "sigmoid", "laplacian", "precomputed"} or callable
-        A callable takes two sets of rows and returns their kernel matrix.
+kernel : str or callable
+        "rbf", "linear", "poly", "sigmoid", "laplacian", "matern12", "matern32", "matern52" or
+        "precomputed". A callable takes two sets of rows and returns their kernel matrix.
     degree : int
         Of the polynomial kernel.
     gamma : {"scale", "auto"} or float

@@ -43,7 +43,7 @@ def kernel_values(
     origin = centres.mean(axis=0)
     lines = _lines(centres - origin, gamma)
     # The expansion |x|^2 - 2 x.z + |z|^2 cancels where centres lie very many widths apart.
-    if kernel.name != "rbf" or -lines[-1].min() > 1e7:
+    if kernel.pairing == Pairing.ABSOLUTE or kernel.curve.has_cusp or -lines[-1].min() > 1e7:
         x.graph.holds(centres.size)
         distances = (x.by("Unsqueeze", [1]) - centres).reduce(norm, 2, keep=False)
         distances = distances if rest is None else distances + rest.reduce(norm)
@@ -51,7 +51,7 @@ def kernel_values(
     x = x - origin
     lengths = x.reduce(norm) if rest is None else x.reduce(norm) + rest.reduce(norm)
     if dtype == np.float64:
-        return (x.join(lengths, lengths * 0 + 1) @ lines).then("Exp")
+        return kernel.curve.symbolic(x.join(lengths, lengths * 0 + 1) @ -lines, kernel.degree)
     # A distant row must give 0, and not infinity less infinity.
     x, lengths = x.then("Clip", -1e18, 1e18), lengths.then("Min", 1e37)
     lifted = x.join(lengths, lengths * 0 + 1).cast(dtype)

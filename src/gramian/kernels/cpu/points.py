@@ -83,7 +83,7 @@ def choose_encoding(kernel: Kernel, X: Matrix, centre: bool = False) -> Encoding
     sample -= shift
     density = np.count_nonzero(sample) / sample.size
     narrow = width <= PANEL_WIDTH
-    if kernel.pairing == Pairing.ABSOLUTE:
+    if kernel.pairing == Pairing.ABSOLUTE or kernel.curve.has_cusp:
         return Encoding(kernel, Storage.DIFFERENCES, shift, scale)
     if kernel.pairing == Pairing.SQUARED:
         cancels = kernel.gamma * np.einsum("ij,ij->i", sample, sample).max() > 1e4
@@ -177,6 +177,8 @@ def diagonal_and_rounding_error(points: Points, sizes: np.ndarray) -> tuple[np.n
             exact_pairing = points.encoding.storage == Storage.DIFFERENCES
             squared = kernel.pairing == Pairing.SQUARED
             ulps = 2 + (np.sqrt(size) if exact_pairing and squared else size * summing / 2)
+            if kernel.curve.has_cusp and not exact_pairing:
+                ulps = np.sqrt(2 * ulps / np.finfo(points.dtype).eps)
         else:
             curve, degree = kernel.curve, formula.degree
             diagonal = curve.plain((size + formula.offset) / curve.stretch, degree)

@@ -3,7 +3,7 @@
 from functools import reduce
 from typing import Any
 
-from gramian.kernels.curves import decay, power, tanh
+from gramian.kernels.curves import decay, matern, power, tanh
 from gramian.kernels.curves.base import Curve, Formula, Pairing
 from gramian.runtime.jit import inlined
 
@@ -13,6 +13,9 @@ KERNELS: dict[str, tuple[Pairing, Curve]] = {
     "poly": (Pairing.DOT, power.Power()),
     "laplacian": (Pairing.ABSOLUTE, decay.Decay()),
     "sigmoid": (Pairing.DOT, tanh.Tanh()),
+    "matern12": (Pairing.SQUARED, matern.Matern(0)),
+    "matern32": (Pairing.SQUARED, matern.Matern(1)),
+    "matern52": (Pairing.SQUARED, matern.Matern(2)),
 }
 _VECTORS = list(dict.fromkeys(curve.vector for _, curve in KERNELS.values()))
 

@@ -28,6 +28,8 @@ class Curve(ABC):
 
     parameters: tuple[str, ...] = ("gamma",)  # those of gamma, coef0 and degree that it uses
     stretch = 1.0  # `vector` gets t times this, which is positive for a dot product
+    degree = 1  # what `Formula.degree` holds, unless it is among the parameters
+    has_cusp = False  # whether it falls as sqrt(t) at 0, which magnifies any error in t
 
     @abstractmethod
     def plain(self, t: np.ndarray, degree: int) -> np.ndarray:
@@ -41,6 +43,10 @@ class Curve(ABC):
     @abstractmethod
     def symbolic(self, t: Any, degree: int) -> Any:
         """On a `Value` of an ONNX graph."""
+
+    def derivative(self, t: np.ndarray) -> np.ndarray:
+        """With respect to t, for the curves of distances."""
+        raise NotImplementedError
 
     def is_definite(self, coef0: float) -> bool:
         """Whether every Gram matrix is positive semidefinite."""

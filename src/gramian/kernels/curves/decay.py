@@ -19,6 +19,10 @@ class Decay(Curve):
     def plain(self, t: np.ndarray, degree: int) -> np.ndarray:
         return np.exp(-t)
 
+    @override
+    def derivative(self, t: np.ndarray) -> np.ndarray:
+        return -np.exp(-t)
+
     @staticmethod
     @inlined
     def vector(formula: Formula, t: Any) -> Any:

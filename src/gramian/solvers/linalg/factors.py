@@ -3,6 +3,7 @@
 from functools import cached_property, partial
 
 import numpy as np
+from numpy.typing import DTypeLike
 from scipy import linalg
 
 from gramian.runtime.threads import Workers, spans
@@ -105,8 +106,8 @@ class Cholesky:
             diagonal[: rows.stop] += np.einsum("ij,ij->j", part, part)
         return diagonal
 
-    def inverse_block(self, ids: np.ndarray) -> np.ndarray:
-        """inv(H)[ids, ids], in float64. It is quickest for consecutive ids."""
+    def inverse_block(self, ids: np.ndarray, dtype: DTypeLike = np.float64) -> np.ndarray:
+        """inv(H)[ids, ids]. It is quickest for consecutive ids."""
         W = self._inverse_triangle()[ids.min() :]
         columns = slice(ids[0], ids[-1] + 1) if np.all(np.diff(ids) == 1) else ids
         total = np.zeros((len(ids), len(ids)), W.dtype)
@@ -114,7 +115,7 @@ class Cholesky:
             self._workers.check()
             part = W[rows, columns]
             total += part.T @ part
-        return total.astype(np.float64, copy=False)
+        return total.astype(dtype, copy=False)
 
 
 def cholesky_with_jitter(H: np.ndarray, jitters: np.ndarray, workers: Workers) -> Cholesky:
