@@ -29,6 +29,7 @@ Y = ["cat", "dog", "cat"]
         NAMED.replace(",", ";").replace(".", ","),
         NAMED.replace("\n", ",\n"),
         NAMED.replace("cat", ' "cat"'),
+        NAMED.replace("cat", '   "cat"'),
         NAMED.replace("-", "\u2212"),
         NAMED.replace("dog\n", "dog\n# checked\n"),
         "Pets\n" + NAMED,

@@ -11,11 +11,15 @@ from functools import partial
 from itertools import chain, islice, repeat
 from pathlib import Path
 
-import numpy as np
-
 from gramian.io.dataset import Request
 from gramian.io.tables.grid import HEAD_ROWS, Block, Body, Table, block_of_lines
-from gramian.io.tables.quotes import MAX_ROW_BYTES, check_quotes, whole_rows
+from gramian.io.tables.quotes import (
+    MAX_ROW_BYTES,
+    check_quotes,
+    count_lines,
+    may_follow_spaces,
+    whole_rows,
+)
 from gramian.io.text.decoding import is_number
 from gramian.io.text.unpacking import read_blocks
 
@@ -159,7 +163,7 @@ def _numbered_texts(
             text, line = text.partition(b"\n")[2], line + 1
         if text:
             yield text, line
-            line += int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
+            line += count_lines(text)
 
 
 def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
@@ -168,10 +172,9 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
     def place(row: int) -> str:
         return f"line {next(islice(_rows(text, separator, line), row, None))[0]}"
 
-    if quoted := b'"' in text:
-        check_quotes(text, separator, body.width, line)
+    quoted = b'"' in text
     # Arrow takes a quote after a space as part of the cell.
-    if body.width > 1 and not (quoted and (separator == " " or f'{separator} "'.encode() in text)):
+    if body.width > 1 and not (quoted and (separator == " " or may_follow_spaces(text, separator))):
         regular = text
         if separator == " ":
             regular = b"\n".join(b" ".join(row.split()) for row in text.split(b"\n"))
@@ -180,7 +183,11 @@ def _block(text: bytes, separator: str, line: int, body: Body) -> Block:
                 columns = _parse(regular, separator, quoted, body, numbers)
                 # As numbers, a blank row could not be told from a row of NA.
                 if not numbers or not all(columns[at].null_count for at in numbers):
+                    if quoted:
+                        check_quotes(text, separator, body.width, line, len(columns[0]))
                     return Block(columns, place)
+    if quoted:
+        check_quotes(text, separator, body.width, line)
     rows = [
         (number, cells)
         for number, cells in _rows(text, separator, line)

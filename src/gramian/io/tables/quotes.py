@@ -13,6 +13,7 @@ from gramian.io.text.decoding import is_number
 MAX_ROW_BYTES = 2**26
 
 _TAIL_BYTES = 2**14
+_QUOTE, _LINE_END = b'"\n'
 _INSIDE = r'[^"]*+(?:""[^"]*+)*+'
 
 
@@ -36,11 +37,13 @@ def whole_rows(
         yield rest
 
 
-def check_quotes(text: bytes, separator: str, width: int, line: int) -> None:
+def check_quotes(text: bytes, separator: str, width: int, line: int, n_rows: int = 0) -> None:
     """Refuse a quote that is never closed, and a cell that is really the rows between two strays.
 
-    `text` starts at `line` of a table with `width` columns.
+    `text` starts at `line` of a table with `width` columns, and may be known to have `n_rows`.
     """
+    if n_rows == count_lines(text) and _last_row_end(text, separator) == len(text):
+        return
     ends = _cell_ends(separator)
     one_line = rf'(?: *+"[^"\n]*+(?:""[^"\n]*+)*+"|(?! *+"))[^{ends}]*+[{ends}]'
     several = rf' *+"({_INSIDE})(?:(")[ \t]*(?=[{ends}]))?'
@@ -53,6 +56,20 @@ def check_quotes(text: bytes, separator: str, width: int, line: int) -> None:
             if not cell[2] or _are_rows(text[start:end], separator, width):
                 line += text.count(b"\n", 0, start)
                 raise ValueError(f"line {line} opens a quote that is never closed; correct it")
+
+
+def may_follow_spaces(text: bytes, separator: str) -> bool:
+    """Whether there could be a space between a separator and the quote that opens a cell."""
+    codes = np.frombuffer(text, np.uint8)
+    is_quote = codes == _QUOTE
+    if not (is_quote[1:] & (codes[:-1] == ord(" "))).any():
+        return False
+    return not _stand_at_edges(codes, np.flatnonzero(is_quote), separator)
+
+
+def count_lines(text: bytes) -> int:
+    """Several times as fast as `bytes.count`."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == _LINE_END))
 
 
 def _cell_ends(separator: str) -> str:
@@ -78,25 +95,30 @@ def _last_row_end(text: bytes, separator: str) -> int:
 def _suspect_spans(text: bytes, separator: str, width: int) -> Iterable[tuple[int, int]]:
     """The stretches of whole rows that are worth checking cell by cell, which is slow."""
     codes = np.frombuffer(text, np.uint8)
-    quotes, line_ends = np.flatnonzero(codes == ord('"')), np.flatnonzero(codes == ord("\n"))
-    # Where all quotes stand at the edges of cells, they open and close in turn.
-    edge = np.zeros(256, bool)
-    edge[list(f'\n"{separator}'.encode())] = True
-    if len(quotes) % 2 or not edge[codes[quotes[::2] - 1]].all():
+    marks = np.flatnonzero((codes == _QUOTE) | (codes == _LINE_END) | (codes == ord(separator)))
+    kinds = codes[marks]
+    is_quote = kinds == _QUOTE
+    if not _stand_at_edges(codes, marks[is_quote], separator):
         return [(0, len(text))]
-    line_ends = line_ends[np.diff(line_ends, prepend=-1) > 1]
-    joined = np.searchsorted(quotes, line_ends) % 2 == 1
-    if not joined.any():
-        return []
-    if separator == " " or not edge[codes[quotes[1::2] + 1]].all():
-        return [(0, len(text))]
+    ends = np.flatnonzero(kinds == _LINE_END)
+    n_quotes = np.cumsum(is_quote, dtype=np.int32)[ends]
+    n_separators = np.diff(ends - n_quotes, prepend=-1) - 1
+    filled = np.diff(marks[ends], prepend=-1) > 1
+    ends, joined = marks[ends[filled]], n_quotes[filled] & 1 == 1
     # Two strays join neighbouring lines that each have the table's shape.
-    separators = np.flatnonzero(codes == ord(separator))
-    shaped = np.diff(np.searchsorted(separators, line_ends), prepend=0) == width - 1
-    suspects = line_ends[:-1][joined[:-1] & shaped[:-1] & shaped[1:]]
-    starts = np.append(0, line_ends[~joined] + 1)
+    shaped = (n_separators[filled] == width - 1) | (separator == " ")
+    suspects = ends[:-1][joined[:-1] & shaped[:-1] & shaped[1:]]
+    starts = np.append(0, ends[~joined] + 1)
     rows = np.unique(np.searchsorted(starts, suspects, "right"))
     return zip(starts[rows - 1].tolist(), starts[rows].tolist(), strict=True)
+
+
+def _stand_at_edges(codes: np.ndarray, quotes: np.ndarray, separator: str) -> bool:
+    """Whether the quotes open and close cells in turn. A doubled one closes and opens again."""
+    is_edge = np.zeros(256, bool)
+    is_edge[[_QUOTE, _LINE_END, ord(separator)]] = True
+    beside = np.append(codes[quotes[::2] - 1], codes[quotes[1::2] + 1])
+    return len(quotes) % 2 == 0 and bool(is_edge[beside].all())
 
 
 def _are_rows(text: bytes, separator: str, width: int) -> bool:

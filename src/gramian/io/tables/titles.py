@@ -17,6 +17,7 @@ from gramian.io.tables.first_rows import (
 )
 
 _MOST_FULL_NOTES = 8
+_ENOUGH_COLUMNS = 64
 
 
 def count_titles(rows: list[Row], width: int, header: bool | None) -> int:
@@ -35,13 +36,17 @@ def count_titles(rows: list[Row], width: int, header: bool | None) -> int:
 def count_notes(rows: list[Row], width: int, known_names: set[str]) -> int:
     """Notes such as "Site, north, Batch, 2" may be as full as rows. The header is the last row of
     names above the data. `known_names` are folded names that it is expected to hold."""
+    if width > _ENOUGH_COLUMNS:
+        rows, width = [(line, cells[:_ENOUGH_COLUMNS]) for line, cells in rows], _ENOUGH_COLUMNS
     start = n_full = 0
     for at, (_, cells) in enumerate(rows[:-1]):
         if len(cells) < width - 1 or 2 * n_filled(cells) <= n_filled(rows[-1][1]):
             continue
-        below = columns_of(rows[at + 1 :], width)
-        if at and _names_columns(cells, below) and _are_notes(rows[:at], rows[at], below):
-            start = at
+        # The next few rows are enough to dismiss most rows of data.
+        if at and _names_columns(cells, columns_of(rows[at + 1 : at + 11], width)):
+            below = columns_of(rows[at + 1 :], width)
+            if _names_columns(cells, below) and _are_notes(rows[:at], rows[at], below):
+                start = at
         n_full += 1
         has_known = start == at and not known_names.isdisjoint(map(fold_name, cells))
         if has_known or n_full > _MOST_FULL_NOTES:
@@ -60,9 +65,10 @@ def _names_columns(cells: list[str], below: Below) -> bool:
     if not all(cells[at] for at in used[1:-1]) or n_filled(cells) < len(used) - 1:
         return False
     words = [cell * is_word(cell) for cell in cells]
+    if n_recurring(words, below) or are_units(cells, below):
+        return False
     numeric = [cell for cell, column in zip(words, below, strict=False) if holds_values(column)]
-    above_numbers = not numeric or 2 * n_filled(numeric) > len(numeric) or not _mostly_words(cells)
-    return above_numbers and not n_recurring(words, below) and not are_units(cells, below)
+    return not numeric or 2 * n_filled(numeric) > len(numeric) or not _mostly_words(cells)
 
 
 def _are_notes(above: list[Row], header: Row, below: Below) -> bool:
@@ -102,7 +108,8 @@ def _is_remark(cells: list[str], width: int) -> bool:
 
 
 def _mostly_words(cells: list[str]) -> bool:
-    return sum(map(is_word, cells[:64])) > 2 * sum(map(is_value, cells[:64]))
+    some = cells[:_ENOUGH_COLUMNS]
+    return sum(map(is_word, some)) > 2 * sum(map(is_value, some))
 
 
 def _could_be_names(rows: list[Row], at: int) -> bool:

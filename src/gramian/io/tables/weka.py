@@ -28,8 +28,7 @@ SUFFIXES = (".arff",)
 
 _BLOCK_CELLS = 2**19
 _OPENING = re.compile(rb"[\x80-\xff]{0,3}(\s|%[^\r\n]*+)*+@(relation|attribute)\s", re.IGNORECASE)
-_VALUE = rf"""\s*+(?:{QUOTED}|[^\s,'"]*+)\s*+"""
-_STRICT_ROW = re.compile(rf"{_VALUE}(?:,{_VALUE})*+")
+_STRICT_ROW = re.compile(rf"""(?:[^'" \t]++|{QUOTED}|(?<=,)\s++|\s++(?=,))*+""")
 _KEEL_NULL = re.compile(rb"<null>(?<![^\s,]<null>)(?=[\s,])")
 _COMMENT_LINE = re.compile(rb"\n%.*")
 
