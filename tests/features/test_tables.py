@@ -69,6 +69,7 @@ TWINS = {
     "csv": lambda t: pd.read_csv(io.StringIO(t.to_csv(index=False, na_rep="?")), dtype=str),
     "decimal comma": lambda t: t.assign(size=t["size"].astype(str).str.replace(".", ",")),
     "day first": lambda t: t.assign(seen=t.seen.dt.strftime("%d/%m/%Y")),
+    "hours": lambda t: t.assign(seen=t.seen.dt.strftime("%d/%m/%Y\xa0 %Hh%M")),
     "month first": lambda t: t.assign(seen=t.seen.dt.strftime("%m/%d/%Y")),
     "month name": lambda t: t.assign(seen=t.seen.dt.strftime("%b %d, %Y")),
     "long month name": lambda t: t.assign(seen=t.seen.dt.strftime("%d %B %Y")),

@@ -14,7 +14,9 @@ NUMBER, TEXT, DATE = "number", "text", "date"
 
 # More distinct numbers than this are measurements, and not categories such as 2, 3, 4 and "more".
 _MOST_CATEGORIES = 10
-_WITH_UNIT = r"^[<>~(]? ?[+-]?\d[\d.,]*(?: ?[\pL°/²³]{1,5}|\)|-)?$"
+_WITH_UNIT = r"^[<>~(]? ?[+-]?\d[\d.,]*(?: ?[[:alpha:]/\x{80}-\x{2fff}]{1,5}|\)|-)?$"
+# Every number and date starts so, and this pattern compiles many times as fast as theirs.
+_HAS_FIGURES = r"^\W*\d|^[ADFJMNOSadfjmnos][a-zA-Z]{2,8}\W*\d"
 _FRACTION = r"[.,]\d*[1-9]"
 # An end of a scale: 3+, <1, 5 or more, 10+ years.
 _BOUND = r"(?i)^[<>≤≥]=? ?\d+$|^\d+ ?(?:\+|(?:or |and )?(?:more|less|fewer|over|plus)\b)"
@@ -129,6 +131,8 @@ def needs_declaring(cells: pa.Array) -> bool:
 
 def _are_words(values: pa.Array) -> bool:
     """Whether none of them could be a number, with or without a unit, or a date."""
+    if not len(values := values.filter(pc.match_substring_regex(values, _HAS_FIGURES))):
+        return True
     if _any(values, _WITH_UNIT):
         return False
     kinds = numbers.fit(values, "."), numbers.fit(values, ","), dates.fit(values)

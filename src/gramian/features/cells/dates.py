@@ -9,7 +9,7 @@ ORDERS = ("dmy", "mdy")
 DATE_TYPE = pa.timestamp("us")
 
 _TIME = (
-    r"(?:(?:T|,? +)(?:\d{1,2}(?::\d\d(?::\d\d(?:\.\d+)?)?)?|\d{4}|\d{6})"
+    r"(?:(?:T|,? +)(?:\d{1,2}(?:[:h]\d\d(?::\d\d(?:\.\d+)?)?)?|\d{4}|\d{6})"
     r"(?: ?[ap]m)?(?: ?(?:z|utc|gmt|[+-][\d:]+))?)?$"
 )
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"

@@ -1,6 +1,7 @@
 """The marks of a missing value, and the categories that only look like them."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +16,9 @@ MISSING = frozenset(
 )
 MISSING_NUMBER = MISSING | {"none"}
 
+_LONGEST_MARK = max(len(mark.encode()) for mark in MISSING_NUMBER)
 _MANY = 2048  # cells, from which a shortcut pays
+_SAMPLE_ROWS = 20_000
 _FEWEST_EMPTY = 3
 # By a spelling of NA, the codes that it may be one of: regions, elements and languages.
 _CODES = {"NA": "^[A-Z]{2,5}$", "Na": "^[A-Z][a-z]?$", "na": "^[a-z]{2}$"}
@@ -41,35 +44,47 @@ def tidy(cells: pa.Array, missing: frozenset[str] = MISSING_NUMBER) -> pa.Array:
 
     if len(cells) < _MANY:
         return tidied(cells)
-    rows = _suspects(cells, missing)
+    _, offsets, data = cells.buffers()
+    offsets = offsets[4 * cells.offset :]
+    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1).astype(np.intp)
+    text = np.frombuffer(data or b"", np.uint8)
+    if cells.null_count or bounds[0] == bounds[-1]:
+        return of_each(tidied, cells)
+    rows = _suspects(text, bounds, missing)
     if 2 * len(rows) > len(cells):
         return of_each(tidied, cells)
     before = cells.take(rows)
     after = of_each(tidied, before)
-    if after.equals(before):
+    if pc.not_equal(before, after).true_count:
+        return of_each(tidied, cells)
+    if not after.null_count:
         return cells
-    chosen = np.zeros(len(cells), bool)
-    chosen[rows] = True
-    return pc.replace_with_mask(cells, pa.array(chosen), after)
+    # Nothing is stripped, so the strings need no copy.
+    valid = np.ones(len(cells), bool)
+    valid[rows] = after.is_valid().to_numpy(zero_copy_only=False)
+    validity = pa.py_buffer(np.packbits(valid, bitorder="little"))
+    return pa.Array.from_buffers(cells.type, len(cells), [validity, offsets, data])
 
 
-def _suspects(cells: pa.Array, missing: frozenset[str]) -> np.ndarray:
+def _suspects(text: np.ndarray, bounds: np.ndarray, missing: frozenset[str]) -> np.ndarray:
     """The rows that `tidy` could change, going by each one's length and its first and last byte."""
-    _, offsets, data = cells.buffers()
-    bounds = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
-    if bounds[0] == bounds[-1]:
-        return np.arange(len(cells))
-    text = np.frombuffer(data, np.uint8)
-    first, last = text.take(bounds[:-1], mode="clip"), text.take(bounds[1:] - 1, mode="clip")
-    lengths = np.diff(bounds)
+    starts = np.minimum(np.diff(bounds), _LONGEST_MARK + 1) << 8
+    starts |= text.take(bounds[:-1], mode="clip")
+    suspect = _odd_starts(missing).take(starts, mode="clip")
     # As int8, the bytes of other scripts are negative, and some of their characters are spaces.
-    suspect = (np.minimum(first.view(np.int8), last.view(np.int8)) <= ord(" ")) | (lengths == 0)
-    if lengths.min() <= max(map(len, missing), default=0):
-        first, last = first | 32, last | 32  # the bit of lower case
-        short = np.minimum(lengths, 255).astype(np.uint8)
-        for mark in map(str.encode, missing - {""}):
-            suspect |= (short == len(mark)) & (first == mark[0] | 32) & (last == mark[-1] | 32)
+    if text[bounds[0] : bounds[-1]].view(np.int8).min() <= ord(" "):
+        suspect |= text.take(bounds[1:] - 1, mode="clip").view(np.int8) <= ord(" ")
     return np.flatnonzero(suspect)
+
+
+@cache
+def _odd_starts(missing: frozenset[str]) -> np.ndarray:
+    """By a cell's length and first byte, whether it could be a mark or start with a space."""
+    odd = np.zeros((_LONGEST_MARK + 2, 256), bool)
+    odd[0] = odd[:, : ord(" ") + 1] = odd[:, 128:] = True
+    for mark in map(str.encode, missing - {""}):
+        odd[len(mark), [mark[0], mark.upper()[0]]] = True
+    return odd
 
 
 def of_each(function: Callable[[pa.Array], pa.Array], cells: pa.Array) -> pa.Array:
@@ -111,7 +126,7 @@ def categories_among_marks(cells: pa.Array) -> frozenset[str]:
     if pa.types.is_dictionary(cells.type):
         declared = pc.utf8_lower(pc.utf8_trim_whitespace(cells.dictionary.cast(pa.string())))
         return (MISSING - {""}).intersection(declared.to_pylist())
-    texts, counts = pc.value_counts(cells).flatten()
+    texts, counts = pc.value_counts(cells[:_SAMPLE_ROWS]).flatten()
     texts = pc.utf8_trim_whitespace(texts)
     lowered = pc.utf8_lower(texts)
     is_mark = pc.is_in(lowered, pa.array(sorted(MISSING)))

@@ -9,8 +9,7 @@ _LONGEST_CODE = 2
 _SHORT_WORDS = frozenset(["no", "ok", "on", "up", "ja", "si", "sí", "да"])
 _PLACEHOLDERS = frozenset(["unknown", "other", "none", "missing", "n/a"])
 _FEWEST_USES = 4
-# Words, numbers, and the likes of Type1. In CM7 or C#m, the letters are no word.
-_WORD = re.compile(r"\W*(?:[^\W\d]+(?:[-'\u2019./][^\W\d]+)*|(?:[^\W\d]{3,}\W?)?\d[\d.,-]*)?\W*")
+_LETTERS = re.compile(r"[^\W\d_]+")
 
 
 def kept_apart(uses: Mapping[str, int], declared: bool = False) -> set[str]:
@@ -36,7 +35,9 @@ def kept_apart(uses: Mapping[str, int], declared: bool = False) -> set[str]:
         return {text for group in mixed.values() for text in group}
     all_codes = all(len(key) <= _LONGEST_CODE for key in groups.keys() - _PLACEHOLDERS)
     # Where longer words come in several cases, the short ones are as carelessly typed.
-    careless = any(len(key) > _LONGEST_CODE and _is_one_word(group) for key, group in mixed.items())
+    careless = any(
+        len(key) > _LONGEST_CODE and all(map(_is_plain, group)) for key, group in mixed.items()
+    )
     apart: set[str] = set()
     for key, group in mixed.items():
         is_code = len(key) <= _LONGEST_CODE and key not in _SHORT_WORDS
@@ -45,7 +46,9 @@ def kept_apart(uses: Mapping[str, int], declared: bool = False) -> set[str]:
         frequent = Counter({text: count for text, count in group.items() if count >= least})
         if is_code and all_codes:
             apart.update(group)
-        elif len(frequent) > 1 and ((is_code and not careless) or not _is_one_word(frequent)):
+        elif len(frequent) > 1 and (
+            (is_code and not careless) or not all(map(_is_plain, frequent))
+        ):
             apart.update(frequent)
     return apart
 
@@ -98,11 +101,11 @@ def _regular(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def _is_one_word(spellings: Counter[str]) -> bool:
-    """Whether each of their words is in lower, upper or title case."""
-    return all(
-        _WORD.fullmatch(word)
-        and word in (word.lower(), word.upper(), word.title(), word.capitalize())
-        for text in spellings
-        for word in text.replace("_", " ").split()
-    )
+def _is_plain(text: str) -> bool:
+    """Whether it is in lower or upper case, or is words of which some are in title case."""
+    if text.islower() or text.isupper():
+        return True
+    words = _LETTERS.findall(text)
+    # In Cm7 or C#m, the letters are no word.
+    is_wordy = text.replace(" ", "").isalpha() or any(len(word) > _LONGEST_CODE for word in words)
+    return is_wordy and all(word in (word.lower(), word.upper(), word.title()) for word in words)

@@ -15,25 +15,26 @@ from gramian.features.cells.column_types import DATE, NUMBER, TEXT, CellError
 
 _BLANKS = ("", "?")
 _TRUTHS = pa.array(["false", "true"])
+_BINARY = pa.array(["false", "true", "0", "1"])
 _SAMPLE_ROWS = 20_000
 
 
 def _text_of(cell: Any) -> str:
+    """Without extra spaces, and 7.0 as 7."""
     if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
-    if isinstance(cell, float | np.floating) and float(cell).is_integer():
-        return str(int(cell))
-    return str(cell)
+        cell = cell.decode(errors="backslashreplace")
+    elif isinstance(cell, float | np.floating) and float(cell).is_integer():
+        cell = int(cell)
+    return " ".join(unicodedata.normalize("NFKC", str(cell)).split())
 
 
 def _key_of(cell: Any, cased: Collection[str] = ()) -> str:
-    """A cell as categories are compared: without extra spaces, 7.0 as 7, and without case unless
-    that gives one of `cased`. Saved models hold checksums of these keys, so they cannot change."""
-    text = unicodedata.normalize("NFKC", _text_of(cell))
-    key = " ".join(text.casefold().split())
-    if key in cased:
-        return " ".join(text.split())
-    return "" if key in _BLANKS else key
+    """A cell as categories are compared: without case, unless that gives one of `cased`.
+
+    Saved models hold checksums of these keys, so the rule cannot change.
+    """
+    key = (text := _text_of(cell)).casefold()
+    return text if key in cased else "" if key in _BLANKS else key
 
 
 def _distinct(column: pd.Series) -> tuple[np.ndarray, list[Any]]:
@@ -65,7 +66,7 @@ def cased_keys(column: pd.Series) -> np.ndarray:
     codes, cells = _distinct(column)
     uses: Counter[str] = Counter()
     for cell, count in zip(cells, np.bincount(codes).tolist(), strict=True):
-        uses[" ".join(unicodedata.normalize("NFKC", _text_of(cell)).split())] += count
+        uses[_text_of(cell)] += count
     apart = spellings.kept_apart(uses, isinstance(column.dtype, pd.CategoricalDtype))
     return np.array(sorted(set(map(_key_of, apart))), dtype=object)
 
@@ -199,19 +200,19 @@ def _holds_floats(column: pd.Series) -> bool:
     return column.dtype == object and pd.api.types.infer_dtype(column) in kinds
 
 
-def _strings(column: pd.Series) -> pa.Array:
-    """The cells as a file has them. True and false alone are 1 and 0, as they are in a frame."""
+def _strings(column: pd.Series, kind: str | None = None) -> pa.Array:
+    """The cells as a file has them. Alone or among numbers, true and false are 1 and 0."""
     codes, cells = _distinct(column)
     texts = pa.array([_text_of(cell).encode(errors="replace") for cell in cells], pa.string())
-    lowered = pc.utf8_lower(marks.tidy(texts, marks.MISSING))
-    truths = pc.coalesce(pc.index_in(lowered, _TRUTHS), pc.index_in(lowered, pa.array(["0", "1"])))
-    if truths.null_count == lowered.null_count:
-        texts = truths.cast(pa.string()).fill_null("")
+    lowered = pc.utf8_lower(marks.tidy(texts))
+    truths = pc.index_in(lowered, _TRUTHS)
+    if kind == NUMBER or pc.is_in(lowered.drop_null(), _BINARY).false_count == 0:
+        texts = pc.coalesce(truths.cast(pa.string()), texts)
     return texts.take(codes)
 
 
 def _converted(column: pd.Series, kind: str, style: str | None, remedy: str) -> np.ndarray:
-    cells = _strings(column)
+    cells = _strings(column, kind)
     try:
         values = column_types.convert(cells, kind, style or column_types.infer(cells, kind).style)
     except CellError as error:

@@ -29,6 +29,15 @@ def find_identifiers(table: Any, names: Sequence[str] | None = None) -> list[str
 
     Text columns must be text indeed: numbers and dates that are still strings look like keys.
     Without `names`, a frame's own are used, and an array's columns are "0", "1" and so on.
+
+    Returns
+    -------
+    list of str
+
+    Examples
+    --------
+    >>> find_identifiers(np.array([[1, 0.5], [2, 0.5], [3, 0.1]]), ["id", "size"])
+    ['id']
     """
     is_array = isinstance(table, np.ndarray)
     if names is None:
@@ -39,7 +48,17 @@ def find_identifiers(table: Any, names: Sequence[str] | None = None) -> list[str
 
 
 def suspects(values: np.ndarray) -> list[int]:
-    """An array's columns, without those whose first rows have fractions and so are no keys."""
+    """List an array's columns, but for those whose first rows have fractions and so are no keys.
+
+    Returns
+    -------
+    list of int
+
+    Examples
+    --------
+    >>> suspects(np.array([[0.5, 1.0]]))
+    [1]
+    """
     if values.dtype.kind != "f":
         return list(range(values.shape[1]))
     head = values[:_FEWEST]
@@ -47,7 +66,19 @@ def suspects(values: np.ndarray) -> list[int]:
 
 
 def is_identifier(column: Any, name: str, alone: bool = False) -> bool:
-    """`alone` says that there is no other column, so that a counter must be the measurement."""
+    """Tell whether a column only numbers or names its rows.
+
+    `alone` says that there is no other column, so that a counter must be the measurement.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> is_identifier(np.arange(20), "n"), is_identifier(np.arange(20), "age")
+    (True, False)
+    """
     kind = column.dtype.kind
     if kind in "mMb" or len(column) < 3:
         return False
@@ -67,6 +98,17 @@ def is_identifier(column: Any, name: str, alone: bool = False) -> bool:
 
 
 def names_a_key(name: str) -> bool:
+    """Tell whether a column's name is one that keys have.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> names_a_key("PatientID"), names_a_key("body mass index")
+    (True, False)
+    """
     words = _words(name)
     ends = {*words[:1], *words[-1:]}
     return bool(ends & _KEY_WORDS or _KEY_NAMES.fullmatch(" ".join(words)) or not name.strip())

@@ -19,15 +19,36 @@ _MOST_EXAMPLES = 1000
 
 
 def quoted(names: Iterable[Any], limit: int = 10) -> str:
+    """Quote the first few names for a message.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> quoted("abc", limit=2)
+    "'a', 'b', ..."
+    """
     shown = [repr(str(name)[:40]) for name in islice(names, limit + 1)]
     return ", ".join(shown[:limit]) + ", ..." * (len(shown) > limit)
 
 
 def as_table(estimator: Any, X: Any, *, reset: bool, unused: Iterable[int] = ()) -> Any:
-    """An array of numbers, or a pandas frame with the columns of training, in their order.
+    """Take X as an array of numbers, or a frame with the columns of training, in their order.
 
     This sets or checks `n_features_in_` and `feature_names_in_`. A frame may lack the columns at
     the positions `unused`.
+
+    Returns
+    -------
+    ndarray or pandas.DataFrame
+
+    Examples
+    --------
+    >>> from sklearn.base import BaseEstimator
+    >>> as_table(BaseEstimator(), [[1, 2]], reset=True)
+    array([[1, 2]])
     """
     X = as_frame_if_mixed(X)
     if hasattr(X, "iloc") and X.ndim == 2:
@@ -44,7 +65,18 @@ def as_table(estimator: Any, X: Any, *, reset: bool, unused: Iterable[int] = ())
 
 
 def as_frame_if_mixed(X: Any) -> Any:
-    """A Polars or Arrow table, or rows with more than numbers in them, as a pandas frame."""
+    """Make a pandas frame of a Polars or Arrow table, or of rows with more than numbers in them.
+
+    Returns
+    -------
+    pandas.DataFrame or array-like
+        Other rows are an array, or are left as they are.
+
+    Examples
+    --------
+    >>> as_frame_if_mixed([[1.5, "a"]])[0].tolist()
+    [1.5]
+    """
     if hasattr(X, "iloc"):
         return X
     if hasattr(X, "to_pandas"):
@@ -106,7 +138,17 @@ def _as_frame(estimator: Any, X: Any, reset: bool, unused: Iterable[int]) -> Any
 
 
 def as_numbers(table: Any) -> np.ndarray | None:
-    """The table as an array, if its columns are all of NumPy's own types of number."""
+    """Give the table as an array, if its columns are all of NumPy's own types of number.
+
+    Returns
+    -------
+    ndarray or None
+
+    Examples
+    --------
+    >>> as_numbers(np.array([["a"]])) is None
+    True
+    """
     if isinstance(table, np.ndarray):
         return table if table.dtype.kind in "fiub" else None
     if not all(isinstance(t, np.dtype) and t.kind in "fiub" for t in set(table.dtypes)):
@@ -116,7 +158,19 @@ def as_numbers(table: Any) -> np.ndarray | None:
 
 @contextmanager
 def one_warning() -> Iterator[Surprises]:
-    """Count what is new to a model over all the block's predictions, and warn at its end."""
+    """Count what is new to a model over all the block's predictions, and warn at its end.
+
+    Yields
+    ------
+    Counter
+        The rows so far, by column and category.
+
+    Examples
+    --------
+    >>> with one_warning() as found:
+    ...     found.total()
+    0
+    """
     if (outer := _gathered.get()) is not None:
         yield outer
         return
@@ -132,7 +186,17 @@ def one_warning() -> Iterator[Surprises]:
 
 @contextmanager
 def counted_already() -> Iterator[None]:
-    """For a second pass over the same rows."""
+    """Warn of nothing in the block, which is a second pass over the same rows.
+
+    Yields
+    ------
+    None
+
+    Examples
+    --------
+    >>> with counted_already():
+    ...     report("town", ["leeds"], [2])
+    """
     token = _gathered.set(Counter())
     try:
         yield
@@ -141,7 +205,15 @@ def counted_already() -> Iterator[None]:
 
 
 def report(name: Any, categories: Iterable[str], counts: Iterable[int]) -> None:
-    """Add to the surprises of the enclosing `one_warning`."""
+    """Add to the surprises of the enclosing `one_warning`.
+
+    Examples
+    --------
+    >>> with counted_already(), one_warning() as found:
+    ...     report("town", ["leeds"], [2])
+    >>> found
+    Counter({('town', 'leeds'): 2})
+    """
     with one_warning() as found:
         for category, count in zip(categories, counts, strict=True):
             # A stream of new categories must not fill the memory.

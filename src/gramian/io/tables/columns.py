@@ -12,7 +12,13 @@ _POSITION = re.compile(r"-?\d+")
 
 @dataclass(frozen=True)
 class Columns:
-    """The header's `names`, if there is one, and the positions of the columns by role."""
+    """The header's `names`, if there is one, and the positions of the columns by role.
+
+    Examples
+    --------
+    >>> Columns(["size", "kind"], 2, [0], 1).find(["Kind", -2], "--drop")
+    [1, 0]
+    """
 
     names: list[str] | None
     width: int
@@ -22,20 +28,52 @@ class Columns:
     key: int | None = None
 
     def describe(self, position: int) -> str:
+        """Name a column for a message.
+
+        Returns
+        -------
+        str
+        """
         return f"column {position if self.names is None else repr(self.names[position])}"
 
     def find(self, columns: Iterable[str | int] | str | int | None, option: str) -> list[int]:
-        """The positions of columns that are given by name or by position."""
+        """Find the positions of columns that `option` gives by name or by position.
+
+        Returns
+        -------
+        list of int
+        """
         listed = [columns] if isinstance(columns, str | int) else columns or []
         return [_find_column(column, self.names, self.width, option) for column in listed]
 
 
 def is_position(column: str | int) -> bool:
+    """Tell whether a column is given as a whole number.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> is_position("-1")
+    True
+    """
     return _POSITION.fullmatch(str(column)) is not None
 
 
 def choose_columns(names: list[str] | None, width: int, request: Request) -> Columns:
-    """Assign each column its role."""
+    """Assign each column its role.
+
+    Returns
+    -------
+    Columns
+
+    Examples
+    --------
+    >>> choose_columns(["size", "kind"], 2, Request(target="size")).features
+    [1]
+    """
     wanted = request.like and request.like.feature_names
     key = _optional_column(request.id, names, width, "--id")
     if names and wanted:
@@ -88,7 +126,18 @@ def _columns_by_name(
 def roles_by_position(
     names: list[str] | None, width: int, request: Request
 ) -> tuple[int | None, int | None, list[int]]:
-    """The target, the groups and the unused columns. All the others are features, in order."""
+    """Find the columns that are no features.
+
+    Returns
+    -------
+    target, groups : int or None
+    unused : list of int
+
+    Examples
+    --------
+    >>> roles_by_position(None, 3, Request(drop=[0]))
+    (2, None, [0])
+    """
     target = _optional_column(request.target, names, width, "--target")
     groups = _optional_column(request.groups, names, width, "--groups")
     key = _optional_column(request.id, names, width, "--id")
