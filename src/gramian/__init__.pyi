@@ -16,6 +16,7 @@ from .estimators.svm.svr import SVR as SVR
 from .estimators.svm.svr import NuSVR as NuSVR
 from .features.images.transformers import ImageFeatures as ImageFeatures
 from .features.images.transformers import PhotoFeatures as PhotoFeatures
+from .features.spectra import SpectraFeatures as SpectraFeatures
 from .features.tables.transformer import TableFeatures as TableFeatures
 from .io.export import export as export
 from .io.formats import read as read

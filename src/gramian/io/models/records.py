@@ -40,6 +40,7 @@ RECORDS = {
     "KernelExpansion": "gramian.kernels.expansion",
     "LinearExpansion": "gramian.kernels.expansion",
     "Network": "gramian.estimators.networks.base",
+    "SpectraMap": "gramian.features.spectra",
 }
 
 # The parameters that a prediction reads without checking them. A name means one thing everywhere.
