@@ -3,7 +3,9 @@
 import subprocess
 import sys
 import threading
+from graphlib import TopologicalSorter
 
+import grimp
 import pytest
 
 import gramian
@@ -18,6 +20,13 @@ def test_public_names_resolve(name):
 
 def test_an_unknown_name_is_an_attribute_error():
     assert not hasattr(gramian, "SVM")
+
+
+def test_no_files_import_one_another_in_a_circle():
+    graph = grimp.build_graph("gramian", cache_dir=None)
+    imports = {name: graph.find_modules_directly_imported_by(name) for name in graph.modules}
+    order = list(TopologicalSorter(imports).static_order())  # its error names any circle
+    assert order.index("gramian.cli.app") < order.index("gramian.cli.process")
 
 
 def test_help_and_silent_bars_load_nothing_heavy():

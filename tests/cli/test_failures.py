@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import gramian
-from gramian.studies import training
 
 
 @pytest.mark.parametrize(
@@ -68,7 +67,7 @@ def test_ctrl_c_is_quiet_and_keeps_the_old_model(run, pets, monkeypatch):
         raise KeyboardInterrupt
 
     before = Path("model").read_bytes()
-    monkeypatch.setattr(training, "train", interrupt)
+    monkeypatch.setattr("gramian.train", interrupt)
     assert run("train pets.csv --target kind -o model", status=130).err == ""
     assert Path("model").read_bytes() == before
 

@@ -8,8 +8,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import KFold, cross_val_score
 
 from gramian import LSSVC, LSSVR, LogisticClassifier, Tuned
-from gramian.estimators.least_squares import base as lssvm_base
-from gramian.solvers.linear import fit as logistic_fit
+from gramian.estimators.least_squares import base
+from gramian.solvers.linear import fit
 from gramian.solvers.lssvm import dual, primal
 
 
@@ -41,7 +41,7 @@ def test_steps_or_the_factorisation_after_them_give_the_same_model(steps, shape,
     rng = np.random.default_rng(1)
     X = rng.normal(size=shape) + 1e4
     y = np.column_stack((X[:, 0] + rng.normal(size=len(X)), np.full(len(X), 3.0)))
-    monkeypatch.setattr(lssvm_base, "steps_worth_trying", lambda *_: steps)
+    monkeypatch.setattr(base, "steps_worth_trying", lambda *_: steps)
     assert_allclose(LSSVR(kernel="linear").fit(X, y).predict(X), Ridge().fit(X, y).predict(X), 1e-8)
 
 
@@ -76,9 +76,9 @@ def test_logistic_regression_in_the_span_of_wide_rows(n_classes, monkeypatch):
     rng = np.random.default_rng(3)
     X, y = rng.normal(size=(120, 600)) + 3, rng.integers(n_classes, size=120)
     X[1], widths, weights = X[0], [], rng.lognormal(size=120)
-    design_for = logistic_fit.design_for
+    design_for = fit.design_for
     noted = lambda rows, *rest: widths.append(rows.shape[1]) or design_for(rows, *rest)  # noqa: E731
-    monkeypatch.setattr(logistic_fit, "design_for", noted)
+    monkeypatch.setattr(fit, "design_for", noted)
     model = LogisticClassifier(tol=1e-12).fit(X, y, weights)
     plain = LogisticRegression(solver="newton-cg", tol=1e-12).fit(X, y, weights)
     assert_allclose(model.coef_, plain.coef_, atol=1e-6)

@@ -14,7 +14,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import gramian
 from gramian import TableFeatures
-from gramian.features.tables import encoding as tables_encoding
+from gramian.features.tables import encoding
 from gramian.features.tables.identifiers import find_identifiers
 from gramian.features.tables.transformer import one_warning
 
@@ -123,7 +123,7 @@ def test_rare_categories_are_pooled_and_not_taken_for_unseen():
 
 
 def test_the_indicators_of_a_table_are_limited(monkeypatch):
-    monkeypatch.setattr(tables_encoding, "MOST_INDICATOR_CELLS", 20 * 600)
+    monkeypatch.setattr(encoding, "MOST_INDICATOR_CELLS", 20 * 600)
     frame = pd.DataFrame(RNG.integers(30, size=(600, 3))).astype("category")
     rows = rows_of(frame)
     assert rows.shape[1] == 20

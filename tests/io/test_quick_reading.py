@@ -6,7 +6,7 @@ import pytest
 
 import gramian
 from gramian.features.cells import marks, numbers
-from gramian.io.tables import grid as tables
+from gramian.io.tables import grid
 
 
 @pytest.mark.parametrize("words", [["a", "b", "1,5"], [" a", "NA", "", "1,5", "2.5", None]])
@@ -29,4 +29,4 @@ def test_a_sheet_s_column_of_numbers_is_written_as_its_cells_are():
     values = rng.normal(size=2000) * 10.0 ** rng.integers(-9, 19, 2000)
     edges = [None, 0.0, -0.0, 1e-4, 1e10, 9_999_999_999.0, 2.0**53, np.inf, np.nan]
     cells = [*values.tolist(), *values.round().tolist(), *edges]
-    assert tables._written_column(cells).to_pylist() == list(map(tables._written, cells))
+    assert grid._written_column(cells).to_pylist() == list(map(grid._written, cells))

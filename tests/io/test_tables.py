@@ -13,7 +13,8 @@ import pytest
 from gramian import read
 from gramian.io.dataset import Layout
 from gramian.io.formats import read_chunks
-from gramian.io.tables import grid as tables
+from gramian.io.tables import grid
+from gramian.io.text import unpacking
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
@@ -194,7 +195,7 @@ def test_a_pipe(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_ROWS", "MAX_COLUMNS", "MAX_UNPACKED_BYTES"])
 def test_limits(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 2)
+    monkeypatch.setattr(grid if hasattr(grid, limit) else unpacking, limit, 2)
     (path := tmp_path / "data.csv.gz").write_bytes(gzip.compress(b"1,2,a\n" * 5000))
     with pytest.raises(ValueError, match="limit"):
         read(path)

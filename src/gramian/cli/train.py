@@ -45,10 +45,10 @@ def train(
     options.check_destination(model_path, data, reading.labels, kind="model")
     options.connect(context, scheduler)
 
+    import gramian
     from gramian.io.dataset import listing
     from gramian.io.formats import read
     from gramian.io.model_file import save
-    from gramian.studies import training as library
     from gramian.studies.wording.summary import summarise
 
     dataset = read(data, **reading.arguments(), **choices, in_passes="auto")
@@ -58,7 +58,7 @@ def train(
     if training.task is None and dataset.scene is None and dataset.files is None:
         output.note_task(dataset)
     start = time.perf_counter()
-    model = library.train(dataset, method, settings, **arguments, progress=output.wants_progress())
+    model = gramian.train(dataset, method, settings, **arguments, progress=output.wants_progress())
     seconds = time.perf_counter() - start
     save(model, model_path)
 

@@ -22,8 +22,7 @@ from gramian.io.arrays.svmlight import check_side
 from gramian.io.dataset import Request, Unread
 from gramian.io.rasters import envi, geotiff
 from gramian.io.rasters.raster import Raster
-from gramian.io.tables.grid import check_unpacked
-from gramian.io.text.unpacking import open_unpacked, read_lines
+from gramian.io.text.unpacking import check_unpacked, open_unpacked, read_lines
 
 _SIGNS_OF_DAMAGE = (BadZipFile, EOFError, OSError, TokenError, TypeError, ValueError, zlib.error)
 _SPARSE_MEMBERS = {

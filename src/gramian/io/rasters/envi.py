@@ -11,8 +11,7 @@ import numpy as np
 
 from gramian.io.dataset import Request, listing
 from gramian.io.rasters.raster import Raster
-from gramian.io.tables.grid import check_unpacked
-from gramian.io.text.unpacking import open_unpacked, read_lines
+from gramian.io.text.unpacking import check_unpacked, open_unpacked, read_lines
 
 OWN_SUFFIXES = (".img", ".bil", ".bip", ".bsq", ".hyspex")
 DATA_SUFFIXES = ("", *OWN_SUFFIXES, ".dat", ".raw", ".bin")

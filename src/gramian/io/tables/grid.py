@@ -8,7 +8,7 @@ streaming are then the same for every format. Give its `Format` the options `OPT
 - Named, typed columns, as in Parquet and ARFF: `Table.from_columns(names, blocks)`.
 
 A format raises ValueError for a damaged file, also from within `blocks`; the caller adds the path.
-One that unpacks a whole file calls `check_unpacked` first.
+One that unpacks a whole file calls `text.unpacking.check_unpacked` first.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -26,7 +26,6 @@ OPTIONS = ("target", "groups", "header", "drop", "keep", "text", "decimal", "dat
 
 MAX_ROWS = 10**8  # at once; chunks have no limit
 MAX_COLUMNS = 10**5
-MAX_UNPACKED_BYTES = 2**36
 
 HEAD_ROWS = 300
 _BLOCK_ROWS = 2**16
@@ -131,15 +130,6 @@ def block_of_lines(rows: Sequence[tuple[int, list[str]]], width: int) -> Block:
 
     columns = [pa.array([cells[at] for _, cells in rows], pa.string()) for at in range(width)]
     return Block(columns, _numbering("line", [number for number, _ in rows]))
-
-
-def check_unpacked(n_bytes: int) -> None:
-    """Refuse a file that declares, or has reached, more than the limit once unpacked."""
-    if n_bytes > MAX_UNPACKED_BYTES:
-        raise ValueError(
-            f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit; "
-            "split it into smaller files"
-        )
 
 
 def _numbering(unit: str, numbers: Sequence[int]) -> Callable[[int], str]:

@@ -11,12 +11,21 @@ from itertools import repeat, takewhile
 from pathlib import Path
 from typing import Any
 
-from gramian.io.tables.grid import check_unpacked
 from gramian.io.text.decoding import as_utf8
 
 MAX_LINE_BYTES = 2**28
+MAX_UNPACKED_BYTES = 2**36
 
 _BLOCK_BYTES = 2**22
+
+
+def check_unpacked(n_bytes: int) -> None:
+    """Refuse a file that declares, or has reached, more than the limit once unpacked."""
+    if n_bytes > MAX_UNPACKED_BYTES:
+        raise ValueError(
+            f"it unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB, which is the limit; "
+            "split it into smaller files"
+        )
 
 
 @contextmanager
