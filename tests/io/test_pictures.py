@@ -87,7 +87,8 @@ def test_a_folder_is_sorted_labelled_as_text_and_cleared_of_litter(tmp_path):
         ("train", "val", []),
         ("train", "val", ["test/1.png"]),
         ("Training", "Validation", ["models/c/1.png"]),
-        ("train2017", "val2017", []),
+        ("train2014", "val2017", []),
+        ("TrainSet", "eval_data", []),
         ("seg_train/seg_train", "seg_test/seg_test", ["seg_pred/1.png"]),
     ],
 )

@@ -37,6 +37,8 @@ _SIGNATURES = (b"\x89PNG\r\n", b"\xff\xd8\xff", b"GIF87a", b"GIF89a")
 _SIGNS_OF_DAMAGE = (EOFError, OSError, SyntaxError, ValueError)
 _SIDEWAYS = (5, 6, 7, 8)  # the EXIF orientations that swap height and width
 _GEOGRAPHIC_TAGS = {33550, 33922, 34264, 34735, 42112, 42113, 50844}
+_HELD_OUT = ("dev", "eval", "evaluation", "holdout")  # in a file's name these may mean other things
+_COLLECTIVE = re.compile(r"(data|set|images)+\b")  # as in trainset and TestImages
 _NEARLY_WHITE = 224
 _UNIT_PEAK = 2  # floats from 0 to 1 overshoot, after resampling or in a glint
 _THREADED_BYTES = 2**13  # on smaller files, threads mostly wait for the GIL
@@ -81,9 +83,10 @@ def parts_of(folder: Path) -> dict[str, Path]:
     """
     subfolders, families = _subfolders(folder), dict[str, dict[str, Path]]()
     for subfolder in subfolders:
-        name = subfolder.name.lower()
-        if word := next(filter(part_named, re.findall(r"[^\W\d_]+", name)), None):
-            families.setdefault(name.replace(word, "", 1), {})[part_named(word)] = subfolder
+        words = re.findall(r"[^\W\d_]+", _COLLECTIVE.sub(" ", subfolder.name.lower()))
+        for at, word in enumerate(words):
+            if part := "val" if word in _HELD_OUT else part_named(word):
+                families.setdefault(" ".join(words[:at] + words[at + 1 :]), {})[part] = subfolder
     parts = max(families.values(), key=len, default={})
     if len(parts) > 1 and "train" in parts:
         return parts
