@@ -222,6 +222,14 @@ def test_marks_in_a_file_of_labels_are_no_classes(lines, labels):
     assert (data.y.tolist(), data.X.tolist()) == (labels, X[::2].tolist())
 
 
+@pytest.mark.parametrize("header", ["", "kind,\n"])
+def test_a_file_of_labels_may_have_spare_lines_and_separators(header):
+    np.save("X.npy", X)
+    Path("labels.csv").write_text(header + "oak,\n \nelm,\n" * 3 + "Oak,\n")
+    with pytest.warns(UserWarning, match="one class"):
+        assert read("X.npy", labels="labels.csv").y.tolist() == ["oak", "elm"] * 3 + ["oak"]
+
+
 def test_commands_take_idx_files(capsys):
     write_idx("train-images-idx3-ubyte", STACK), write_idx("train-labels-idx1-ubyte", Y)
     train = "train train-images-idx3-ubyte -o model --method lssvm --set grid={'C':[1e6]}"

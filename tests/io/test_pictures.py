@@ -128,10 +128,11 @@ def test_floats_share_one_scale_which_the_model_keeps(tmp_path, peaks, later, fa
     assert new.X.max() == pytest.approx(factor * later)
 
 
-def test_a_gap_does_not_change_a_float_pictures_scale(tmp_path):
+def test_a_gap_in_a_float_picture_is_filled_and_keeps_the_scale(tmp_path):
     values = PIXELS / np.float32(255)
     values[0, 0] = np.nan
-    assert gramian.read(write(tmp_path / "a.tif", values)).X[0, -1] == pytest.approx(PIXELS[-1, -1])
+    (row,) = gramian.read(write(tmp_path / "a.tif", values)).X
+    np.testing.assert_allclose(row, [np.median(PIXELS.flat[1:]), *PIXELS.flat[1:]], rtol=1e-6)
 
 
 def test_a_measured_fourth_band_does_not_bleach_a_tiff(tmp_path):

@@ -15,13 +15,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from scipy import sparse
 
-from gramian.io.arrays import files as array_files
+from gramian.io.arrays.files import IDX, MAT, NPY, NPZ, Container
 from gramian.io.dataset import Dataset, Layout, Request, Unread
-from gramian.io.pictures import files as pictures
+from gramian.io.pictures.files import TIFF_SUFFIXES, is_plain_tiff, read_files
 from gramian.io.rasters import envi, geotiff, pixels
 from gramian.io.rasters.raster import Raster
-from gramian.io.tables import folders
-from gramian.io.tables import grid as tables
+from gramian.io.tables import folders, grid
 from gramian.io.text.unpacking import open_unpacked
 from gramian.runtime.blocks import RowBlocks
 
@@ -42,7 +41,7 @@ class Format:
     name: str
     suffixes: tuple[str, ...]
     recognises: Callable[[bytes], bool]
-    read: Callable[[Path, Request], Dataset | Unread | Raster | tables.Table]
+    read: Callable[[Path, Request], Dataset | Unread | Raster | grid.Table]
     options: tuple[str, ...] = ()
     read_map: Callable[[Path, Request], Raster] | None = None
 
@@ -54,7 +53,7 @@ def _of_module(name: str, module: str, *options: str) -> Format:
     return Format(name, found.SUFFIXES, found.recognises, found.read, options)
 
 
-def _of_arrays(suffix: str, container: array_files.Container) -> Format:
+def _of_arrays(suffix: str, container: Container) -> Format:
     options = ("target", "groups", *_CUBE_OPTIONS)
     return Format(
         suffix, (suffix,), container.recognises, container.read, options, container.read_map
@@ -66,29 +65,29 @@ _ENVI = Format(
 )
 _GEOTIFF = Format(
     "GeoTIFF",
-    pictures.TIFF_SUFFIXES,
+    TIFF_SUFFIXES,
     geotiff.recognises,
     geotiff.read,
     _CUBE_OPTIONS,
     geotiff.read_map,
 )
 _PICTURES = _of_module("picture", "pictures.files")
-_PARQUET = _of_module("Parquet", "tables.parquet", *tables.OPTIONS)
-_CSV = _of_module("CSV", "tables.csv_table", *tables.OPTIONS, "encoding", "separator")
+_PARQUET = _of_module("Parquet", "tables.parquet", *grid.OPTIONS)
+_CSV = _of_module("CSV", "tables.csv_table", *grid.OPTIONS, "encoding", "separator")
 
 # A file with no known suffix is ENVI if it has a header beside it. Otherwise it takes the first
 # format that recognises its opening bytes.
 FORMATS = (
-    _of_arrays(".npz", array_files.NPZ),
-    _of_arrays(".npy", array_files.NPY),
-    _of_arrays(".mat", array_files.MAT),
-    replace(_of_arrays(".idx", array_files.IDX), name="IDX"),
+    _of_arrays(".npz", NPZ),
+    _of_arrays(".npy", NPY),
+    _of_arrays(".mat", MAT),
+    replace(_of_arrays(".idx", IDX), name="IDX"),
     _ENVI,
     _GEOTIFF,
     _PICTURES,
     _PARQUET,
-    _of_module("Excel", "tables.excel", *tables.OPTIONS, "sheet"),
-    _of_module("ARFF", "tables.weka", *tables.OPTIONS, "encoding"),
+    _of_module("Excel", "tables.excel", *grid.OPTIONS, "sheet"),
+    _of_module("ARFF", "tables.weka", *grid.OPTIONS, "encoding"),
     _of_module("svmlight", "arrays.svmlight", "encoding", "first_index"),
     _CSV,
 )
@@ -187,7 +186,7 @@ def read(
 def open_data(path: Path, request: Request) -> Dataset | Raster:
     """The rows in a file, or its cube with the pixels still unread."""
     with _opened(path, request) as found:
-        if isinstance(found, tables.Table):
+        if isinstance(found, grid.Table):
             return _reader(found, request).read()
         return _checked(found.read(), request.like) if isinstance(found, Unread) else found
 
@@ -219,7 +218,7 @@ def open_chunks(paths: Sequence[Path], request: Request) -> Iterator[Dataset | R
         yield open_all(paths, request)
         return
     with _opened(paths[0], request) as found:
-        if isinstance(found, tables.Table):
+        if isinstance(found, grid.Table):
             yield from _reader(found, request).chunks()
             return
         if not isinstance(found, Unread):
@@ -232,7 +231,7 @@ def open_chunks(paths: Sequence[Path], request: Request) -> Iterator[Dataset | R
             n_rows += chunk.X.shape[0]
 
 
-def _reader(table: tables.Table, request: Request) -> TableReader:
+def _reader(table: grid.Table, request: Request) -> TableReader:
     from gramian.io.tables.reader import TableReader  # Other formats do without Arrow.
 
     return TableReader(table, request)
@@ -256,7 +255,7 @@ def _as_file(path: Path) -> Iterator[Path]:
 
 
 @contextmanager
-def _opened(given: Path, request: Request) -> Iterator[Dataset | Unread | Raster | tables.Table]:
+def _opened(given: Path, request: Request) -> Iterator[Dataset | Unread | Raster | grid.Table]:
     if request.part not in ("train", "test"):
         raise ValueError(f"part must be 'train' or 'test', not {request.part!r}")
     if request.first_index not in (None, 0, 1):
@@ -285,7 +284,7 @@ def open_all(paths: Sequence[Path], request: Request) -> Dataset | Raster:
     if len(paths) == 1:
         return open_data(paths[0], request)
     _refuse_foreign_options(_PICTURES, request)
-    return pictures.read_files(paths, request)
+    return read_files(paths, request)
 
 
 def _is_picture(tiff: Path, request: Request) -> bool:
@@ -293,7 +292,7 @@ def _is_picture(tiff: Path, request: Request) -> bool:
     if request.like is not None:
         return request.like.image_shape is not None
     as_cube = any(getattr(request, option) is not None for option in _CUBE_OPTIONS)
-    return not as_cube and pictures.is_plain_tiff(tiff)
+    return not as_cube and is_plain_tiff(tiff)
 
 
 def _refuse_foreign_options(data_format: Format, request: Request) -> None:

@@ -14,8 +14,7 @@ from gramian.io.arrays import roles
 from gramian.io.arrays.roles import Stored
 from gramian.io.arrays.stored_rows import Spool, require_room, wants_passes
 from gramian.io.dataset import Dataset, Layout, Request, locate_columns
-from gramian.io.text.decoding import is_number
-from gramian.io.text.labels import integers_if_whole, parse_targets
+from gramian.io.text.labels import integers_if_whole
 
 _BLOCK_VALUES = 2**22
 
@@ -63,9 +62,8 @@ class Rows:
         if request.labelled and self.labels is not None:
             name, array = self.labels
             values = array.load()
-            if values.dtype == object:  # the lines of a text file, which may begin with a name
-                named = len(values) == n_rows + 1 and values[0] not in values[1:]
-                data = replace(data, y_written=_column(values[named:], name, "target", n_rows))
+            if values.dtype == object:  # the lines of a text file
+                data = replace(data, y_written=_label_lines(values, name, n_rows))
             else:
                 data = replace(data, y=_labels(values, name, n_rows))
             if name in self.stored and not roles.is_labels(name):
@@ -77,7 +75,7 @@ class Rows:
                 name = roles.named(self.stored, self.name, wanted, "--groups")
                 groups = _column(self.stored[name].load(), name, "group", n_rows)
                 data = replace(data, groups=groups, layout=replace(data.layout, groups_name=name))
-        return _labelled_rows(data)
+        return _labelled_rows(data, request.like)
 
     def chunks(self) -> Iterator[Dataset]:
         """The features a block at a time, where the file allows that."""
@@ -248,23 +246,41 @@ def without_rows(data: Dataset, unlabelled: np.ndarray) -> Dataset:
     return data.take(np.flatnonzero(~unlabelled))
 
 
-def _missing_marks(labels: set[str]) -> list[str]:
-    """Those that stand for no label. Among words, such as EU and AS, an NA may be a class."""
-    from gramian.features.cells.marks import MISSING_NUMBER  # Other labels do without Arrow.
+def _label_lines(lines: np.ndarray, name: str, n_rows: int) -> np.ndarray:
+    """A text file's line for each row. Blank lines and a header go only if they are too many."""
+    if np.count_nonzero(lines != "") >= n_rows + _has_header(lines):
+        lines = lines[lines != ""]
+    named = len(lines) == n_rows + 1 and _has_header(lines)
+    if len(lines) - named != n_rows:
+        raise ValueError(
+            f"{name} has {len(lines)} lines; give one target for each of {n_rows} rows, with at "
+            "most a header above them"
+        )
+    return lines[named:]
 
-    marks = {label for label in labels if label.lower() in MISSING_NUMBER}
-    return list(marks) if labels - marks and all(map(is_number, labels - marks)) else ["?"]
+
+def _has_header(lines: np.ndarray) -> bool:
+    """Whether the first line could be one, as no other repeats it."""
+    return len(lines) > 1 and lines[0] not in lines[1:]
 
 
-def _labelled_rows(data: Dataset) -> Dataset:
-    """`data` without the rows whose label is missing, and with the class 1.0 as 1."""
-    if (y := data.y if data.y_written is None else data.y_written) is None:
-        return data
-    is_float = y.dtype.kind == "f"
-    absent = np.isnan(y) if is_float else y == ""
-    if data.y_written is not None:
-        absent |= np.isin(y, _missing_marks(set(y.tolist())))
-    data = without_rows(data, absent)
-    if data.y_written is not None:
-        return replace(data, y=parse_targets(data.y_written.tolist()))
-    return replace(data, y=integers_if_whole(data.y)) if is_float else data
+def _labelled_rows(data: Dataset, like: Layout | None) -> Dataset:
+    """`data` without the rows that have no label. Lines of text are read as a table's target is."""
+    if data.y_written is None:
+        if data.y is None:
+            return data
+        if data.y.dtype.kind != "f":
+            return without_rows(data, data.y == "")
+        data = without_rows(data, np.isnan(data.y))
+        return replace(data, y=integers_if_whole(data.y))
+
+    import pyarrow as pa  # Arrays of labels do without it.
+
+    from gramian.io.tables.target import has_label, marks_of_no_label, read_labels
+
+    cells, known = pa.array(data.y_written, pa.string()), (like and like.cased_labels) or []
+    present = has_label(cells, marks_of_no_label(cells))
+    data = without_rows(data, ~present.to_numpy(zero_copy_only=False))
+    y, written, cased = read_labels(cells.filter(present), ".", known)
+    layout = replace(data.layout, cased_labels=known or cased or None)
+    return replace(data, y=y, y_written=written, layout=layout)

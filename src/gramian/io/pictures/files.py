@@ -313,9 +313,10 @@ def _load(path: Path, name: Path, shape: tuple[int, ...], spare: bool) -> _Loade
         picture.draft(None, (2 * max(shape[:2]),) * 2)
         ImageOps.exif_transpose(picture, in_place=True)
         if picture.mode == "F":
-            values = np.asarray(picture)
-            peak = float(np.max(values, where=np.isfinite(values), initial=0))
-            return _Loaded(_pixels(picture, shape[:2]), peak, lost_band=False)
+            values = np.array(picture)
+            if not (known := np.isfinite(values)).all():
+                values[~known] = np.median(values[known]) if known.any() else 0
+            return _Loaded(_pixels(Image.fromarray(values), shape[:2]), values.max(), False)
         flagged = picture.format == "TIFF" and picture.mode in ("RGBA", "LA")
         lost_band = flagged and _is_measured(picture)
         plain = _plain(picture.convert(picture.mode[:-1]) if lost_band else picture)

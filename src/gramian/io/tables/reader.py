@@ -25,13 +25,13 @@ from gramian.features.cells.column_types import (
 from gramian.features.tables.identifiers import find_identifiers
 from gramian.io.arrays.stored_rows import Spool, StoredRows, require_room, wants_passes
 from gramian.io.dataset import Dataset, Layout, Request, listing
-from gramian.io.tables import grid as tables
-from gramian.io.tables import target as table_labels
+from gramian.io.tables import grid
 from gramian.io.tables.columns import choose_columns
 from gramian.io.tables.default_target import names_an_index
 from gramian.io.tables.grid import Block, Table
 from gramian.io.tables.source import Source, first_blocks
 from gramian.io.tables.styles import settle
+from gramian.io.tables.target import has_label, marks_of_no_label, read_labels
 from gramian.runtime.threads import Workers
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
@@ -90,14 +90,14 @@ class TableReader:
             parts.append(self._convert(block))
             n_bytes += sum(map(_size, parts[-1].features.values()))
             n_rows += parts[-1].n_rows
-            too_many = n_rows > tables.MAX_ROWS
+            too_many = n_rows > grid.MAX_ROWS
             if wants_passes(self.request, math.inf if too_many else n_bytes):
                 return self._in_passes(parts)
             # The parts, and the matrix that is made of them.
             require_room(f"its first {n_rows:,} rows alone", 2 * n_bytes)
             if too_many:
                 raise ValueError(
-                    f"it has more than {tables.MAX_ROWS:,} rows, which is the limit for reading "
+                    f"it has more than {grid.MAX_ROWS:,} rows, which is the limit for reading "
                     "at once; use a sample of it"
                 )
         self._note_skipped()
@@ -130,10 +130,10 @@ class TableReader:
         for block in blocks:
             if (at := self.target) is not None and (n_rows := block.n_rows):
                 with self._placing(block, at):
-                    self.no_label = self.no_label or table_labels.marks_of_no_label(
+                    self.no_label = self.no_label or marks_of_no_label(
                         self.source.shown([block], at)
                     )
-                block = block.filter(table_labels.has_label(block.columns[at], self.no_label))
+                block = block.filter(has_label(block.columns[at], self.no_label))
                 self.n_unlabelled += counting * (n_rows - block.n_rows)
             if block.n_rows:
                 yield block
@@ -261,7 +261,7 @@ class TableReader:
             labels = pa.concat_arrays([part.labels for part in parts])
             known = (self.request.like and self.request.like.cased_labels) or []
             style, packed = self.styles[self.target], self.target in self.source.packed
-            y, written, cased = table_labels.read_labels(labels, style, known, packed)
+            y, written, cased = read_labels(labels, style, known, packed)
             layout = replace(layout, cased_labels=known or cased or None)
         key, names = self.columns.key, self.columns.names
         id_name = None if key is None else (names and names[key]) or "id"

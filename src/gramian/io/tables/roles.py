@@ -3,10 +3,13 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from gramian.io.dataset import Request, listing
 from gramian.io.tables.columns import Columns
-from gramian.io.tables.grid import Block
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _GAPS = ["", "?", "~", ".", "nan"]
 
@@ -19,18 +22,18 @@ class Roles:
     ignored: Sequence[int] = ()
     categories: Sequence[int] = ()
 
-    def declare(self, block: Block) -> Block:
-        """The block with its categories as dictionary arrays, which keeps each value as it is."""
+    def declare(self, columns: Sequence[pa.Array]) -> list[pa.Array]:
+        """The columns, with the categories as dictionary arrays, which keeps each value as it is."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
-        columns = list(block.columns)
+        columns = list(columns)
         for at in self.categories:
             cells = pc.utf8_trim_whitespace(columns[at])
             columns[at] = pc.if_else(
                 pc.is_in(cells, pa.array(_GAPS)), None, cells
             ).dictionary_encode()
-        return Block(columns, block.place)
+        return columns
 
     def fill_in(self, request: Request, names: list[str]) -> Request:
         """`request` with these roles as options. The user's own, and a model's, come first."""

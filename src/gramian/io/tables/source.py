@@ -106,7 +106,8 @@ class Source:
             block = block.filter(reduce(pc.or_, map(_is_filled, columns)))
         if self._table.head and block.n_rows > 2:
             _refuse_totals(block)
-        return self._start.roles.declare(block) if self._start.roles else block
+        roles = self._start.roles
+        return Block(roles.declare(block.columns), block.place) if roles else block
 
     def _spread(self, block: Block) -> Block:
         columns = list(block.columns)
