@@ -84,7 +84,7 @@ def _open_labels(path: Path, request: Request) -> Mapping[str, Stored] | None:
         with path.open("rb") as file:
             if geotiff.recognises(file.read(16)):
                 return None
-        lines = [line.strip() for line in read_lines(path, request.encoding)]
+        lines = [line.strip().rstrip(",;") for line in read_lines(path, request.encoding)]
     except ValueError as error:
         raise ValueError(f"its labels, {path}: {error}") from error
     while lines and not lines[-1]:

@@ -241,7 +241,7 @@ def _read(files: Sequence[Path], names: Sequence[Path], request: Request) -> Dat
             f"the last band of {n_lost:,} TIFF files is left out: it is flagged as alpha but holds "
             "measurements, and a picture is only grey or in colour"
         )
-    rows, white = _on_one_scale(loaded, like and like.float_white)
+    rows, white = _on_one_scale(loaded, like.float_white if like else None)
     if like is None and all(row.ndim == 2 for row in rows):
         shape = shape[:2]
     rows = [row if row.shape == shape else _pixels(Image.fromarray(row), shape) for row in rows]

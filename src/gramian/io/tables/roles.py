@@ -23,7 +23,7 @@ class Roles:
     categories: Sequence[int] = ()
 
     def declare(self, columns: Sequence[pa.Array]) -> list[pa.Array]:
-        """The columns, with the categories as dictionary arrays, which keeps each value as it is."""
+        """The columns, with the categories as dictionary arrays, which keep each value as it is."""
         import pyarrow as pa
         import pyarrow.compute as pc
 
