@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
 _SAMPLE = 20_000  # rows that settle a text column
+_END_ROWS = 4000
 _FEWEST = 10  # among fewer rows, values are all different by chance
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\dA-Za-z_]+|#")
 _KEY_WORDS = frozenset(["id", "uid", "uuid", "guid", "rowid", "identifier"])
@@ -144,12 +146,22 @@ def _are_times(values: np.ndarray) -> bool:
     return bool((low >= 1500 and high <= 2100) or (low >= 9e8 and high <= 2.2e9))
 
 
+@lru_cache(1)
+def _sampled(n_rows: int) -> np.ndarray:
+    """The same for each column of a table, and rising, which is quicker to take."""
+    return np.sort(np.random.default_rng(0).choice(n_rows, _SAMPLE, replace=False))
+
+
 def _is_text_key(column: Any, named: bool) -> bool:
     import pandas as pd
 
     cells = pd.Series(column)
     if len(cells) > _SAMPLE:
-        cells = cells.iloc[np.random.default_rng(0).choice(len(cells), _SAMPLE, replace=False)]
+        # A few categories show at the ends, which cost far less to take than a sample.
+        ends = cells.array[:_END_ROWS], cells.array[-_END_ROWS:]
+        if all(len(end.unique()) < (~end.isna()).sum() / 50 for end in ends):
+            return False
+        cells = cells.iloc[_sampled(len(cells))]
     present = cells.dropna()
     distinct = present.unique()
     if named:
