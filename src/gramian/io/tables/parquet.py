@@ -46,7 +46,9 @@ def read(path: Path, request: Request) -> Table:
         return frozenset(at for at, name in enumerate(names) if name in chosen)
 
     table = Table.from_columns(names, blocks)
-    return replace(table, keys=positions(source.keys), packed=positions(source.packed))
+    return replace(
+        table, n_rows=source.n_rows, keys=positions(source.keys), packed=positions(source.packed)
+    )
 
 
 class _Source:
@@ -60,9 +62,14 @@ class _Source:
         import pyarrow.parquet as pq
 
         self.parts = folders.parts_for(path, request.part) if path.is_dir() else [path]
-        with pq.ParquetFile(self.parts[0]) as first:
-            self.footer = first.metadata
-            schemas = [first.schema_arrow, *map(pq.read_schema, self.parts[1:])]
+        schemas, self.n_rows = [], 0
+        for part in self.parts:
+            with pq.ParquetFile(part) as file:
+                if not schemas:
+                    self.footer = file.metadata
+                schemas.append(file.schema_arrow)
+                groups = map(file.metadata.row_group, range(file.num_row_groups))
+                self.n_rows += sum(group.num_rows for group in groups)
         own = schemas[0].names
         if len(set(own)) < len(own):
             raise ValueError(f"some of its columns share a name ({listing(own)}); rename them")

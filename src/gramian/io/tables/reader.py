@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from itertools import accumulate, chain
@@ -23,7 +23,7 @@ from gramian.features.cells.column_types import (
     is_text,
 )
 from gramian.features.tables.identifiers import find_identifiers
-from gramian.io.arrays.stored_rows import Spool, StoredRows, require_room, wants_passes
+from gramian.io.arrays.stored_rows import Spool, require_room, wants_passes
 from gramian.io.dataset import Dataset, Layout, Request, listing
 from gramian.io.tables import grid
 from gramian.io.tables.columns import choose_columns
@@ -32,6 +32,7 @@ from gramian.io.tables.grid import Block, Table
 from gramian.io.tables.source import Source, first_blocks
 from gramian.io.tables.styles import settle
 from gramian.io.tables.target import has_label, marks_of_no_label, read_labels
+from gramian.runtime import memory
 from gramian.runtime.threads import Workers
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
@@ -60,7 +61,7 @@ class TableReader:
             raise ValueError(f"--date-order takes dmy or mdy, not {request.date_order!r}")
         self.source = source = Source(table, replace(request, decimal=_MARKS[request.decimal]))
         self.request = request = source.request
-        self.separator = table.separator
+        self.separator, self.n_rows = table.separator, table.n_rows
         self.columns = columns = choose_columns(source.names, source.width, request)
         self.features = columns.features
         self.target = columns.target if request.labelled else None
@@ -85,6 +86,10 @@ class TableReader:
         )
 
     def read(self) -> Dataset:
+        if self.n_rows and self.n_rows <= grid.MAX_ROWS and self._gives_array():
+            n_bytes = 8 * self.n_rows * len(self.features)
+            if memory.fits(2 * n_bytes) and not wants_passes(self.request, n_bytes):
+                return self._read_in_place(np.empty((self.n_rows, len(self.features))))
         parts, n_rows, n_bytes = [], 0, 0
         for block in self.blocks:
             parts.append(self._convert(block))
@@ -102,6 +107,21 @@ class TableReader:
                 )
         self._note_skipped()
         return self._dataset(parts)
+
+    def _read_in_place(self, X: np.ndarray) -> Dataset:
+        """Each block goes straight to its rows of `X`, so that its memory serves the next."""
+        parts, n_rows = [], 0
+        with Workers(None if X.size > _THREADED_CELLS else 1) as workers:
+            for part in map(self._convert, self.blocks):
+                _copy_rows(self._table_of([part]), X[n_rows:], workers.map)
+                parts.append(replace(part, features={}))
+                n_rows += part.n_rows
+        self._note_skipped()
+        X = X[:n_rows]
+        if left_out := set(self._find_identifiers(X)):
+            X = X.compress([at not in left_out for at in self.features], axis=1)
+            self.features = [at for at in self.features if at not in left_out]
+        return self._dataset(parts, X)
 
     def _in_passes(self, parts: list[_Part]) -> Dataset:
         """The features of `parts` and of all later blocks go to disk. The rest stays in memory."""
@@ -249,8 +269,8 @@ class TableReader:
                 X = self._matrix(parts)
         return X
 
-    def _dataset(self, parts: Sequence[_Part], stored: StoredRows | None = None) -> Dataset:
-        X = self._features_of(parts) if stored is None else stored
+    def _dataset(self, parts: Sequence[_Part], X: Any = None) -> Dataset:
+        X = self._features_of(parts) if X is None else X
 
         def objects(at: int | None) -> np.ndarray | None:
             return None if at is None else pa.chunked_array(p.texts[at] for p in parts).to_numpy()
@@ -268,17 +288,22 @@ class TableReader:
         groups = objects(self.groups)
         return Dataset(X, y, layout, written, groups, ids=objects(key), id_name=id_name)
 
+    def _gives_array(self) -> bool:
+        kept = self.kept or (self.request.like and self.request.like.kept)
+        return not kept and all(self.kinds[at] == NUMBER for at in self.features)
+
+    def _table_of(self, parts: Sequence[_Part]) -> pa.Table:
+        names = self._feature_names()
+        return pa.concat_tables(
+            pa.table([part.features[at] for at in self.features], names) for part in parts
+        )
+
     def _matrix(self, parts: Sequence[_Part]) -> Any:
-        names, like = self._feature_names(), self.request.like
-        pieces = [pa.table([part.features[at] for at in self.features], names) for part in parts]
-        values = pa.concat_tables(pieces)
-        if (
-            self.kept
-            or (like and like.kept)
-            or any(self.kinds[at] != NUMBER for at in self.features)
-        ):
+        values = self._table_of(parts)
+        if not self._gives_array():
             return values.to_pandas(categories=self._names_of(self.declared))
-        return _as_rows(values)
+        _copy_rows(values, X := np.empty(values.shape))
+        return X
 
     def _feature_names(self) -> list[str]:
         """As in training. Columns without names are called by their positions there."""
@@ -346,9 +371,8 @@ def _size(values: pa.Array) -> int:
     return 8 * len(values) if values.type.id == _FLOAT else values.nbytes
 
 
-def _as_rows(values: pa.Table) -> np.ndarray:
-    """Columns of floats as a matrix in row order, with NaN for null."""
-    X = np.empty(values.shape)
+def _copy_rows(values: pa.Table, X: np.ndarray, each: Callable[..., Any] = map) -> None:
+    """Put columns of floats in the first rows of `X`, with NaN for null."""
     tiles = values.to_batches(max(512, _TILE_CELLS // X.shape[1]))
     starts = [0, *accumulate(map(len, tiles))]
 
@@ -356,9 +380,4 @@ def _as_rows(values: pa.Table) -> np.ndarray:
         tile = tiles[at].to_tensor(null_to_nan=True, row_major=False)
         X[starts[at] : starts[at + 1]] = tile.to_numpy()
 
-    if X.size < _THREADED_CELLS:
-        list(map(copy, range(len(tiles))))
-    else:
-        with Workers() as workers:
-            workers.map(copy, range(len(tiles)))
-    return X
+    list(each(copy, range(len(tiles))))
