@@ -131,11 +131,12 @@ def read(
 
     Parameters
     ----------
-    target : the name or position of a table's target column. The default is the last column.
-        In a file of arrays, the name of the labels or label map, or a column of the features.
+    target : the name or position of a table's target column. The default is the last column,
+        unless that is an index or continues a run of features such as x1, x2, x3. In a file of
+        arrays, the name of the labels or label map, or a column of the features.
     groups : the name or position of a table's column, or the name of an .npz file's array, that
         says which rows belong together. It becomes `.groups`, and is not a feature.
-    part : which part to take from an .npz that holds X_train and X_test.
+    part : which part to take from an .npz with X_train and X_test, or a folder with train/.
     like : the `layout` of the training data. The columns are then matched to it, and `y` is None
         if the file has no target.
     labelled : pass False to leave the target unread. A cube then gives all its valid pixels.

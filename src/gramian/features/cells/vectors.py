@@ -29,6 +29,7 @@ _BRACKETED = re.compile(
 )
 _BRACKETS = re.compile(rf"{_CALLS}|[\[\](){{}}]")
 _TWO_NUMBERS = re.compile(r"[\d.][\s,;|]+[+-]?\.?\d")
+_PLAIN = re.compile(r"-?\d[\d.]*").fullmatch
 _FEWEST_BARE = 5  # Fewer whole numbers without brackets may be a date or a telephone number.
 
 
@@ -57,6 +58,26 @@ def is_vector(text: str) -> bool:
     return len(items) >= _FEWEST_BARE or all("." in item for item in items)
 
 
+def may_hold_vectors(cells: pa.Array) -> bool:
+    """Tell quickly, by a column's type and first cell, whether `holds_vectors` could be true.
+
+    Returns
+    -------
+    bool
+
+    Examples
+    --------
+    >>> may_hold_vectors(pa.array(["1.5", "[1, 2]"]))
+    False
+    """
+    if not isinstance(cells, pa.StringArray | pa.DictionaryArray):
+        return not isinstance(cells, pa.NumericArray)
+    first = (cells[0].as_py() if len(cells) else None) or ""
+    if not isinstance(first, str) or _PLAIN(first):
+        return False
+    return first.strip().lower() in MISSING_NUMBER or is_vector(first.strip())
+
+
 def holds_vectors(cells: pa.Array) -> bool:
     """Tell whether a column is typed as lists of numbers, or mostly spells such lists.
 
@@ -71,8 +92,7 @@ def holds_vectors(cells: pa.Array) -> bool:
     """
     if not is_text(cells):
         return _is_numeric_list(cells.type)
-    first = (cells[0].as_py() or "").strip() if len(cells) else ""
-    if first.lower() not in MISSING_NUMBER and not is_vector(first):
+    if not may_hold_vectors(cells):
         return False
     texts = tidy(cells).drop_null()[:_SAMPLE].to_pylist()
     if not 2 * sum(map(is_vector, texts)) > len(texts):

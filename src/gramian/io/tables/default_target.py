@@ -14,7 +14,7 @@ from gramian.features.tables.identifiers import is_identifier, names_a_key
 from gramian.io.dataset import listing
 
 # What pandas, Arrow and Dask call an index that had no name.
-_INDEX = re.compile(r"unnamed: ?\d+|__index_level_\d+__|__null_dask_index__", re.IGNORECASE)
+_INDEX = re.compile(r"unnamed: ?0(\.\d+)?|__index_level_\d+__|__null_dask_index__", re.IGNORECASE)
 _NUMBERING = re.compile(r"\d+(?:[.,]\d+)?")
 _COMPARED = 32  # columns of a run
 _FEW_VALUES = 10

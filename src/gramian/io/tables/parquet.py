@@ -160,7 +160,9 @@ class _Source:
         import pyarrow as pa
 
         kind = column.type
-        if pa.types.is_struct(kind) and kind.names == _SPARK_VECTOR:
+        if isinstance(column, pa.DoubleArray) and name not in self.categorical:
+            yield name, column
+        elif pa.types.is_struct(kind) and kind.names == _SPARK_VECTOR:
             yield name, _dense_vectors(column)
         elif pa.types.is_struct(kind):
             for field, child in zip(kind, column.flatten(), strict=True):

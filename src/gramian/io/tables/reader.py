@@ -242,8 +242,11 @@ class TableReader:
             with suppress(CellError):  # Only the rows can show where the fault is, if in any.
                 return column_types.convert(cells.dictionary, *reading).take(cells.indices)
             cells = as_text(cells)
-        with self._placing(block, at):
+        try:
             return column_types.convert(cells, *reading)
+        except CellError:
+            with self._placing(block, at):  # only now, as a table may have thousands of columns
+                raise
 
     def _convert(self, block: Block) -> _Part:
         features, texts = {at: self._values(block, at) for at in self.features}, {}

@@ -133,8 +133,10 @@ class Source:
         """The length of the vectors in each of the file's columns that is to be spread."""
         names, like = self._start.names, request.like
         columns = range(len(self._start.columns))
+        first = self._head[0].columns
+        suspects = (at for at in columns if vectors.may_hold_vectors(first[at]))
         found = {
-            at: self._lengths_in(at) for at in columns if vectors.holds_vectors(self._sample(at))
+            at: self._lengths_in(at) for at in suspects if vectors.holds_vectors(self._sample(at))
         }
         # A position counts each item of a typed list, but text as the one cell that it is.
         typed = {
