@@ -1,6 +1,6 @@
 """Lower limits, so that a few thousand rows take the paths of millions."""
 
-from gramian.estimators import low_rank
+from gramian.estimators import low_rank, search_space
 from gramian.tuning import space
 
 
@@ -9,5 +9,5 @@ def lower_row_limits(monkeypatch):
     monkeypatch.setattr(low_rank, "USUAL_CENTRES", 40)
     monkeypatch.setattr(space, "MANY_ROWS", 1000)
     monkeypatch.setattr(space, "LANDMARK_ROWS", 600)
-    monkeypatch.setattr(space, "_CUBIC", space.Sizes(150, 300, 150))
-    monkeypatch.setattr(space, "_ORDINARY", space.Sizes(150, float("inf"), 150))
+    monkeypatch.setattr(search_space, "CUBIC", search_space.Sizes(150, 300, 150))
+    monkeypatch.setattr(search_space, "ORDINARY", search_space.Sizes(150, float("inf"), 150))

@@ -83,8 +83,10 @@ def test_a_large_path_leaves_float32_when_it_must(machine, splitter):
 
 @pytest.mark.parametrize("options", [{"robust": "huber"}, {"n_vectors": 5}, {"kernel": np.dot}])
 def test_options_without_a_closed_form_offer_no_path(options):
-    assert LSSVC()._path_parameters == ("C",)
-    assert LSSVC(**options)._path_parameters == ()
+    X, y = blobs(10, 2)
+    trial = Trial(X, y, np.arange(2), np.ones(10), [Fold(*np.split(np.arange(10), 2))], Workers(1))
+    assert LSSVC()._path_parameters(trial) == ("C",)
+    assert LSSVC(**options)._path_parameters(trial) == ()
 
 
 @pytest.mark.parametrize("kernel", ["rbf", "linear", "poly", "precomputed"])

@@ -19,7 +19,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
 from gramian import LSSVC, SVC, SVR, LogisticClassifier, NuSVC, NuSVR, Tuned
-from gramian.tuning import space
+from gramian.estimators import search_space
 
 GRID = {"C": [10, 0.3, 3], "gamma": [0.02, 0.2]}
 
@@ -180,7 +180,7 @@ def test_the_best_of_several_families_is_kept():
 def test_a_slow_rival_finds_its_c_on_half_the_rows_and_competes_on_all(monkeypatch):
     X, y = make_classification(400, 6, n_informative=4, flip_y=0.1, random_state=0)
     plain = Tuned([SVC(C=1e-3), LSSVC()]).fit(X, y)
-    monkeypatch.setattr(space, "_CUBIC", space.Sizes(400, 1000, 100))
+    monkeypatch.setattr(search_space, "CUBIC", search_space.Sizes(400, 1000, 100))
     model = Tuned([SVC(C=1e-3), LSSVC()]).fit(X, y)
     results = model.cv_results_
     own = results["estimator"] == "LSSVC"

@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.fitted import Fitted, Recorded
 from gramian.estimators.validation import check_finite, check_rows, check_symmetric
-from gramian.kernels.build import build_gram, overflow_error, sum_into_planes
+from gramian.kernels.build import build_gram, overflow_error
 from gramian.kernels.columns import columns_to_keep, narrowed, widened
 from gramian.kernels.cpu.gram import CpuGram, StoredGram
-from gramian.kernels.cpu.linear import LinearGram
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import (
     Decide,
@@ -181,8 +180,8 @@ class KernelModel(AutoRequestMixin, Recorded):
             centres, dual_coef = as_users_sparse(centres), as_users_sparse(dual_coef)
         else:
             centres = np.ascontiguousarray(centres, np.float64)
-        if isinstance(data.gram, LinearGram) and coef is None:
-            coef, bias = sum_into_planes(data.gram, centres, unpacked(dual_coef, counts), bias)
+        if data.gram.features and coef is None:
+            coef, bias = data.gram.primal(centres, unpacked(dual_coef, counts), bias)
         if self._used is not None:
             self.shape_fit_ = self.shape_fit_[0], self.n_features_in_
             centres = as_users_sparse(self._widened(centres))

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.special import log_expit, log_softmax
-from sklearn.base import ClassifierMixin, clone
+from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
@@ -15,8 +15,9 @@ from gramian.estimators import validation
 from gramian.estimators.fitted import Classes
 from gramian.estimators.footprint import check_footprint
 from gramian.estimators.kernel_model import call_kernel
-from gramian.estimators.low_rank import LOW_RANK_RULES, LowRankModel, LowRankRecord
+from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel, LowRankRecord
 from gramian.estimators.path import Fold, HeldOut, Trial
+from gramian.estimators.search_space import LOGISTIC_C, SearchSpace, kernel_space
 from gramian.estimators.validation import POSITIVE, Rule, one_of, whole
 from gramian.kernels.columns import columns_to_keep, narrowed
 from gramian.kernels.cpu.gram import StoredGram
@@ -32,6 +33,7 @@ from gramian.solvers.linear.fit import Fit, Problem
 from gramian.solvers.linear.kernel_features import kernel_features
 from gramian.solvers.linear.neuron import Schedule
 from gramian.solvers.linear.objective import keeps_residuals
+from gramian.solvers.low_rank.fit import LowRankFit
 from gramian.solvers.low_rank.losses import LogisticLoss
 
 _RULES: dict[str, Rule] = {
@@ -128,7 +130,6 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
     """
 
     record_type = LogisticRecord
-    _path_parameters = ("C",)
 
     solver: str
     multiclass: str
@@ -171,14 +172,14 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         self.validation_fraction, self.random_state = validation_fraction, random_state
         self.n_centers, self.landmarks, self.n_jobs = n_centers, landmarks, n_jobs
 
-    def _check_parameters(self) -> None:
+    def _check_settings(self) -> None:
         validation.check_parameters(self, {**LOW_RANK_RULES, **_RULES})
         if self.loss == "squared" and self.solver != "adam":
             raise ValueError(f"loss='squared' needs solver='adam', not {self.solver!r}.")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit to the labels `y`. A row's weight, times its class's, multiplies its loss."""
-        self._check_parameters()
+        self._check_settings()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             X = self._check_rows_or_blocks(X)
             y = validation.check_column(self, y, n_rows_of(X))
@@ -211,13 +212,23 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         self, X: Any, labels: np.ndarray, own: np.ndarray, weights: np.ndarray, workers: Workers
     ) -> Fit:
         validation.check_two_classes(np.bincount(labels, weights))
-        data, problem, rng = self._place_landmarks(X, own, weights, labels, workers)
-        outputs = np.arange(len(self.classes_))[len(self.classes_) == 2 :]
-        loss = LogisticLoss(joint=len(outputs) > 1 and self.multiclass != "ovr")
-        posed = problem(labels[:, None] == outputs, weights, float(self.C), loss)
-        found = posed.solve(self._tolerance(), self.max_iter, rng)
-        self._keep(data, np.arange(len(data.kept)), found.coef, found.bias, False)
+        landmarks = self._place_landmarks(X, own, weights, labels, workers)
+        (found,) = self._solve_on(landmarks, labels, weights, len(self.classes_), [self.C])
+        self._keep(landmarks.data, np.arange(found.coef.shape[1]), found.coef, found.bias, False)
         return Fit(found.coef, found.bias, np.array(found.curve), found.gap)
+
+    def _solve_on(
+        self,
+        landmarks: Landmarks,
+        labels: np.ndarray,
+        weights: np.ndarray,
+        n_classes: int,
+        rising: list[float],
+    ) -> list[LowRankFit]:
+        outputs = np.arange(n_classes)[n_classes == 2 :]
+        loss = LogisticLoss(joint=len(outputs) > 1 and self.multiclass != "ovr")
+        problem = landmarks.problem(labels[:, None] == outputs, weights, rising, loss)
+        return list(problem.solutions(self._tolerance(), self.max_iter, landmarks.rng))
 
     def _tolerance(self) -> float:
         """Landmarks cost far more accuracy than this, and each further digit costs many passes."""
@@ -282,10 +293,25 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         gap = f"The estimated gap to the optimum is {fit.gap:.3g}, for tol={self.tol:g}."
         warnings.warn(f"{cause} {gap}", ConvergenceWarning, stacklevel=3)
 
-    def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
-        values_of_C = [setting.get("C", self.C) for setting in settings]
-        for C in values_of_C:
-            clone(self).set_params(C=C)._check_parameters()
+    def _search_space(self) -> SearchSpace:
+        return kernel_space(self, LOGISTIC_C, factorises=True)
+
+    def _held_out(self, scores: np.ndarray, classes: np.ndarray) -> HeldOut:
+        probabilities = np.exp(_log_probabilities(scores, self.multiclass == "ovr"))
+        return HeldOut(classes[_winners(scores)], _as_decision(scores), probabilities)
+
+    def _landmark_path(self, trial: Trial, fold: Fold, rising: list[float]) -> list[HeldOut]:
+        labels, classes = trial.y[fold.train], trial.classes
+        assert classes is not None
+        weights = self._weighted(classes, labels, trial.weights[fold.train])
+        validation.check_two_classes(np.bincount(labels, weights))
+        check_footprint(self, len(labels), 0, len(classes))
+        landmarks = self._fold_landmarks(trial, fold, weights, len(classes))
+        fits = self._solve_on(landmarks, labels, weights, len(classes), rising)
+        scores = self._test_scores(landmarks.data, fits, trial.X[fold.test])
+        return [self._held_out(each, classes) for each in scores]
+
+    def _exact_path(self, trial: Trial, values_of_C: list[float]) -> list[list[HeldOut]]:
         rising, rows, classes = sorted(set(values_of_C)), self._path_rows(trial), trial.classes
         assert classes is not None
         check_footprint(self, len(trial.y), rows.shape[1], len(classes))
@@ -299,9 +325,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             )
             outputs = {}
             for C, fit in zip(rising, self._fits(problem, rising), strict=True):
-                scores = (held_out @ fit.planes.T + fit.intercepts).T
-                probabilities = np.exp(_log_probabilities(scores, problem.against_rest))
-                outputs[C] = HeldOut(classes[_winners(scores)], _as_decision(scores), probabilities)
+                outputs[C] = self._held_out((held_out @ fit.planes.T + fit.intercepts).T, classes)
             return outputs
 
         by_fold = trial.workers.map(follow, trial.folds)

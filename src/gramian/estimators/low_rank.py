@@ -1,17 +1,19 @@
 """When a kernel model is fitted on landmarks, and the steps that all such fits share."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import validate_data
 
 from gramian.estimators.footprint import VERY_MANY_CLASSES
 from gramian.estimators.kernel_model import KernelModel, KernelRecord, TrainingSet
-from gramian.estimators.path import Trial
+from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import NONE, either, one_of, whole
 from gramian.kernels.build import build_gram
 from gramian.kernels.curves import KERNELS
@@ -49,7 +51,7 @@ def room_for_landmarks(n_rows: int, n_outputs: int) -> int:
 
 class Landmarks(NamedTuple):
     data: TrainingSet  # of the landmarks alone
-    problem: Callable[..., LowRankProblem]  # from targets, weights, C and a loss
+    problem: Callable[..., LowRankProblem]  # from targets, weights, values of C and a loss
     rng: np.random.Generator
 
 
@@ -62,6 +64,9 @@ class LowRankModel(KernelModel):
     n_centers: int | str | None
     landmarks: str
     random_state: Any
+
+    def _check_settings(self) -> None:
+        raise NotImplementedError
 
     def _entry_bytes(self) -> int:
         """An exact fit's memory for each entry of K."""
@@ -114,9 +119,6 @@ class LowRankModel(KernelModel):
         # With fewer classes, the kernel values have a check and a remedy of their own.
         return tables + values * (n_classes >= VERY_MANY_CLASSES)
 
-    def _has_path(self, trial: Trial) -> bool:
-        return self._centres_for(len(trial.y)) is None
-
     def _check_rows_or_blocks(self, X: Any) -> Any:
         """Rows in blocks stay so, if they are many enough for landmarks."""
         if is_dask(X) and hasattr(X, "columns"):
@@ -160,3 +162,49 @@ class LowRankModel(KernelModel):
         self.n_centers_ = len(ids)
         problem = partial(LowRankProblem, rows, gram=gram, labels=labels)
         return Landmarks(TrainingSet(centres, ids, gram, kernel, rows.shape), problem, rng)
+
+    def _path_parameters(self, trial: Trial) -> tuple[str, ...]:
+        """C, unless some folds would be exact where all the rows take landmarks."""
+        sizes = len(trial.y), min(len(fold.train) for fold in trial.folds)
+        return ("C",) if len({self._centres_for(size) is None for size in sizes}) == 1 else ()
+
+    def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
+        models = [copy(self).set_params(**setting) for setting in settings]
+        for model in models:
+            model._check_settings()
+        values_of_C = [model.C for model in models]
+        is_exact = [model._centres_for(len(trial.y)) is None for model in models]
+        if all(is_exact):
+            return self._exact_path(trial, values_of_C)
+        if any(is_exact):  # C=inf rules out landmarks
+            return [model._path(trial, [{}])[0] for model in models]
+        rising = sorted(set(values_of_C))
+        # A RandomState of the user's is copied, as a refit's clone would copy it.
+        by_fold = trial.workers.map(
+            lambda fold: clone(self)._landmark_path(trial, fold, rising), trial.folds
+        )
+        return [[outputs[rising.index(C)] for outputs in by_fold] for C in values_of_C]
+
+    def _exact_path(self, trial: Trial, values_of_C: list[float]) -> list[list[HeldOut]]:
+        raise NotImplementedError
+
+    def _landmark_path(self, trial: Trial, fold: Fold, rising: list[float]) -> list[HeldOut]:
+        """One fold's outputs for each value of C. It uses up this estimator, which is a clone."""
+        raise NotImplementedError
+
+    def _fold_landmarks(
+        self, trial: Trial, fold: Fold, weights: np.ndarray, n_outputs: int
+    ) -> Landmarks:
+        """Those that a fit would choose for the training rows, which have these `weights`."""
+        X, own = self._check_training_rows(trial.X[fold.train]), trial.weights[fold.train]
+        # Classes of no weight may leave so few rows that all of them are landmarks.
+        self.n_centers_ = self._choose_centres(X, weights, n_outputs) or len(weights)
+        labels = None if trial.classes is None else trial.y[fold.train]
+        return self._place_landmarks(X, own, weights, labels, trial.workers)
+
+    def _test_scores(self, data: TrainingSet, fits: Sequence[Any], X: Any) -> np.ndarray:
+        """Fits x outputs x rows of X, in one pass over the kernel values."""
+        coef, bias = np.vstack([fit.coef for fit in fits]), np.hstack([fit.bias for fit in fits])
+        self._keep(data, np.arange(len(data.kept)), coef, bias, False)
+        scores = self._expansion.apply(X, np.transpose, data.gram.workers)
+        return scores.T.reshape(len(fits), -1, len(scores))

@@ -1,10 +1,10 @@
 """A path: held-out outputs for many settings and folds, in a family's cheapest way.
 
-An estimator with a shortcut names the parameters that the shortcut covers in `_path_parameters`,
-and implements `_path(trial, settings)`. That returns one list of `HeldOut` for each dict of
-settings, one entry a fold, equal to what refitting on each fold's training rows would give. Its
-other parameters are its own, and it must leave the estimator unchanged, since searches call it
-from several threads. Any other estimator is simply refitted.
+An estimator with a shortcut has two methods. `_path_parameters(trial)` names the parameters that
+the shortcut covers on these rows, if any. `_path(trial, settings)` returns one list of `HeldOut`
+for each dict of settings, one entry a fold, equal to what refitting on each fold's training rows
+would give. Its other parameters are its own, and it must leave the estimator unchanged, since
+searches call it from several threads. Any other estimator is simply refitted.
 """
 
 from dataclasses import dataclass

@@ -1,14 +1,10 @@
 """From a kernel and the training rows to the Gram operator that suits them."""
 
-from dataclasses import replace
-
 import numpy as np
-from scipy import sparse
 
-from gramian.kernels.columns import widened
 from gramian.kernels.cpu.computed import ComputedGram
 from gramian.kernels.cpu.linear import LinearGram
-from gramian.kernels.cpu.points import Storage, choose_encoding, encode
+from gramian.kernels.cpu.points import choose_encoding
 from gramian.kernels.kernel import Kernel, Matrix
 from gramian.runtime.threads import Workers
 
@@ -45,14 +41,3 @@ def overflow_error(kernel: Kernel) -> ValueError:
         f"The {kernel.name} kernel overflows on these rows. The dual coefficients or intercepts "
         f"are not finite with such values: scale X (with StandardScaler, say){remedy}."
     )
-
-
-def sum_into_planes(
-    gram: ComputedGram, centres: Matrix, weights: sparse.csr_array, bias: np.ndarray
-) -> tuple[Matrix, np.ndarray]:
-    """The w and the bias, about the true origin, of an expansion over a linear `gram`."""
-    # Summing centred rows keeps a large offset from swamping w.
-    storage = Storage.INVERTED if gram.encoding.storage == Storage.INVERTED else Storage.MATRIX
-    encoding = replace(gram.encoding, storage=storage, bands=1)
-    w = weights @ encode(encoding, centres, np.float64, gram.workers).matrix
-    return widened(w, encoding.used, centres.shape[1]), bias - w @ encoding.shift

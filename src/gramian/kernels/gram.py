@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg, sparse
 
 from gramian.kernels.cpu.features import Features
+from gramian.kernels.kernel import Matrix
 from gramian.runtime import costs
 from gramian.runtime.threads import Workers
 
@@ -78,6 +79,12 @@ class Gram(ABC):
         """weights @ K[:, columns] for sparse weights of outputs x all rows, in float64."""
         rows = np.unique(weights.indices).astype(np.int64)
         return weights[:, rows] @ self.block(rows, columns).astype(np.float64)
+
+    def primal(
+        self, centres: Matrix, weights: sparse.csr_array, bias: np.ndarray
+    ) -> tuple[Matrix, np.ndarray]:
+        """With `features`: the w and the bias, about the true origin, of an expansion in K."""
+        raise NotImplementedError
 
     def product_cost(self, n_rows: float, n_columns: float) -> float:
         return n_rows * n_columns * self.value_cost

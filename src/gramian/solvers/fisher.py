@@ -122,7 +122,7 @@ def fit_on_landmarks(
     rng: np.random.Generator,
 ) -> tuple[Fitted, Discriminants, float]:
     """As `fit_fisher`, for a problem whose targets are the indicators."""
-    fit, kept, copies = solve_squares(problem, rng), np.flatnonzero(weights), _copies(own)
+    fit, kept, copies = next(solve_squares(problem, rng)), np.flatnonzero(weights), _copies(own)
     # A landmark that is left out keeps its own basis function, which no new row has.
     kept = others if len(others := kept[~np.isin(kept, landmarks)]) else kept
     found = discriminants(-fit.crossed, np.bincount(labels, weights, len(fit.bias)))

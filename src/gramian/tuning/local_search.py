@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from gramian.estimators.search_space import Axis
 from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.scaling import target_scaling
-from gramian.tuning.space import Axis, axes_for
+from gramian.tuning.space import axes_for
 from gramian.tuning.stage import Stage
 
 Position = dict[str, float]

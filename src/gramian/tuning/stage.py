@@ -11,7 +11,6 @@ from sklearn import get_config
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
-from gramian.estimators.low_rank import LowRankModel
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.validation import class_weights
 from gramian.runtime.clock import working_time
@@ -197,20 +196,19 @@ class Stage:
             if candidate is not best:
                 candidate.outputs = None
 
-    def _path_parameters(self, model: Any) -> tuple[str, ...]:
-        if self._judge.needs_models:
-            return ()
+    def _path_parameters(self, model: Any, trial: Trial | None = None) -> tuple[str, ...]:
+        trial = trial or self.raw
         if isinstance(model, Pipeline):
             name, last = model.steps[-1]
-            # Whether a low-rank model has a path depends on rows that are not yet transformed.
-            own = () if isinstance(last, Pipeline | LowRankModel) else self._path_parameters(last)
+            unseen = replace(trial, X=np.ones((1, 1)))  # the rows are not yet transformed
+            own = () if isinstance(last, Pipeline) else self._path_parameters(last, unseen)
             return tuple(f"{name}__{parameter}" for parameter in own)
+        if self._judge.needs_models or not hasattr(model, "_path_parameters"):
+            return ()
         try:
-            if isinstance(model, LowRankModel) and not model._has_path(self.raw):
-                return ()
+            return tuple(model._path_parameters(trial))
         except TypeError, ValueError:  # bad settings, which the fit itself will name
             return ()
-        return getattr(model, "_path_parameters", ())
 
     def _score(self, group: list[Candidate]) -> None:
         try:
@@ -290,13 +288,15 @@ class Stage:
             whole = trial is self.trial(group[0].scaling)
             if heads := whole and self._heads_for(group[0]):
                 return self._held_out_after(heads, group)
-        elif shared := self._path_parameters(model):
+        elif shared := self._path_parameters(model, trial):
             settings = [{k: v for k, v in c.settings.items() if k in shared} for c in group]
             k = 0 if trial.classes is None else len(trial.classes)
             return [
                 ([o._replace(decision=per_class(o.decision, model, k)) for o in outputs], [])
                 for outputs in model._path(trial, settings)
             ]
+        if len(group) > 1:  # the rows, as the model sees them, have ruled its path out
+            return [self._held_out([candidate], trial)[0] for candidate in group]
 
         def run(fold: Fold) -> tuple[HeldOut, list[float]]:
             fitted, X = refit(model, trial, fold)

@@ -4,7 +4,6 @@ import threading
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from copy import copy
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, Self
@@ -16,7 +15,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from gramian.estimators.kernel_model import TrainingSet
 from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel, LowRankRecord
-from gramian.estimators.path import HeldOut, Trial
+from gramian.estimators.path import Fold, HeldOut, Trial
+from gramian.estimators.search_space import SQUARED_C, SearchSpace, kernel_space
 from gramian.estimators.validation import (
     NONE,
     check_parameters,
@@ -169,7 +169,7 @@ class BaseLSSVM(LowRankModel):
 
     def _solve_on(self, landmarks: Landmarks, task: Task, weights: np.ndarray) -> fitting.Fitted:
         """The same, over landmarks."""
-        return fit_squares(landmarks.problem, task.targets, weights, float(self.C), landmarks.rng)
+        return fit_squares(landmarks.problem, task.targets, weights, [self.C], landmarks.rng)[0]
 
     def _needs_all_rows(self) -> str | None:
         own = "robust" if self.robust else "n_vectors" if self.n_vectors else None
@@ -215,11 +215,6 @@ class BaseLSSVM(LowRankModel):
             return 0
         return steps_worth_trying(X, n_outputs)
 
-    def _has_path(self, trial: Trial) -> bool:
-        n_classes = 0 if trial.classes is None else len(trial.classes)
-        n_outputs = n_classes if n_classes > 2 else trial.y[0].size
-        return super()._has_path(trial) and self._steps_to_try(trial.X, n_outputs) < _PATH_STEPS
-
     def _entry_bytes(self) -> int:
         """A fit's memory for each entry of K: half of K and a whole factor, in float64."""
         return 12
@@ -261,15 +256,34 @@ class BaseLSSVM(LowRankModel):
             )
         return scores
 
-    @property
-    def _path_parameters(self) -> tuple[str, ...]:
-        named = self.kernel in list(KERNELS)
-        return ("C",) if named and self.robust is None and self.n_vectors is None else ()
+    def _search_space(self) -> SearchSpace:
+        return kernel_space(self, SQUARED_C, factorises=True)
 
-    def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
-        values_of_C = [setting.get("C", self.C) for setting in settings]
-        for C in values_of_C:
-            copy(self).set_params(C=C)._check_settings()
+    def _path_parameters(self, trial: Trial) -> tuple[str, ...]:
+        if self.kernel not in list(KERNELS) or self.robust or self.n_vectors is not None:
+            return ()
+        n_classes = 0 if trial.classes is None else len(trial.classes)
+        steps = self._steps_to_try(trial.X, n_classes if n_classes > 2 else trial.y[0].size)
+        return super()._path_parameters(trial) if steps < _PATH_STEPS else ()
+
+    def _landmark_path(self, trial: Trial, fold: Fold, rising: list[float]) -> list[HeldOut]:
+        task = self._trial_task(trial)
+        given = task.weights * np.bincount(fold.train, minlength=len(trial.y))
+        weights = (given * self._class_factors(task, given))[fold.train]
+        with self._solving():
+            landmarks = self._fold_landmarks(trial, fold, weights, len(task.targets.values))
+            problem = task.only(fold.train), weights, rising
+            scores = self._landmark_scores(landmarks, *problem, trial.X[fold.test])
+        return self._held_out(task, scores, given)
+
+    def _landmark_scores(
+        self, landmarks: Landmarks, task: Task, weights: np.ndarray, rising: list[float], X: Any
+    ) -> np.ndarray:
+        """Values of C x outputs x rows of X."""
+        fits = fit_squares(landmarks.problem, task.targets, weights, rising, landmarks.rng)
+        return self._test_scores(landmarks.data, fits, X)
+
+    def _exact_path(self, trial: Trial, values_of_C: list[float]) -> list[list[HeldOut]]:
         task, workers, folds = self._trial_task(trial), trial.workers, trial.folds
         primal = self._suits_primal(trial.X, task.targets, values_of_C)
         crowded = workers.count * self._check_memory(trial.X, task.targets, primal, workers)

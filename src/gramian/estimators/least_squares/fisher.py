@@ -26,6 +26,7 @@ from gramian.runtime.records import Count, Floats2D, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers import fisher
 from gramian.solvers.low_rank.losses import SquaredLoss
+from gramian.solvers.low_rank.squares import solve_squares
 from gramian.solvers.lssvm.fit import Fitted
 from gramian.solvers.lssvm.system import MakeSystem, Targets
 
@@ -175,7 +176,7 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         return self._projected(fitted, found)
 
     def _solve_on(self, landmarks: Landmarks, task: Task, weights: np.ndarray) -> Fitted:
-        problem = landmarks.problem(task.targets.values.T, weights, float(self.C), SquaredLoss())
+        problem = landmarks.problem(task.targets.values.T, weights, [self.C], SquaredLoss())
         rows = task.labels, weights, task.weights, landmarks.data.kept
         fitted, found, self.temperature_ = fisher.fit_on_landmarks(problem, *rows, landmarks.rng)
         return self._projected(fitted, found)
@@ -197,13 +198,22 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         spread = np.sqrt(1 + self.eigenvalues_)[:, None]
         return super()._float32_suffices(gram, fitted._replace(coef=fitted.coef / spread))
 
-    def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
-        path = super()._path
+    def _landmark_scores(
+        self, landmarks: Landmarks, task: Task, weights: np.ndarray, rising: list[float], X: Any
+    ) -> np.ndarray:
+        problem = landmarks.problem(task.targets.values.T, weights, rising, SquaredLoss())
+        fits = list(solve_squares(problem, landmarks.rng))
+        totals = np.bincount(task.labels, weights, len(task.classes))
+        pairs = zip(fits, self._test_scores(landmarks.data, fits, X), strict=True)
+        return np.array([fisher.finish_fold(-fit.crossed, totals, each) for fit, each in pairs])
+
+    def _exact_path(self, trial: Trial, values_of_C: list[float]) -> list[list[HeldOut]]:
+        path = super()._exact_path
         if self.regularizer != "identity":
-            return path(trial, settings)
+            return path(trial, values_of_C)
         # Each fold has its own columns, so only the values of C share any work.
-        by_fold = [path(replace(trial, folds=[fold]), settings) for fold in trial.folds]
-        return [[fold[at][0] for fold in by_fold] for at in range(len(settings))]
+        by_fold = [path(replace(trial, folds=[fold]), values_of_C) for fold in trial.folds]
+        return [[fold[at][0] for fold in by_fold] for at in range(len(values_of_C))]
 
     def _trial_maker(self, trial: Trial, primal: bool) -> MakeSystem:
         if self.regularizer == "kernel":

@@ -1,6 +1,7 @@
 """AdaBoost with a soft margin."""
 
 import math
+from dataclasses import replace
 from numbers import Real
 from typing import Annotated, Any, Self
 
@@ -19,6 +20,8 @@ from gramian.estimators.networks.base import (
     counting_weights,
     one_against_rest,
 )
+from gramian.estimators.path import Trial
+from gramian.estimators.search_space import Axis, SearchSpace
 from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.records import Count, Floats2D, Mask, Vector, floats, require
@@ -148,6 +151,13 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
 
     def _usual_centres(self, n_rows: int, n_classes: int) -> int:
         return max(min(math.ceil(math.sqrt(n_rows) / 2), 100), min(2 * n_classes, 200), 10)
+
+    def _search_space(self) -> SearchSpace:
+        return replace(super()._search_space(), is_python_bound=self.estimator is None)
+
+    def _axes(self, trial: Trial, spread: float) -> dict[str, Axis]:
+        centres = super()._axes(trial, spread) if self.estimator is None else {}
+        return {"softness": Axis(0.1, 5, (-1, 0), -3, 1), **centres}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Boost on `y`, starting from these weights."""

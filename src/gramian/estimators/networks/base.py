@@ -1,5 +1,6 @@
 """What the models made of Gaussian units share: their checks, their units and their predictions."""
 
+import math
 from collections.abc import Callable
 from functools import cached_property
 from typing import Any, Self
@@ -12,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
 from gramian.estimators.fitted import Recorded
+from gramian.estimators.path import Trial
+from gramian.estimators.search_space import LINEAR_GROWTH, Axis, SearchSpace, Sizes
 from gramian.kernels.columns import folded, occurring, widened
 from gramian.kernels.expansion import in_batches
 from gramian.kernels.kernel import Matrix, dense_rows
@@ -98,6 +101,16 @@ class NetworkModel(AutoRequestMixin, Recorded):
     def _usual_centres(self, n_rows: int, n_classes: int) -> int:
         """What `n_centers="auto"` means."""
         raise NotImplementedError
+
+    def _search_space(self) -> SearchSpace:
+        sizes = Sizes(10_000, math.inf)  # the folds of a network share no work
+        return SearchSpace(self._axes, sizes, LINEAR_GROWTH, is_python_bound=True)
+
+    def _axes(self, trial: Trial, spread: float) -> dict[str, Axis]:
+        n_rows = len(trial.y)
+        usual = self._usual_centres(n_rows, 2 if trial.classes is None else len(trial.classes))
+        most = max(0, math.log2(min(n_rows / 2, 4 * usual, 1000) / usual))
+        return {"n_centers": Axis(usual, 2, (0,), -3, most, whole=True)}
 
     def _prepare(
         self, X: Matrix, n_classes: int, workers: Workers, bytes_a_value: int = 0

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Sequence
 from copy import copy
+from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from gramian.estimators.networks.base import (
     one_against_rest,
 )
 from gramian.estimators.path import Fold, HeldOut, Trial
+from gramian.estimators.search_space import Axis
 from gramian.kernels.columns import columns_to_keep, folded
 from gramian.kernels.kernel import Matrix
 from gramian.runtime.records import Count, Floats2D, Vector, require
@@ -98,7 +100,13 @@ class RBFRegressorRecord(RBFNetworkRecord):
 
 
 class BaseRBFNetwork(NetworkModel):
-    _path_parameters = ("max_iter",)
+    def _axes(self, trial: Trial, spread: float) -> dict[str, Axis]:
+        return {
+            "n_centers": replace(super()._axes(trial, spread)["n_centers"], refine=True),
+            "C": Axis(100, 20, (0,), -3, 3),
+            # Stopping early regularises too, and one descent passes all the shorter ones.
+            "max_iter": Axis(30, 3, (-1, 0, 1), -2, 2, whole=True),
+        }
 
     def _usual_centres(self, n_rows: int, n_classes: int) -> int:
         return min(math.ceil(math.sqrt(n_rows * n_classes / 2)), max(300, 2 * n_classes))
@@ -152,6 +160,9 @@ class BaseRBFNetwork(NetworkModel):
             self.weights_, self.intercept_ = network.weights, network.bias
             self.loss_curve_, self.n_iter_ = np.array(network.curve), len(network.curve) - 1
         return self
+
+    def _path_parameters(self, trial: Trial) -> tuple[str, ...]:
+        return ("max_iter",)
 
     def _path(self, trial: Trial, settings: Sequence[dict[str, Any]]) -> list[list[HeldOut]]:
         steps = [setting.get("max_iter", self.max_iter) for setting in settings]

@@ -16,6 +16,7 @@ from sklearn.exceptions import ConvergenceWarning
 from gramian.estimators.fitted import Fitted
 from gramian.estimators.kernel_model import KernelModel, KernelRecord, TrainingSet
 from gramian.estimators.path import Trial
+from gramian.estimators.search_space import HINGE_C, SearchSpace, kernel_space
 from gramian.estimators.validation import check_parameters, replacing_fit
 from gramian.kernels.cpu.gram import CpuGram
 from gramian.kernels.curves import KERNELS
@@ -114,6 +115,7 @@ class OneMachineRecord(SVMRecord):
 
 class BaseSVM(KernelModel):
     record_type: ClassVar[type[Fitted]] = OneMachineRecord
+    _along_path: ClassVar[tuple[str, ...]] = ()  # the parameters that `_path` covers
 
     tol: float
     verbose: bool
@@ -152,19 +154,19 @@ class BaseSVM(KernelModel):
         hurried = len(trial.y) >= 2000 and self.tol == Limits.tol
         return replace(limits, tol=10 * limits.tol) if hurried else limits
 
-    def _has_path(self) -> bool:
+    def _search_space(self) -> SearchSpace:
+        return kernel_space(self, HINGE_C)
+
+    def _path_parameters(self, trial: Trial) -> tuple[str, ...]:
         # Limits on one fit's effort mean nothing to fits that start from each other.
-        return self.kernel in list(KERNELS) and self.max_iter == -1 and self.max_time is None
+        unlimited = self.max_iter == -1 and self.max_time is None
+        return self._along_path if unlimited and self.kernel in list(KERNELS) else ()
 
     def _path_gram(self, trial: Trial) -> CpuGram:
         kernel = trial.grams.kernel(self.kernel, self.gamma, self.degree, self.coef0)
         gram = trial.grams.computed(kernel)
-        long_linear = gram.features and len(gram) > 2000
-        return (
-            gram
-            if gram.value_cost < costs.WORTH_STORING or long_linear
-            else trial.grams.stored(gram)
-        )
+        is_cheap = gram.value_cost < costs.WORTH_STORING or (gram.features and len(gram) > 2000)
+        return gram if is_cheap else trial.grams.stored(gram)
 
     def _last_coefficients(self) -> sparse.csr_array | None:
         """Outputs x training rows, if this fit is to start from the last one."""

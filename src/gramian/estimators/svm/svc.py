@@ -233,6 +233,7 @@ class SVC(BaseSVC):
     <fitted>
     """
 
+    _along_path = ("C",)
     C: float
 
     def __init__(
@@ -268,10 +269,6 @@ class SVC(BaseSVC):
     def _solver(self, coding: Coding, own: np.ndarray, weights: np.ndarray, limits: Limits) -> Fit:
         C = float(self.C)
         return lambda gram, problems, _, report: svm.classify(gram, problems, C, limits, report)
-
-    @property
-    def _path_parameters(self) -> tuple[str, ...]:
-        return ("C",) if self._has_path() else ()
 
     def _path(self, trial: Trial, settings: list[dict[str, Any]]) -> list[list[HeldOut]]:
         assert trial.classes is not None

@@ -16,6 +16,7 @@ from gramian.solvers.svm.problems import regress
 
 
 class BaseSVR(RegressorMixin, BaseSVM):
+    _along_path = ("C", "epsilon", "nu")
     C: float
 
     def _tube(self) -> dict[str, Any]:
@@ -44,10 +45,6 @@ class BaseSVR(RegressorMixin, BaseSVM):
             )
             self._keep_one(data, machines)
         return self
-
-    @property
-    def _path_parameters(self) -> tuple[str, ...]:
-        return ("C", "epsilon", "nu") if self._has_path() else ()
 
     def _path(self, trial: Trial, settings: list[dict[str, Any]]) -> list[list[HeldOut]]:
         """The fits share kernel values only: a start from another C saves no steps here."""

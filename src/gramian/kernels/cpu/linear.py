@@ -1,13 +1,16 @@
 """The Gram operator of the linear kernel, which multiplies by way of w = X' weights."""
 
+from dataclasses import replace
 from typing import override
 
 import numpy as np
+from scipy import sparse
 
+from gramian.kernels.columns import widened
 from gramian.kernels.cpu.computed import ComputedGram
 from gramian.kernels.cpu.features import Features
 from gramian.kernels.cpu.gram import CpuGram
-from gramian.kernels.cpu.points import Encoding
+from gramian.kernels.cpu.points import Encoding, Storage, encode
 from gramian.kernels.gram import Solve
 from gramian.kernels.kernel import Matrix, dense_rows
 from gramian.runtime import costs
@@ -37,6 +40,16 @@ class LinearGram(ComputedGram):
     @override
     def product(self, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         return self.features.scores(self.features.combination(weights, rows), columns)
+
+    @override
+    def primal(
+        self, centres: Matrix, weights: sparse.csr_array, bias: np.ndarray
+    ) -> tuple[Matrix, np.ndarray]:
+        # Summing centred rows keeps a large offset from swamping w.
+        storage = Storage.INVERTED if self.encoding.storage == Storage.INVERTED else Storage.MATRIX
+        encoding = replace(self.encoding, storage=storage, bands=1)
+        w = weights @ encode(encoding, centres, np.float64, self.workers).matrix
+        return widened(w, encoding.used, centres.shape[1]), bias - w @ encoding.shift
 
     @override
     def product_cost(self, n_rows: float, n_columns: float) -> float:

@@ -6,6 +6,7 @@ passes. The sample's size is the one of least estimated cost.
 """
 
 import math
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
@@ -16,6 +17,7 @@ from scipy import linalg
 from gramian.kernels.cpu.computed import ComputedGram
 from gramian.runtime import costs
 from gramian.runtime.blocks import RowBlocks
+from gramian.runtime.memory import working_memory
 from gramian.runtime.threads import spans
 from gramian.solvers.linalg.factors import BLOCK, Cholesky, cholesky_with_jitter
 from gramian.solvers.linalg.lbfgs import History
@@ -46,14 +48,17 @@ class LowRankFit(NamedTuple):
 
 
 class LowRankProblem:
-    """`gram` is that of the landmarks. `targets` is rows x outputs, of a size near 1."""
+    """`gram` is that of the landmarks. `targets` is rows x outputs, of a size near 1.
+
+    The `values_of_C` rise, and the solution for each is the start for the next.
+    """
 
     def __init__(
         self,
         rows: RowBlocks,
         targets: np.ndarray,
         weights: np.ndarray,
-        C: float,
+        values_of_C: Sequence[float],
         loss: Loss,
         gram: ComputedGram,
         labels: np.ndarray | None = None,
@@ -61,7 +66,10 @@ class LowRankProblem:
         self._labels = labels
         self._rows, self._targets, self._loss, self._workers = rows, targets, loss, gram.workers
         self._unit = float(weights.max())  # so that no sum leaves the range of float32
-        self._weights, self._C = weights / self._unit, C * self._unit
+        self._weights = weights / self._unit
+        self._values_of_C = np.multiply(values_of_C, self._unit)
+        self._C = self._values_of_C[0]
+        self._sums: np.ndarray | None = None  # the normal matrix, where it serves every C
         everything = np.arange(len(gram))
         self._K = gram.exact().block(everything, everything)
         dtype = np.float32 if self._float32_suffices(gram) else np.float64
@@ -80,7 +88,7 @@ class LowRankProblem:
         size, total = len(gram), self._weights.sum()
         rounding = np.mean(gram.rounding_error**2) * np.std(self._K[:: size // 64 + 1]) * total
         rounding *= math.sqrt(size) / 100
-        needed = min(math.sqrt(rounding * size / total), rounding * self._C) / 10
+        needed = min(math.sqrt(rounding * size / total), rounding * self._values_of_C[-1]) / 10
         shifted = self._K.astype(np.float32)
         shifted.ravel()[:: size + 1] -= max(needed, 1e-4 * gram.typical_value)
         shifted += np.float32(1e-6 * gram.typical_value)  # keeps slow subnormal numbers away
@@ -122,15 +130,26 @@ class LowRankProblem:
         value, gradient, crossed = self._rows.total(summand, by_row, self._workers)
         if not np.isfinite(value):
             raise ValueError("The kernel overflows on some rows of X. Scale X.")
-        pull = self._K @ coef[:-1] / self._C
+        return self._penalised(Point(coef, value, gradient, crossed), 1 / self._C)
+
+    def _penalised(self, point: Point, ridge: float) -> Point:
+        coef, value, gradient, crossed = point
+        pull = self._K @ coef[:-1] * ridge
         gradient = gradient + np.vstack((pull, np.zeros(coef.shape[1])))
         return Point(coef, value + np.vdot(pull, coef[:-1]) / 2, gradient, crossed)
 
-    def _precondition(self, coef: np.ndarray, weights: np.ndarray) -> None:
+    def _precondition(self, coef: np.ndarray, weights: np.ndarray, same: bool = False) -> None:
+        """`same` says that only C has changed since the last call."""
         vars(self).pop("_factor", None)  # before the next one takes its memory
-        summand = partial(normal_matrix, self._basis, self._loss, coef)
-        (summed,) = self._rows.total(summand, [weights], self._workers)
-        matrix = np.require(summed, None, ["C", "W"])
+        if same and self._sums is not None:
+            matrix = self._sums.copy()
+        else:
+            self._sums, summand = None, partial(normal_matrix, self._basis, self._loss, coef)
+            (summed,) = self._rows.total(summand, [weights], self._workers)
+            matrix = np.require(summed, None, ["C", "W"])
+            reusable = self._loss.is_quadratic and self._values_of_C[-1] > self._C
+            if reusable and matrix.nbytes <= working_memory(self._workers.count):
+                self._sums = matrix.copy()
         for band in spans(len(self._K), BLOCK):
             matrix[band, :-1] += self._K[band] / self._C
         diagonal = matrix.diagonal()[:-1]
@@ -190,31 +209,47 @@ class LowRankProblem:
     def _use_float64(self) -> None:
         self._basis = Basis(replace(self._basis.kernel, dtype=np.float64), self._basis.means)
 
-    def solve(self, tol: float, max_steps: int, rng: np.random.Generator) -> LowRankFit:
+    def solutions(
+        self, tol: float, max_steps: int, rng: np.random.Generator
+    ) -> Iterator[LowRankFit]:
+        """One for each value of C."""
         count, quadratic = self._cheapest_sample(), self._loss.is_quadratic
+        point = self._start(sample := self._sample(count, rng))
+        for C in self._values_of_C:
+            if C != self._C:
+                point, self._C = self._penalised(point, 1 / C - 1 / self._C), C
+                self._precondition(point.coef, sample, same=True)
+            curve = list[float]()
+            while True:
+                budget = min(_STEPS_A_ROUND + len(curve), max_steps - len(curve))
+                point, gap, values = self._descend(point, self._weights, tol, budget)
+                curve += values
+                stuck = gap > tol and len(values) < budget
+                if self._basis.dtype == np.float32 and (stuck or self._shows_rounding(point.coef)):
+                    self._use_float64()
+                    point = self._at(point.coef, self._weights)
+                elif gap <= tol or stuck or len(curve) >= max_steps:
+                    break
+                elif quadratic and sample is self._weights:  # only rounding can be slowing it
+                    self._use_float64()
+                else:  # the sample has missed rows that matter, or the loss's curvature has changed
+                    count *= 8 if quadratic else 2
+                self._precondition(point.coef, sample := self._sample(count, rng))
+            yield self._as_fit(point, gap, curve)
+
+    def _start(self, sample: np.ndarray) -> Point:
+        """A first point, and a preconditioner there, which cost few rows."""
+        quadratic = self._loss.is_quadratic
         coef = np.zeros((len(self._K) + 1, self._targets.shape[1]))
-        self._precondition(coef, sample := self._sample(count, rng))
-        if sample is not self._weights or not quadratic:  # a start that costs few rows
+        self._precondition(coef, sample)
+        if sample is not self._weights or not quadratic:
             steps = 1 if quadratic else 8
             coef = self._descend(self._at(coef, sample), sample, 1e-3, steps)[0].coef
         if not quadratic:
             self._precondition(coef, sample)
-        point, curve = self._at(coef, self._weights), list[float]()
-        while True:
-            budget = min(_STEPS_A_ROUND + len(curve), max_steps - len(curve))
-            point, gap, values = self._descend(point, self._weights, tol, budget)
-            curve += values
-            stuck = gap > tol and len(values) < budget
-            if self._basis.dtype == np.float32 and (stuck or self._shows_rounding(point.coef)):
-                self._use_float64()
-                point = self._at(point.coef, self._weights)
-            elif gap <= tol or stuck or len(curve) >= max_steps:
-                break
-            elif quadratic and sample is self._weights:  # only rounding can be slowing it
-                self._use_float64()
-            else:  # the sample has missed rows that matter, or the loss's curvature has changed
-                count *= 8 if quadratic else 2
-            self._precondition(point.coef, sample := self._sample(count, rng))
+        return self._at(coef, self._weights)
+
+    def _as_fit(self, point: Point, gap: float, curve: list[float]) -> LowRankFit:
         total, (weights, bias) = self._weights.sum(), np.split(point.coef, [-1])
         curve = [value / total for value in curve or [point.value]]
         bias = bias[0] - self._basis.means @ weights
@@ -222,16 +257,10 @@ class LowRankProblem:
 
     def left_out_scores(self, fit: LowRankFit, rows: np.ndarray, copies: np.ndarray) -> np.ndarray:
         """Outputs x `rows` of a squared loss, each fitted without one of that row's `copies`."""
-        K = np.vstack(
-            [
-                K.astype(np.float64)
-                for _, K in self._basis.kernel.tiles(self._rows.take(rows), self._workers)
-            ]
-        )
-        scores, features = (
-            K @ fit.coef.T + fit.bias,
-            np.column_stack((K - self._basis.means, np.ones(len(K)))),
-        )
+        tiles = self._basis.kernel.tiles(self._rows.take(rows), self._workers)
+        K = np.vstack([K.astype(np.float64) for _, K in tiles])
+        scores = K @ fit.coef.T + fit.bias
+        features = np.column_stack((K - self._basis.means, np.ones(len(K))))
         leverage = np.einsum("ij,ij->i", self._factor.solve(features), features)
         slack = np.maximum(1 - leverage * self._weights[rows] / copies, 1e-3)
         return np.asarray(self._targets[rows] - (self._targets[rows] - scores) / slack[:, None]).T

@@ -1,7 +1,7 @@
 """Least squares on landmarks, for every output of a code."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
@@ -13,9 +13,9 @@ from gramian.solvers.lssvm.system import Targets, spread
 _MOST_STEPS = 100
 
 
-def solve_squares(problem: LowRankProblem, rng: np.random.Generator) -> LowRankFit:
+def solve_squares(problem: LowRankProblem, rng: np.random.Generator) -> Iterator[LowRankFit]:
     """Until the outputs are within `TOLERANCE` of the optimum's, and 0.3% of the residuals."""
-    return problem.solve(1e-5, _MOST_STEPS, rng)
+    return problem.solutions(1e-5, _MOST_STEPS, rng)
 
 
 def as_fitted(fit: LowRankFit) -> Fitted:
@@ -28,10 +28,11 @@ def fit_squares(
     make: Callable[..., LowRankProblem],
     targets: Targets,
     weights: np.ndarray,
-    C: float,
+    values_of_C: Sequence[float],
     rng: np.random.Generator,
-) -> Fitted:
-    fits = []
+) -> list[Fitted]:
+    """One fit for each of the rising `values_of_C`."""
+    by_part = []
     for part in targets.parts():
         values, middle, size = targets.values[part], np.zeros(1), np.ones(1)
         if values.dtype.kind == "f":
@@ -40,7 +41,13 @@ def fit_squares(
         own = weights * (values[0] != 0) if targets.partial else weights
         if not own.any():  # a pair of classes that both have no weight
             values, own = 0 * values, weights
-        fit = as_fitted(solve_squares(make(values.T, own, C, SquaredLoss()), rng))
-        fits.append(fit._replace(coef=fit.coef * size[:, None], bias=fit.bias * size + middle))
+        fits = map(as_fitted, solve_squares(make(values.T, own, values_of_C, SquaredLoss()), rng))
+        by_part.append(
+            [f._replace(coef=f.coef * size[:, None], bias=f.bias * size + middle) for f in fits]
+        )
+    return [_joined(fits) for fits in zip(*by_part, strict=True)]
+
+
+def _joined(fits: Sequence[Fitted]) -> Fitted:
     coef, bias = np.vstack([fit.coef for fit in fits]), np.concatenate([fit.bias for fit in fits])
     return fits[0]._replace(coef=coef, bias=bias, gap=max(fit.gap for fit in fits))
