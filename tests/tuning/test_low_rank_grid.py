@@ -21,7 +21,9 @@ def test_a_grid_over_a_low_rank_model_equals_refits(family):
     X, y = X[y.argsort()], y[y.argsort()]  # the search's order, so the landmarks are the same
     model, grid, cv = family(kernel="rbf", n_centers=20), {"C": [1, 100]}, StratifiedKFold(3)
     ours = Tuned(model, grid, cv, scale=False).fit(X, y).cv_results_["mean_test_score"]
-    assert_allclose(ours, GridSearchCV(model, grid, cv=cv).fit(X, y).cv_results_["mean_test_score"])
+    refits = GridSearchCV(model, grid, cv=cv).fit(X, y).cv_results_["mean_test_score"]
+    # Logistic fits from two starts stop at different points within `tol`, which may turn one row.
+    assert_allclose(ours, refits, atol=1.01 / len(y) * (family is LogisticClassifier))
 
 
 def assert_path_equals_refits(model, X, y, values_of_C, atol):
