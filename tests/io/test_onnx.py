@@ -279,13 +279,6 @@ def test_refusals_name_the_step_and_write_nothing(tmp_path, model, cause):
     assert not list(tmp_path.iterdir())
 
 
-def test_unknown_fitted_state_is_refused(tmp_path):
-    model = tuned(SVC()).fit(*rows(2)[:2])
-    model._whitening = np.eye(4)
-    with pytest.raises(ValueError, match="_whitening"):
-        gramian.export(model, tmp_path / "model.onnx")
-
-
 def test_a_model_too_large_for_a_file_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(graph, "_MOST_BYTES", 1000)
     with pytest.raises(ValueError, match="holds 2 GB"):

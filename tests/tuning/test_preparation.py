@@ -54,7 +54,7 @@ def test_a_gap_met_only_at_prediction_is_filled_and_counted_once():
 def test_numbers_are_scaled_and_indicators_are_not():
     frame = FRAME.assign(colour=["rare"] * 2 + ["usual"] * (N - 2), size=X[:, 0] * 1000)
     for scale in "shared", "columns":
-        factors = tuned(scale=scale).fit(frame, Y)._scaling[1]
+        factors = tuned(scale=scale).fit(frame, Y).to_record().scaling.factor
         np.testing.assert_allclose(factors, [1 / frame["size"].std(ddof=0), 1, 1])
 
 

@@ -4,6 +4,7 @@ import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -190,8 +191,12 @@ def test_a_gallery_of_the_first_format_keeps_its_threshold_until_it_changes(tmp_
     gallery = Gallery(PairVerifier().fit(X, y)).enroll(X, y)
     # That format's last resort was just below the nearest impostor.
     nearest = gallery.verifier_.distance_matrix(X, X)[y[:, None] != y].min()
-    vars(gallery.verifier_).update(_safest=0.999 * nearest, _thresholds=np.empty((0, 2)))
-    del gallery._features, gallery.verifier_._marks, gallery.verifier_._familiar
+    fitted = gallery.verifier_.to_record()
+    calibration = replace(fitted.calibration, thresholds=np.empty((0, 2)))
+    fitted = replace(fitted, safest=0.999 * nearest, marks=None, calibration=calibration)
+    verifier = PairVerifier.from_record(fitted)
+    record = replace(gallery.to_record(), verifier_=verifier, first_format_fpir=gallery.fpir)
+    gallery = Gallery.from_record(record)
     gramian.save(gallery, tmp_path / "g")
     gramian.save(gramian.load(tmp_path / "g"), tmp_path / "g")
     gallery = gramian.load(tmp_path / "g")

@@ -22,6 +22,7 @@ def _are_labels(labels: np.ndarray) -> bool:
     return any(_are_all(kind, labels) for kind in (str, bytes, Real | np.generic))
 
 
+type Estimator = Annotated[Any, lambda model: hasattr(model, "get_params")]
 type Labels = Annotated[np.ndarray, array_of("biufSUMmO", 1), _are_labels]
 type Classes = Annotated[Labels, lambda each: len(each) > 1 and (each[:-1] < each[1:]).all()]
 type Texts = Annotated[np.ndarray, array_of("UO", 1), lambda texts: _are_all(str, texts)]
@@ -49,13 +50,11 @@ class Fitted(Record):
         held = vars(estimator)
         return cls(**{field: held.get(name) for field, name in cls.attribute_names().items()})
 
-    def attributes(self) -> dict[str, Any]:
+    def restore(self, estimator: Any) -> None:
         optional = {f.name for f in fields(self) if f.default is not MISSING}
-        return {
-            name: value
-            for field, name in self.attribute_names().items()
-            if (value := getattr(self, field)) is not None or name not in optional
-        }
+        for field, name in self.attribute_names().items():
+            if (value := getattr(self, field)) is not None or name not in optional:
+                setattr(estimator, name, value)
 
 
 class Recorded(BaseEstimator):
@@ -82,5 +81,5 @@ class Recorded(BaseEstimator):
         estimator : an instance of this class
         """
         model = cls(**parameters)
-        vars(model).update(record.attributes())
+        record.restore(model)
         return model

@@ -78,8 +78,8 @@ class KernelRecord(Fitted):
             width = self.expansion.n_features
             require(width == self.n_features_in_, "support vectors and features")
         if (dual := self.expansion.dual()) is not None:
-            known = self.shape_fit_ and np.shape(self.support_) == dual.dual_coef.shape[1:]
-            require(known, "support vectors and training rows")
+            known = self.support_ is not None and len(self.support_) == dual.dual_coef.shape[1]
+            require(known and self.shape_fit_, "support vectors and training rows")
 
     @property
     def n_outputs(self) -> int:
@@ -172,8 +172,8 @@ class KernelModel(AutoRequestMixin, Recorded):
         self.shape_fit_ = data.whole_shape or (tuple(X.shape) if hasattr(X, "shape") else (len(X),))
         if data.kernel is None:
             values = UserKernel(self.kernel, X) if callable(self.kernel) else None
-            given = self.support_, self.shape_fit_[0], values
-            self._hold(GivenExpansion(bias, dual_coef, counts, *given))
+            n_rows = self.shape_fit_[0]
+            self._hold(GivenExpansion(bias, dual_coef, counts, self.support_, n_rows, values))
             return
         centres = X[support if data.whole_shape else self.support_]
         if sparse.issparse(X):
@@ -192,7 +192,7 @@ class KernelModel(AutoRequestMixin, Recorded):
 
     def _hold(self, expansion: Expansion) -> None:
         """Predictions read only the expansion. The public attributes show its arrays."""
-        vars(self).pop("_used", None)
+        self.__dict__.pop("_used", None)
         self._expansion, self.intercept_, dual = expansion, expansion.bias, expansion.dual()
         self.gamma_: float | None = None
         if dual is not None:

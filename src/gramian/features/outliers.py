@@ -3,12 +3,13 @@
 A real heavy tail thins out gradually, leaves no such gap, and is left alone.
 """
 
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
 from scipy import sparse
 
 from gramian.kernels.kernel import Matrix
+from gramian.runtime.records import Indices, Record, Vector, require, rises
 
 GAP = 10.0  # the nearest wild cell is this much further from the median than any other cell
 _MOST_WILD = 0.05  # of the cells that differ from the median
@@ -18,16 +19,24 @@ _SAMPLE = 500
 _KNEE, _END = 1.25, 2.5
 
 
-class Compression(NamedTuple):
+class Compression(Record):
     """In each of `columns`, what lies outside `low` to `high` shrinks by `slope`.
 
     Unlike clipping, this keeps the order of the values, in case they were real.
     """
 
-    columns: np.ndarray
-    low: np.ndarray
-    high: np.ndarray
-    slope: np.ndarray
+    columns: Indices
+    low: Vector
+    high: Vector
+    slope: Vector
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        same = len(self.columns) == len(self.low) == len(self.high) == len(self.slope) > 0
+        require(same, "compression and its columns")
+
+    def fits(self, width: int) -> bool:
+        return rises(self.columns, width)
 
     def apply(self, X: Matrix) -> Matrix:
         X = X.astype(np.float64)
@@ -40,7 +49,7 @@ class Compression(NamedTuple):
         return X
 
     def undo(self, X: Matrix) -> Matrix:
-        return self._replace(slope=1 / self.slope).apply(X)
+        return replace(self, slope=1 / self.slope).apply(X)
 
     def _compressed(self, values: np.ndarray, at: np.ndarray | slice) -> np.ndarray:
         inside = np.clip(values, self.low[at], self.high[at])
@@ -84,7 +93,8 @@ def find_compression(X: Matrix) -> Compression | None:
     low, high = centre - knee, centre + knee
     if not isinstance(X, np.ndarray):  # zeros must stay zeros
         low, high = np.minimum(low, 0), np.maximum(high, 0)
-    return Compression(columns[wild], low, high, (_END / _KNEE - 1) * knee / (extent - knee))
+    slope = (_END / _KNEE - 1) * knee / (extent - knee)
+    return Compression(columns[wild], low, high, slope.astype(np.float64))
 
 
 def _reach(distances: np.ndarray) -> float:

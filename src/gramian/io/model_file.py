@@ -99,9 +99,9 @@ def _with_types(layout: Layout, estimator: Any) -> Layout:
     """Have files read as the estimator's `TableFeatures` read its frame, if it has any."""
     first = estimator.steps[0][1] if isinstance(estimator, Pipeline) else estimator
     table = getattr(first, "table_", first)
-    if getattr(table, "_is_plain", True):
+    if not hasattr(table, "kinds_") or (encoding := table.to_record()).is_plain:
         return layout
-    kinds, unused = table.kinds_.tolist(), set(table._unused)
+    kinds, unused = table.kinds_.tolist(), set(encoding.unused)
     used = list(range(len(kinds)))
     if unused and layout.feature_names:
         used = [at for at in used if at not in unused]

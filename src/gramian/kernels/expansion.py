@@ -190,7 +190,7 @@ class KernelExpansion(DualExpansion):
         return self.n_features // 2 if isinstance(self.centres, np.ndarray) else 0
 
     @cached_property
-    def dtype(self) -> type:
+    def dtype(self) -> type[np.floating]:
         return np.float32 if self.is_float32 else np.float64
 
     @cached_property
@@ -337,7 +337,7 @@ class GivenExpansion(DualExpansion):
 
     support: Indices  # the training rows that are centres
     n_rows: Count
-    values: Callable[[Any], Matrix] | None = None  # None if the rows to score are the values
+    values: Callable[[Any], Any] | None = None  # None if the rows to score are the values
 
     def __post_init__(self) -> None:
         super().__post_init__()

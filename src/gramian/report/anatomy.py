@@ -27,7 +27,6 @@ from gramian.estimators.svm.svc import BaseSVC
 from gramian.estimators.svm.svr import BaseSVR
 from gramian.io.dataset import listing
 from gramian.io.model_file import Model
-from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
 
 _WITH_MARGINS = (BaseSVC, svm.SVC, svm.NuSVC, svm.LinearSVC)
@@ -73,7 +72,8 @@ class Anatomy:
         self.model, self.spellings = record.estimator, record.spellings
         self.target_name = record.layout.target_name
         check_is_fitted(self.model)
-        self._table: Any = getattr(self.model, "table_", None)
+        table = getattr(self.model, "table_", None)
+        self._table: Any = None if table is None else table.to_record()
         if self._table is not None:
             X, record = self._used_columns(X, record)
         self._read_rows(X, n_columns, record)
@@ -89,10 +89,10 @@ class Anatomy:
         if len(others := np.flatnonzero(np.isin(table.kinds_, ["text", "date"]))):
             raise ValueError(
                 f"Only numbers can be drawn, but the model also uses text or dates: "
-                f"{listing(map(table._name, others))}. Fit a model to the columns to draw."
+                f"{listing(table.names(others))}. Fit a model to the columns to draw."
             )
-        used = table._measured
-        names = list(table.feature_names_in_[used]) if hasattr(table, "feature_names_in_") else None
+        used = table.measured
+        names = None if table.feature_names_in_ is None else table.names(used)
         names = names or record.layout.feature_names
         if names and set(names) <= set(getattr(X, "columns", ())):
             X = X[[name for name in X.columns if name in names]].astype(np.float64)
@@ -127,7 +127,7 @@ class Anatomy:
         self._order = np.array(range(n_columns) if same else [*map(given.index, known or ())])
         self._with_gaps = self.X
         if self._table is not None:  # a row with a gap is drawn where the model puts it
-            fills = self._table.fill_values_[self._table._measured][np.argsort(self._order)]
+            fills = self._table.fill_values_[self._table.measured][np.argsort(self._order)]
             self.X = np.where(np.isnan(self.X), fills, self.X)
         if not len(self.X) or not np.isfinite(self.X).all():
             raise ValueError("X must have at least one row, and no missing or infinite values.")
@@ -147,21 +147,21 @@ class Anatomy:
             self._target_steps.append(_Map(*map(_on_column, both)))
             return wrapper.regressor_
         if isinstance(wrapper, Tuned):
-            if (table := getattr(wrapper, "table_", None)) is not None and not table._is_plain:
+            record = wrapper.to_record()
+            if (table := record.table_) is not None and not table.to_record().is_plain:
                 self._steps.append(_Map(table.transform, lambda rows: rows))
-            for step in wrapper._steps():
+            for step in filter(None, (record.compression, record.scaling)):
                 self._steps.append(_Map(partial(_on_dense, step.apply), step.undo))
-            if wrapper._target is not None:
-                target = Scaling(*wrapper._target)
-                self._target_steps.append(_Map(target.apply, target.undo))
+            if record.target is not None:
+                self._target_steps.append(_Map(record.target.apply, record.target.undo))
         return getattr(wrapper, "best_estimator_", None)
 
     def _as_fitted(self, rows: np.ndarray) -> Any:
         """In the model's order of columns, and named, since a step may pick columns by name."""
         rows = rows[:, self._order]
-        if self._table is not None and self._table._unused:
+        if self._table is not None and self._table.unused:
             rows, used = np.zeros((len(rows), self._table.n_features_in_)), rows
-            rows[:, self._table._measured] = used
+            rows[:, self._table.measured] = used
         if (names := getattr(self.model, "feature_names_in_", None)) is not None:
             with suppress(ImportError):
                 import pandas

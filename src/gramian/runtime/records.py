@@ -103,11 +103,8 @@ def check_values(owner: str, tests: Mapping[str, Test], values: Mapping[str, Any
 
 def check_fields(record: Any) -> None:
     """Raise ValueError unless the fields of a dataclass are as annotated."""
-    check_values(type(record).__name__, _field_tests(type(record)), vars(record))
-
-
-def field_values(record: Any) -> dict[str, Any]:
-    return {field.name: getattr(record, field.name) for field in fields(record)}
+    cls: Any = type(record)
+    check_values(cls.__name__, _field_tests(cls), vars(record))
 
 
 def require(condition: Any, what: str) -> None:
@@ -134,4 +131,4 @@ class Record:
         check_fields(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return field_values(self)
+        return {name: vars(self)[name] for name in _field_tests(type(self))}

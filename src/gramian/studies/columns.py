@@ -71,8 +71,8 @@ def describe_columns(table: TableFeatures) -> list[tuple[str, str, int, str]]:
     """The name, kind, missing cells and treatment of each column that is not used as it is."""
     changed = np.flatnonzero((table.kinds_ != "number") | (table.n_missing_ > 0)).tolist()
     return [
-        (table._name(at), str(table.kinds_[at]), int(table.n_missing_[at]), _treatment(table, at))
-        for at in changed
+        (name, str(table.kinds_[at]), int(table.n_missing_[at]), _treatment(table, at))
+        for at, name in zip(changed, table.to_record().names(changed), strict=True)
     ]
 
 
@@ -81,7 +81,7 @@ def _treatment(table: TableFeatures, at: int) -> str:
     if kind == "text":
         own = [key for key in table.categories_[at] if key]
         parts = [f"{len(own):,} {'category' if len(own) == 1 else 'categories'}: {listing(own, 4)}"]
-        if n_pooled := len(table._pooled[at]):
+        if n_pooled := len(table.to_record().vocabularies[at].pooled):
             parts.append(f"{n_pooled:,} more pooled")
         return "; ".join(parts + ["missing is a category"] * bool(table.n_missing_[at]))
     if kind not in ("number", "date"):
@@ -102,6 +102,6 @@ def count_kinds(table: TableFeatures) -> str | None:
     parts = [f"{in_words(used)} column{'s' * (n_used > 1)}"]
     if counts:
         parts.append(f"{counts.total():,} left out")
-    if n_missing := int(np.delete(table.n_missing_, table._unused).sum()):
+    if n_missing := int(np.delete(table.n_missing_, table.to_record().unused).sum()):
         parts.append(f"{counted(n_missing, 'missing cell')} in training")
     return "; ".join(parts)

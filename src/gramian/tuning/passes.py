@@ -15,6 +15,7 @@ from gramian.estimators import footprint, low_rank
 from gramian.estimators.path import Fold
 from gramian.features.tables.identifiers import is_identifier
 from gramian.features.tables.input import as_numbers, as_table
+from gramian.features.tables.record import column_name
 from gramian.features.tables.transformer import TableFeatures, counted_already
 from gramian.runtime import memory
 from gramian.runtime.blocks import HeldRows, RowBlocks, Summand, added, cut
@@ -154,19 +155,19 @@ def prepare_sample(
     elif np.isinf(sample).any():
         sample = np.where(np.isinf(sample), 0, sample)
     table._leave_out(sample, y, keys)
-    if hasattr(sample, "iloc") and sample.shape[1] - len(table._unused) > 1:
+    if hasattr(sample, "iloc") and sample.shape[1] - len(table.to_record().unused) > 1:
         head, kept = rows.take(np.arange(min(rows.shape[0], _HEAD_ROWS))), table._positions("keep")
         numbers = set(np.flatnonzero(table.kinds_ == "number").tolist()) - kept
         counters = [
             at
             for at in sorted(numbers)
             if (column := head.iloc[:, at]).dtype.kind in "iuf"
-            if is_identifier(column, table._name(at))
+            if is_identifier(column, column_name(table, at))
         ]
     if counters:
         table._leave_out(sample, y, [*counters, *keys])
     gaps = rows.total(partial(_count_gaps, table), [np.arange(rows.shape[0])], workers)[0]
-    table.n_missing_[[*table._measured, *table.categories_]] = gaps
+    table.n_missing_[[*table.to_record().measured, *table.categories_]] = gaps
     return _prepared(table, (), sample)
 
 
@@ -178,13 +179,14 @@ def _parts(X: Any, width: int) -> Iterator[tuple[slice, Any]]:
 def _count_gaps(table: TableFeatures, X: Any, numbers: np.ndarray, *, workers: Workers) -> Any:
     """Of the measured columns, and then of those of text."""
     parts = _parts(X, X.shape[1])
-    return added([table._count_gaps(part, numbers[run])] for run, part in parts)
+    return added([table.to_record().count_gaps(part, numbers[run])] for run, part in parts)
 
 
 def _prepared(table: TableFeatures | None, steps: Steps, X: Any) -> Any:
     if table is not None:
         with counted_already():  # what the sample lacked is not new to training
-            X = table._expand(table._read(X))
+            encoding = table.to_record()
+            X = encoding.expand(encoding.read(X))
     return through(steps, X)
 
 
@@ -207,7 +209,10 @@ class PreparedRows(RowBlocks):
 
     def __init__(self, raw: RowBlocks, table: TableFeatures | None, steps: Steps) -> None:
         self._raw, self._prepare = raw, partial(_prepared, table, steps)
-        self.shape = raw.shape[0], raw.shape[1] if table is None else len(table._unitless)
+        self.shape = (
+            raw.shape[0],
+            raw.shape[1] if table is None else len(table.to_record().unitless),
+        )
 
     def take(self, rows: np.ndarray) -> Any:
         return self._prepare(self._raw.take(rows))

@@ -86,14 +86,13 @@ def _picks_columns(estimator: Any) -> bool:
 
 def rows_to_predict(tuned: Any, X: Any) -> tuple[Any, int]:
     """X in a form that can be cut into batches for `expand`, and the entries that a row becomes."""
-    features = getattr(tuned, "table_", None)
-    if features is None or (features._is_plain and sparse.issparse(X)):
+    encoding = None if tuned.table_ is None else tuned.table_.to_record()
+    if encoding is None or (encoding.is_plain and sparse.issparse(X)):
         X = check_rows(tuned, X, reset=False)
         return X, X.shape[1] if isinstance(X, np.ndarray) else 1 + X.nnz // X.shape[0]
-    X = features._read(as_table(tuned, X, reset=False, unused=features._unused))
-    return X, X.shape[1] if features._is_plain else len(features._unitless)
+    X = encoding.read(as_table(tuned, X, reset=False, unused=encoding.unused))
+    return X, len(encoding.unitless)
 
 
 def expand(tuned: Any, rows: Any) -> Any:
-    features = getattr(tuned, "table_", None)
-    return rows if features is None else features._expand(rows)
+    return rows if tuned.table_ is None else tuned.table_.to_record().expand(rows)

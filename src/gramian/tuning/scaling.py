@@ -8,26 +8,35 @@ from scipy import sparse
 
 from gramian.features.outliers import Compression, occurring
 from gramian.kernels.kernel import Matrix, chunks
+from gramian.runtime.records import Finite, Indices, Record, require, rises
 
 _FULL = 0.9  # a column with fewer nonzeros lies near 0 already, and keeps its zeros
 
 
-class Scaling(NamedTuple):
+class Scaling(Record):
     """x becomes (x - shift) * factor.
 
     For very wide sparse rows, `shift` and `factor` have an entry for each of `columns`, and then
     one for all the others.
     """
 
-    shift: np.ndarray
-    factor: np.ndarray
-    columns: np.ndarray | None = None
+    shift: Finite
+    factor: Finite
+    columns: Indices | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        size = len(self.shift) if self.columns is None else len(self.columns) + 1
+        require(len(self.shift) == len(self.factor) == size > 0, "shifts and factors")
+
+    def fits(self, width: int) -> bool:
+        return len(self.shift) == width if self.columns is None else rises(self.columns, width)
 
     def apply(self, X: Matrix) -> Matrix:
         if isinstance(X, np.ndarray):
-            shift, factor, _ = self.whole(X.shape[-1])
-            scaled = np.subtract(X, shift, dtype=np.float64, order="C")
-            scaled *= factor
+            whole = self.whole(X.shape[-1])
+            scaled = np.subtract(X, whole.shift, dtype=np.float64, order="C")
+            scaled *= whole.factor
             return scaled
         if count := len(moved := np.flatnonzero(self.shift != 0)):
             starts = np.arange(X.shape[0] + 1) * count
@@ -38,8 +47,8 @@ class Scaling(NamedTuple):
         return sparse.csr_array((X.data * factors, X.indices, X.indptr), X.shape)
 
     def undo(self, y: np.ndarray) -> np.ndarray:
-        shift, factor, _ = self if self.columns is None else self.whole(y.shape[-1])
-        return y / factor + shift
+        whole = self if self.columns is None else self.whole(y.shape[-1])
+        return y / whole.factor + whole.shift
 
     def whole(self, width: int) -> Scaling:
         """With an entry for every column."""
@@ -107,7 +116,7 @@ class Moments(NamedTuple):
             deviation = np.full(len(deviation), np.sqrt(np.mean(deviation**2)))
         factor = np.ones(len(self.mean))
         factor[~self.unitless] = 1 / np.where(deviation > 0, deviation, 1)
-        shift = np.where(self.filled >= _FULL, self.mean, 0)
+        shift = np.where(self.filled >= _FULL, self.mean, 0.0)
         return Scaling(shift, factor, self.columns)
 
     def are_alike(self) -> bool:

@@ -50,7 +50,7 @@ class TrainingSet:
 
     @property
     def unitless(self) -> np.ndarray | None:
-        return None if self.table is None else self.table._unitless
+        return None if self.table is None else self.table.to_record().unitless
 
 
 def prepare(
@@ -141,7 +141,8 @@ def _fit_table(
         data.X = passes.prepare_sample(table, X, y, keys, data.blocks, workers)
     else:
         table._leave_out(X, y, keys)
-        data.X = table._expand(table._read(X))
+        encoding = table.to_record()
+        data.X = encoding.expand(encoding.read(X))
     if names is not None:
         table._rename(names)
     data.notes[:0] = table.notes_
@@ -153,7 +154,8 @@ def _compress_wild_cells(data: TrainingSet) -> None:
     if (compression := find_compression(X)) is None:
         return
     rows, columns, values = compression.cells(X)
-    rows, table = np.arange(len(data.y))[data.rows][used[rows]], data.table
+    rows = np.arange(len(data.y))[data.rows][used[rows]]
+    table = None if data.table is None else data.table.to_record()
     # A lone wild cell teaches nothing, and even drawn in it would tilt a linear model.
     lone = np.unique(
         rows[
@@ -167,9 +169,9 @@ def _compress_wild_cells(data: TrainingSet) -> None:
         data.leave_out(lone)
     named = []
     for row, column, value in list(zip(rows, columns, values, strict=True))[:_MOST_NAMED]:
-        if table is not None and column < len(table._measured):
-            column = table._measured[column]
-        is_date = table is not None and column in table._dates
+        if table is not None and column < len(table.measured):
+            column = table.measured[column]
+        is_date = table is not None and column in table.dates
         names = getattr(table, "feature_names_in_", None)
         name = column if names is None else repr(names[column])
         named.append(f"{'the date' if is_date else f'{value:.10g}'} at row {row}, column {name}")

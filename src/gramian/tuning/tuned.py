@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
+from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
@@ -16,8 +16,8 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
+from gramian.estimators.fitted import Recorded
 from gramian.estimators.path import Trial
-from gramian.features.outliers import Compression
 from gramian.features.tables.transformer import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
 from gramian.runtime.blocks import RowBlocks
@@ -25,17 +25,17 @@ from gramian.runtime.clock import working_time
 from gramian.runtime.dask.cluster_rows import as_row_blocks
 from gramian.runtime.dask.collections import by_partition, gathered, is_dask
 from gramian.runtime.progress import progress_bar
-from gramian.runtime.records import require
 from gramian.runtime.threads import Workers, spans
-from gramian.solvers.calibration import apply_softmax
 from gramian.tuning import passes, preparation, results
 from gramian.tuning.budget import TimeBudget
+from gramian.tuning.calibration import Calibration
 from gramian.tuning.candidate import Candidate
 from gramian.tuning.context import workers_for
 from gramian.tuning.judge import Judge
 from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights, last_step, takes_weights
-from gramian.tuning.scaling import Moments, Scaling, Steps, target_scaling, through
-from gramian.tuning.scoring import evidence_of, uncalibrated
+from gramian.tuning.record import TunedRecord
+from gramian.tuning.scaling import Moments, Steps, target_scaling, through
+from gramian.tuning.scoring import uncalibrated
 from gramian.tuning.search import Search
 from gramian.tuning.space import open_parameters, suits_one_thread
 from gramian.tuning.training_set import TrainingSet, prepare
@@ -54,7 +54,7 @@ def _classifies(model: Tuned) -> bool:
     return bool(is_classifier(model))
 
 
-class Tuned(MetaEstimatorMixin, BaseEstimator):
+class Tuned(MetaEstimatorMixin, Recorded):
     """An estimator that chooses its own scaling and settings, and calibrates its probabilities.
 
     X may be a data frame with text, dates and missing values, or an array with NaN. Very many
@@ -113,6 +113,7 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         Seconds, without compilation. A model that was saved or pickled lacks them.
     """
 
+    record_type = TunedRecord
     _search_parameters = ("estimator", "grid", "cv", "scoring")  # not needed to predict
     __metadata_request__fit: ClassVar = {"column_names": UNUSED}
 
@@ -211,8 +212,8 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
     def _fit(self, data: TrainingSet, workers: Workers, budget: TimeBudget) -> None:
         estimators, classes, weights = self._able(data), data.classes, data.weights
         self.table_, self.notes_ = data.table, data.notes
-        self._compression: Any = None if data.compression is None else tuple(data.compression)
-        self._rows_as_given, self._reads_last_step = isinstance(data.X, GivenRows), True
+        self._compression = data.compression
+        self._rows_as_given = isinstance(data.X, GivenRows)
         if classes is not None:
             self.classes_ = classes
         # An epsilon that the user fixed is in the target's own units.
@@ -244,16 +245,15 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
                 None if data.blocks is None else int(np.count_nonzero(weights)),
             )
             winner = search.run(estimators, self.grid)
-        self._record(search, winner)
+        self._note_search(search, winner)
         del search
         searched = working_time()
 
-        self._target: Any = None if target is None else tuple(target)
-        self._scaling: Any = None
+        self._target, self._scaling = target, None
         X, model = as_given(data.X), winner.model()
         if winner.scaling != "none":
             scaling = Moments.of(X, trial.weights, data.unitless).scaling(winner.scaling)
-            self._scaling, X = tuple(scaling), scaling.apply(X) if data.blocks is None else X
+            self._scaling, X = scaling, scaling.apply(X) if data.blocks is None else X
         if data.blocks is not None:
             X = passes.PreparedRows(data.blocks, self.table_, self._steps())
             X = X.as_needed_by(model, data.n_outputs, self.notes_)
@@ -264,20 +264,21 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         self.search_time_, self.refit_time_ = searched - budget.start, working_time() - searched
         self.notes_ += budget.overrun()
 
-    def _record(self, search: Search, winner: Candidate) -> None:
+    def _note_search(self, search: Search, winner: Candidate) -> None:
         tried = [candidate for stage in search.stages for candidate in stage.tried]
         self.cv_results_, self.cost_curve_ = results.table(tried, winner), results.cost_curve(tried)
         self.best_params_, self.scaling_ = dict(winner.settings), winner.scaling
         self.best_score_, self.best_index_, self.validation_error_ = math.nan, None, None
-        self._softmax = uncalibrated(len(self.classes_)) if is_classifier(self) else None
-        self._offsets: np.ndarray | None = None
+        self._calibration: Calibration | None = None
+        if is_classifier(self):
+            self._calibration = Calibration(uncalibrated(len(self.classes_)))
         if winner.outputs is None:
             return
         stage = search.stage_of(winner)
         self.best_score_ = winner.score
         self.best_index_ = next(at for at, candidate in enumerate(tried) if candidate is winner)
         if is_classifier(self):
-            self._softmax, self._offsets = stage.calibrate(winner, thorough=True)
+            self._calibration = Calibration(*stage.calibrate(winner, thorough=True))
         self.validation_error_ = results.validation_error(stage, winner)
 
     def _refit(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> Any:
@@ -292,13 +293,13 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
 
     def _steps(self) -> Steps:
         """What takes the table's output to the estimator's input."""
-        parts = (Compression, self._compression), (Scaling, self._scaling)
-        return [kind(*state) for kind, state in parts if state is not None]
+        return [step for step in (self._compression, self._scaling) if step is not None]
 
     @property
     def offsets_(self) -> np.ndarray:
         zeros = np.zeros(len(self.classes_))
-        return zeros if self._offsets is None else self._offsets
+        offsets = getattr(self._calibration, "offsets", None)
+        return zeros if offsets is None else offsets
 
     @property
     def threshold_(self) -> float:
@@ -327,25 +328,18 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         steps = self._steps()
         return in_batches(lambda r: work(through(steps, preparation.expand(self, r))), X, size)
 
-    def _evidence_for(self, X: Any) -> np.ndarray:
-        return evidence_of(self.best_estimator_, X, self._reads_last_step)
-
     def _probabilities(self, X: Any) -> np.ndarray:
-        assert self._softmax is not None
-        return apply_softmax(self._evidence_for(X), self._softmax)
-
-    def _odds(self, X: Any) -> np.ndarray:
-        assert self._softmax is not None
-        return self._softmax[0] * self._evidence_for(X) + (self._softmax[1:] + self.offsets_)
+        assert self._calibration is not None
+        return self._calibration.probabilities(self.best_estimator_, X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, or its predicted target."""
         self._check_fitted()
-        if self._softmax is not None:
-            lead = self._probabilities if self._offsets is None else self._odds
-            return self._apply(X, lambda rows: self.classes_[lead(rows).argmax(1)])
-        predictions = self._apply(X, lambda rows: self.best_estimator_.predict(rows))
-        return predictions if self._target is None else Scaling(*self._target).undo(predictions)
+        model, calibration = self.best_estimator_, self._calibration
+        if calibration is not None:
+            return self._apply(X, lambda rows: self.classes_[calibration.winners(model, rows)])
+        predictions = self._apply(X, model.predict)
+        return predictions if self._target is None else self._target.undo(predictions)
 
     @available_if(_classifies)
     def predict_proba(self, X: Any) -> np.ndarray:
@@ -363,9 +357,9 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
         """Calibrated log-odds plus `offsets_`: one a class, or the second's of two."""
 
         def work(rows: Any) -> np.ndarray:
-            if self._softmax is None:
+            if self._calibration is None:
                 return np.asarray(self.best_estimator_.decision_function(rows))
-            odds = self._odds(rows)
+            odds = self._calibration.odds(self.best_estimator_, rows)
             return odds[:, 1] - odds[:, 0] if odds.shape[1] == 2 else odds
 
         return self._apply(X, work)
@@ -376,27 +370,3 @@ class Tuned(MetaEstimatorMixin, BaseEstimator):
             return Judge(self.scoring).of_model(self, X, gathered(y), gathered(sample_weight))
         measure = r2_score if is_regressor(self) else accuracy_score
         return float(measure(gathered(y), self.predict(X), sample_weight=gathered(sample_weight)))
-
-    def _check_state(self) -> None:
-        for name in "_offsets", "_compression", "_rows_as_given", "_reads_last_step":
-            setattr(self, name, getattr(self, name, None))  # a file may lack these
-        width = self.n_features_in_
-        if (table := getattr(self, "table_", None)) is not None:
-            require(table.n_features_in_ == width, "preparation and features")
-            width = len(table._unitless)
-        for step in self._steps():
-            columns: Any = step.columns
-            size = width
-            if columns is not None:
-                rises = np.diff(columns, prepend=-1, append=width) > 0
-                require(len(columns) and rises.all(), "scaling and features")
-                size = len(columns) + isinstance(step, Scaling)
-            parts: Any = [part for part in step if part is not columns]
-            require(all(part.shape == (size,) for part in parts), "scaling and features")
-        if self._offsets is not None:
-            require(self._offsets.shape == self.classes_.shape, "offsets and classes")
-        require((self._softmax is not None) == is_classifier(self), "calibration and task")
-        if self._target is not None:
-            require(len(self._target[0]) == len(self._target[1]) > 0, "target and its scaling")
-        if self._softmax is not None:
-            require(self._softmax.shape == (1 + len(self.classes_),), "calibration and classes")

@@ -1,10 +1,11 @@
 """A verifier's thresholds and probabilities, from the distances of held-out identities."""
 
 import warnings
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
+from gramian.runtime.records import Floats2D, Record, Vector
 from gramian.solvers.calibration import fit_sigmoids
 from gramian.verification.pairs import Pairs
 from gramian.verification.rates import equal_error_rate
@@ -20,10 +21,19 @@ from gramian.verification.thresholds import (
 )
 
 
+class PairCalibration(Record):
+    """What a verifier's distances mean. All but the `sigmoid` serves galleries."""
+
+    sigmoid: Annotated[Vector, lambda parts: len(parts) == 2]  # Platt's A and B
+    thresholds: Annotated[Floats2D, lambda lines: lines.shape[1] == 2]  # by falling rate
+    low: float  # a low quantile of held-out impostors' distances
+    optimism: float  # how much higher that quantile is among the training rows
+
+
 def calibrate(
     splits: list[HeldOut], seen: HeldOut, far: float, scorer: Scorer, points: np.ndarray
 ) -> dict[str, Any]:
-    """The verifier's attributes. `seen` has the training pairs. `points` are some embedded rows."""
+    """A verifier's fields. `seen` has the training pairs. `points` are some embedded rows."""
     distances, same, first, second = map(np.concatenate, zip(*splits, strict=True))
     impostors = Impostors(distances[~same], first[~same], second[~same])
     chosen = Pairs(first, second, same).at_most(20_000, np.random.default_rng(0))
@@ -49,20 +59,19 @@ def calibrate(
         "threshold_": threshold,
         "validation_eer_": float(np.mean([equal_error_rate(*split[:2]) for split in splits])),
         "validation_frr_": float(np.mean(distances[same] > threshold)),
-        "_sigmoid": fit_sigmoids(-distances[chosen], sides[None], np.repeat(1 / sides, sides))[0],
-        # For galleries: thresholds at other rates, and how far training flatters its own rows.
-        "_thresholds": np.column_stack((rates, list(map(threshold_at, rates)))),
-        "_low": low,
-        "_flattery": max(0.0, float(np.quantile(seen.distances[~seen.same], LOW_SHARE)) - low),
+        "calibration": PairCalibration(
+            fit_sigmoids(-distances[chosen], sides[None], np.repeat(1 / sides, sides))[0],
+            np.column_stack((rates, list(map(threshold_at, rates)))),
+            low,
+            max(0.0, float(np.quantile(seen.distances[~seen.same], LOW_SHARE)) - low),
+        ),
     }
 
 
 def uncalibrated() -> dict[str, Any]:
-    """The same attributes, for a verifier that has seen no pairs and so accepts none."""
+    """The same fields, for a verifier that has seen no pairs and so accepts none."""
     return {
         "threshold_": -np.inf,
-        "_sigmoid": np.zeros(2),
-        "_thresholds": np.empty((0, 2)),
+        "calibration": PairCalibration(np.zeros(2), np.empty((0, 2)), 0.0, 0.0),
         **dict.fromkeys(("validation_eer_", "validation_frr_")),
-        **dict.fromkeys(("_low", "_flattery"), 0.0),
     }

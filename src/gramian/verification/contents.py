@@ -1,27 +1,47 @@
 """What a gallery holds: its samples as points, and how near its identities come to each other."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import cached_property
+from typing import Annotated, Any
 
 import numpy as np
 
+from gramian.runtime.records import Floats2D, Indices, Record, Vector, require, rises
 from gramian.runtime.threads import Workers, spans
 from gramian.verification.nearest import Nearest, find_nearest
 from gramian.verification.verifier import PairVerifier
 
+type _Places = Annotated[np.ndarray, lambda places: places.dtype == np.int64]
 
-class Contents(NamedTuple):
+
+class Contents(Record):
     """Replaced whole by each change, so that a failure or another thread never sees half of one.
 
     The `probes` are a random sample of the rows, which play strangers to the other identities.
     """
 
-    names: list[Any]
-    points: np.ndarray
-    owners: np.ndarray  # each row's place in `names`
-    lots: np.ndarray  # a random number a row; the lowest make it a probe
-    probes: np.ndarray
-    rival_sums: np.ndarray  # probes x 1: the nearest other identity, as in `Nearest`
-    rivals: np.ndarray
+    names: Annotated[list, lambda names: len(set(names)) == len(names)]  # type: ignore[type-arg]
+    points: Annotated[Floats2D, lambda points: points.flags.c_contiguous]
+    owners: _Places  # each row's place in `names`
+    lots: Vector  # a random number a row; the lowest make it a probe
+    probes: Indices
+    rival_sums: Floats2D  # probes x 1: the nearest other identity, as in `Nearest`
+    rivals: _Places
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        count, n_names, owners = len(self.points), len(self.names), self.owners
+        require(owners.shape == self.lots.shape == (count,), "samples and owners")
+        require(((owners >= 0) & (owners < n_names)).all(), "owners and names")
+        require(np.bincount(owners, minlength=n_names).all(), "owners and names")
+        require(self.rivals.shape == self.rival_sums.shape == (len(self.probes), 1), "probes")
+        require(rises(self.probes, count), "probes and samples")
+        require(((self.rivals >= -1) & (self.rivals < n_names)).all(), "rivals and names")
+
+    @cached_property
+    def verdicts(self) -> dict[float, Any]:
+        """The thresholds that have been found for these contents, by rate."""
+        return {}
 
     @classmethod
     def of(cls, names: list[Any], points: np.ndarray, owners: np.ndarray) -> Contents:
@@ -32,7 +52,8 @@ class Contents(NamedTuple):
     def plus(self, names: list[Any], points: np.ndarray, owners: np.ndarray) -> Contents:
         """`names` has the old ones first."""
         lots = np.random.default_rng([len(self.lots), len(names)]).random(len(points))
-        return self._replace(
+        return replace(
+            self,
             names=names,
             points=np.vstack((self.points, points)) if len(self.points) else points,
             owners=np.concatenate((self.owners, owners)),
@@ -67,7 +88,7 @@ class Contents(NamedTuple):
                     sides = self.points[ids], self.points[rows], self.owners[rows]
                     find_nearest(verifier.scorer, *sides, part, workers, self.owners[ids])
                     found.sums[some], found.owners[some] = part
-        return self._replace(probes=probes, rival_sums=found.sums, rivals=found.owners)
+        return replace(self, probes=probes, rival_sums=found.sums, rivals=found.owners)
 
     def distances(
         self, verifier: PairVerifier, probes: np.ndarray, own: np.ndarray | None = None

@@ -36,7 +36,7 @@ def find_axes(X: np.ndarray, scale: bool, n_components: int, rng: np.random.Gene
     count = max(1, min(n_components, np.count_nonzero(variances > 1e-12 * variances[-1])))
     variances, vectors = variances[::-1][:count], vectors[:, ::-1][:, :count]
     basis = Z.T @ (vectors / np.sqrt(np.maximum(variances, 1e-300))) if wide else vectors
-    return axes._replace(basis=np.ascontiguousarray(basis))
+    return Axes(mean, factors, np.ascontiguousarray(basis))
 
 
 class Groups(NamedTuple):

@@ -5,12 +5,14 @@ whoever they are.
 """
 
 import warnings
-from typing import NamedTuple, Self
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 
+from gramian.runtime.records import Floats2D, Record, Vector, require
 from gramian.runtime.threads import spans
 from gramian.verification.scorer import Axes
 
@@ -21,20 +23,24 @@ _RIDGE = 0.003  # of the total variance
 _FURTHEST, _LEAST_ALIKE = 1.42, 0.55
 
 
-class Familiar(NamedTuple):
+class Familiar(Record):
     """Rows whose distance from `mean` is at most `reach`, and correlation at least `likeness`."""
 
-    mean: np.ndarray
-    factors: np.ndarray
-    discounts: np.ndarray  # features x directions in which rows vary anyway, and which count less
+    mean: Vector
+    factors: Vector
+    discounts: Floats2D  # features x directions in which rows vary anyway, and which count less
     reach: float = np.inf
     likeness: float = -1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(len(self.mean) == len(self.factors) == len(self.discounts), "limits and features")
 
     @classmethod
     def of_vectors(cls, X: np.ndarray, axes: Axes) -> Self:
         """Nothing is known of what vectors mean, so only those far beyond all others are out."""
         region = cls(axes.mean, axes.factors, np.empty((X.shape[1], 0)))
-        return region._replace(reach=2 * region._radii(X[:: len(X) // 5000 + 1]).max() or np.inf)
+        return replace(region, reach=2 * region._radii(X[:: len(X) // 5000 + 1]).max() or np.inf)
 
     @classmethod
     def of_pictures(cls, X: np.ndarray, owners: np.ndarray) -> Self:
@@ -65,7 +71,8 @@ class Familiar(NamedTuple):
         radius, far = np.quantile(radii, [0.5, 0.8])
         alike, unlike = np.quantile(correlations, [0.5, 0.2])
         likeness = min(_LEAST_ALIKE * alike, alike - 2.5 * (alike - unlike))
-        return region._replace(
+        return replace(
+            region,
             reach=float(max(_FURTHEST * radius, radius + 2.5 * (far - radius))) or np.inf,
             likeness=float(likeness) if likeness > 0.2 else -1.0,
         )

@@ -3,13 +3,13 @@
 import threading
 import warnings
 from copy import copy
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
 
 from gramian.estimators import validation
-from gramian.runtime.records import require
+from gramian.estimators.fitted import Fitted, Recorded
+from gramian.runtime.records import array_of, require
 from gramian.runtime.threads import Workers
 from gramian.verification import relearning
 from gramian.verification.contents import Contents
@@ -34,7 +34,25 @@ _CANNOT_FORGET = {
 _EDITING = threading.Lock()  # not a gallery's own, since a lock cannot be copied or pickled
 
 
-class Gallery(BaseEstimator):
+class GalleryRecord(Fitted):
+    verifier_: PairVerifier
+    contents: Contents
+    # With `learn`, the samples as the verifier's `features` give them.
+    features: Annotated[np.ndarray, array_of("biuf", 2)] | None = None
+    # The rate at which the threshold of a format 1 file holds, until the gallery changes.
+    first_format_fpir: float | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        verifier, (count, width) = self.verifier_.to_record(), self.contents.points.shape
+        n_features = len(verifier.axes.mean)
+        require(self.n_features_in_ == verifier.n_features_in_, "rows and verifier")
+        require(width == verifier.scorer.width(n_features), "samples and verifier")
+        if self.features is not None:
+            require(self.features.shape == (count, n_features), "samples and features")
+
+
+class Gallery(Recorded):
     """Enrolled identities, and a threshold at which few strangers pass for one of them.
 
     Parameters
@@ -69,8 +87,8 @@ class Gallery(BaseEstimator):
     """
 
     _search_parameters = ("verifier",)  # `verifier_` is what is saved
-    _contents: tuple[Any, ...]
-    _features: np.ndarray | None  # with `learn`, the samples as the verifier's `features` give them
+    record_type = GalleryRecord
+    _contents: Contents
 
     def __init__(self, verifier: PairVerifier, fpir: float = 0.01, *, learn: bool = False) -> None:
         self.verifier, self.fpir, self.learn = verifier, fpir, learn
@@ -81,7 +99,7 @@ class Gallery(BaseEstimator):
     def _held(self) -> Contents:
         validation.check_parameters(self, _RULES)
         if self.__sklearn_is_fitted__():
-            return Contents(*self._contents)
+            return self._contents
         return Contents.of([], np.empty((0, 0)), np.empty(0, np.int64))
 
     def _fitted_verifier(self) -> PairVerifier:
@@ -175,7 +193,7 @@ class Gallery(BaseEstimator):
         self.__dict__ = self.get_params(deep=False) | {
             "verifier_": verifier,
             "n_features_in_": verifier.n_features_in_,
-            "_contents": tuple(held.with_rivals(verifier, self.fpir, n_met)),
+            "_contents": held.with_rivals(verifier, self.fpir, n_met),
             "_features": rows,
         }
 
@@ -217,7 +235,7 @@ class Gallery(BaseEstimator):
     def _verdict(self) -> Verdict:
         if not (held := self._held()).names:
             return Verdict(-np.inf)
-        kept: dict[float, Verdict] = self.__dict__.setdefault("_derived", {})
+        kept: dict[float, Verdict] = held.verdicts
         if self.fpir not in kept:
             unchanged = vars(self).get("_first_format_fpir") == self.fpir
             find = first_format_threshold if unchanged else find_threshold
@@ -271,30 +289,12 @@ class Gallery(BaseEstimator):
         out[foreign] = np.inf
         return out
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in super().__getstate__().items() if k != "_derived"}
-
-    def _check_state(self) -> None:
-        """Compiled code trusts what is checked here."""
-        self.verifier = verifier = self.verifier_
-        held = self._held()
-        count, width = len(held.points), verifier.scorer.width(len(verifier._axes[0]))
-        require(held.points.shape == (count, width), "samples and verifier")
-        require(held.points.dtype == held.rival_sums.dtype == np.float64, "number types")
-        require(held.owners.dtype == held.rivals.dtype == np.int64, "number types")
-        require(held.owners.shape == held.lots.shape == (count,), "samples and owners")
-        require(np.array_equal(np.unique(held.owners), range(len(held.names))), "owners and names")
-        require(held.rivals.shape == held.rival_sums.shape == (len(held.probes), 1), "probes")
-        require((np.diff([-1, *held.probes, count]) > 0).all(), "probes and samples")
-        require(((held.rivals >= -1) & (held.rivals < len(held.names))).all(), "rivals and names")
-        if "_features" not in vars(self):
-            self.__dict__.setdefault("_first_format_fpir", self.fpir)
-        if self._learns():
-            require(
-                np.shape(vars(self)["_features"]) == (count, len(verifier._axes[0])), "features"
-            )
-        require(len(set(held.names)) == len(held.names), "names")
-        self._contents = tuple(held._replace(points=np.ascontiguousarray(held.points)))
+    @classmethod
+    def from_record(cls, record: GalleryRecord, **parameters: Any) -> Self:
+        gallery = super().from_record(record, **parameters | {"verifier": record.verifier_})
+        validation.check_parameters(gallery, _RULES)
+        gallery._learns()
+        return gallery
 
 
 def _named(held: Contents, owners: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The table of methods that turn training pairs into a distance. See docs/verification.md."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -104,7 +104,7 @@ def mahalanobis(lesson: Lesson) -> Scorer:
 
 def cosine(lesson: Lesson) -> Scorer:
     """1 - cos(a, b) of whitened rows, which is |a - b|^2 for points of length sqrt(1 / 2)."""
-    return mahalanobis(lesson)._replace(length=0.5**0.5)
+    return replace(mahalanobis(lesson), length=0.5**0.5)
 
 
 def kissme(lesson: Lesson) -> Scorer:

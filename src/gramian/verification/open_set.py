@@ -36,12 +36,12 @@ def find_threshold(held: Contents, verifier: PairVerifier, fpir: float) -> Verdi
                 "Enrol another, or use a verifier that was fitted on more people.",
             )
         return Verdict(borrowed)
-    flattery = _flattery(held, verifier)
-    rivals, rate = _rivals(held, verifier, flattery, fpir)
-    model = _separation(held, verifier, flattery)
+    optimism = _optimism(held, verifier)
+    rivals, rate = _rivals(held, verifier, optimism, fpir)
+    model = _separation(held, verifier, optimism)
     # A stranger has one chance with each identity.
     modelled = max(model.threshold(fpir / len(held.names)), borrowed)
-    if (threshold := safe_threshold(rivals, rate, model, modelled, flattery)) == -np.inf:
+    if (threshold := safe_threshold(rivals, rate, model, modelled, optimism)) == -np.inf:
         first, second = (held.names[owner] for owner in rivals.closest)
         return Verdict(
             threshold,
@@ -59,9 +59,10 @@ def find_threshold(held: Contents, verifier: PairVerifier, fpir: float) -> Verdi
 
 def first_format_threshold(held: Contents, verifier: PairVerifier, fpir: float) -> Verdict:
     """The threshold that a gallery had when an earlier release saved it."""
-    threshold, safest = _borrowed(held, verifier, fpir), vars(verifier).get("_safest", -np.inf)
+    threshold = _borrowed(held, verifier, fpir)
+    safest = -np.inf if verifier._safest is None else verifier._safest
     if len(held.names) > 1:
-        rivals, rate = _rivals(held, verifier, _flattery(held, verifier), fpir)
+        rivals, rate = _rivals(held, verifier, _optimism(held, verifier), fpir)
         safest = min(safest, rivals.threshold(0.0))
         if rivals.proves(rate):
             return Verdict(rivals.threshold(rate))
@@ -80,29 +81,29 @@ def first_format_threshold(held: Contents, verifier: PairVerifier, fpir: float) 
 
 def _borrowed(held: Contents, verifier: PairVerifier, fpir: float) -> float:
     """A stranger has one chance with each sample, so the rates of pairs add up at worst."""
-    rates, thresholds = verifier._thresholds.T
+    rates, thresholds = verifier._calibration.thresholds.T
     return float(next(iter(thresholds[rates <= fpir / len(held.points)]), -np.inf))
 
 
 def _rivals(
-    held: Contents, verifier: PairVerifier, flattery: float, fpir: float
+    held: Contents, verifier: PairVerifier, optimism: float, fpir: float
 ) -> tuple[Impostors, float]:
     """The probes as strangers, and their rate: a true stranger meets one identity more."""
-    distances = verifier.scorer.finish(held.rival_sums[:, 0]) - flattery
+    distances = verifier.scorer.finish(held.rival_sums[:, 0]) - optimism
     rivals = Impostors(distances, held.owners[held.probes], held.rivals[:, 0])
     return rivals, fpir * (1 - 1 / len(held.names))
 
 
-def _flattery(held: Contents, verifier: PairVerifier) -> float:
+def _optimism(held: Contents, verifier: PairVerifier) -> float:
     """How much further apart these identities lie because the verifier was fitted on them."""
     pairs = sample_pairs(held.owners, 20_000, np.random.default_rng(0))
     with Workers(verifier.n_jobs) as workers:
         distances = verifier.scorer.paired(held.points, *pairs.only(~pairs.same)[:2], workers)
-    excess = np.quantile(distances, LOW_SHARE) - verifier._low
-    return float(np.clip(excess, 0, verifier._flattery))
+    excess = np.quantile(distances, LOW_SHARE) - verifier._calibration.low
+    return float(np.clip(excess, 0, verifier._calibration.optimism))
 
 
-def _separation(held: Contents, verifier: PairVerifier, flattery: float) -> Separation:
+def _separation(held: Contents, verifier: PairVerifier, optimism: float) -> Separation:
     """Of samples' distances from their own identity and from each other one."""
     rng, scorer = np.random.default_rng(0), verifier.scorer
     if len(held.names) > _MODELLED_IDENTITIES:
@@ -114,4 +115,4 @@ def _separation(held: Contents, verifier: PairVerifier, flattery: float) -> Sepa
         with Workers(verifier.n_jobs) as workers:  # a lone sample has only itself to match
             genuine = scorer.paired(held.points, rows, rows, workers)
     form = scorer, held.points[rows]
-    return Separation.of(genuine, distances[~own] - flattery, len(held.names), *form)
+    return Separation.of(genuine, distances[~own] - optimism, len(held.names), *form)

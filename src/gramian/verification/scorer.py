@@ -1,24 +1,29 @@
 """A fitted distance: rows are mapped to points, and points are compared."""
 
-from typing import Any, NamedTuple
+from dataclasses import field
+from typing import Annotated, Literal
 
 import numpy as np
 
+from gramian.estimators.fitted import Estimator
+from gramian.runtime.records import Floats2D, Record, Vector, floats, require
 from gramian.runtime.simd import padded
 from gramian.runtime.threads import Workers, spans
 from gramian.tuning.scoring import evidence_of
 from gramian.verification import loops
 
-FORMS = ("squared", "root", "absolute", "classifier")
-_NO_WEIGHTS = np.empty(0)
 
-
-class Axes(NamedTuple):
+class Axes(Record):
     """Rows become (x - mean) * factors, and then their coordinates along any `basis`."""
 
-    mean: np.ndarray
-    factors: np.ndarray
-    basis: np.ndarray | None  # features x components, orthonormal
+    mean: Vector
+    factors: Vector
+    basis: Floats2D | None  # features x components, orthonormal
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        n_rows = len(self.mean if self.basis is None else self.basis)
+        require(len(self.mean) == len(self.factors) == n_rows, "axes and features")
 
     def centred(self, X: np.ndarray) -> np.ndarray:
         centred = np.subtract(X, self.mean, dtype=np.float64, order="C")
@@ -29,7 +34,7 @@ class Axes(NamedTuple):
         return centred if self.basis is None else centred @ self.basis
 
 
-class Scorer(NamedTuple):
+class Scorer(Record):
     """Points are coordinates times `turn`, which is a matrix or a factor for each.
 
     For points a and b, the distance is `offset` plus, by `form`:
@@ -40,13 +45,17 @@ class Scorer(NamedTuple):
     - "classifier": the `classifier`'s score for "different", given |a - b|
     """
 
-    form: str
-    turn: np.ndarray
-    weights: np.ndarray = _NO_WEIGHTS
+    form: Literal["squared", "root", "absolute", "classifier"]
+    turn: Annotated[np.ndarray, floats(1, 2)]
+    weights: Vector = field(default_factory=lambda: np.empty(0))
     offset: float = 0.0
-    classifier: Any = None
+    classifier: Estimator | None = None
     in_place: bool = False  # whether `turn` is a change to make within the whole, centred row
     length: float = 0.0  # if not 0, points are scaled to this
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require((self.classifier is not None) == (self.form == "classifier"), "form and classifier")
 
     def points(self, axes: Axes, centred: np.ndarray, coordinates: np.ndarray) -> np.ndarray:
         used = coordinates[:, : len(self.turn)]

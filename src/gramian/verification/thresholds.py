@@ -137,15 +137,15 @@ class Separation:
 
 
 def safe_threshold(
-    impostors: Impostors, rate: float, model: Separation, modelled: float, flattery: float = 0.0
+    impostors: Impostors, rate: float, model: Separation, modelled: float, optimism: float = 0.0
 ) -> float:
     """The counted threshold if it is proved, and otherwise the stricter of it and the `modelled`.
 
-    A few very near impostors, or the `flattery` that was taken off them, do not push it to where
+    A few very near impostors, or the `optimism` that was taken off them, do not push it to where
     hardly a genuine sample passes, unless the model agrees. Minus infinity accepts nothing.
     """
     useful = np.quantile(model.genuine, LOW_SHARE) ** (1 / model.power)
-    useful = min(useful, modelled, impostors.below(min(5 * rate, 0.5)) + flattery)
+    useful = min(useful, modelled, impostors.below(min(5 * rate, 0.5)) + optimism)
     proved = impostors.proves(rate)
     counted = impostors.threshold(rate) if proved else min(modelled, impostors.below(rate / 2))
     threshold = float(max(counted, useful))

@@ -10,17 +10,16 @@ from scipy import sparse
 from scipy.spatial import KDTree
 from scipy.special import expit, logit
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
+from gramian.estimators.fitted import Recorded
 from gramian.estimators.validation import FLAG, NONE, NOT_NEGATIVE, either, one_of, whole
-from gramian.features.images.transformers import ImageFeatures
 from gramian.runtime import memory
-from gramian.runtime.records import require
 from gramian.runtime.threads import Workers
-from gramian.verification.calibration import calibrate
+from gramian.verification.calibration import PairCalibration
 from gramian.verification.familiar import Familiar
+from gramian.verification.fitting import fit_record, takes_pictures
 from gramian.verification.inputs import (
     RATE,
     as_names,
@@ -29,12 +28,11 @@ from gramian.verification.inputs import (
     lack_of_pairs,
     number_names,
 )
-from gramian.verification.learners import METHODS, Setting, method_of
-from gramian.verification.pairs import Corpus, Sample
+from gramian.verification.learners import METHODS
+from gramian.verification.pairs import Corpus
+from gramian.verification.record import VerifierRecord, marks_of
 from gramian.verification.recurrence import with_recurrences
-from gramian.verification.scorer import FORMS, Axes, Scorer
-from gramian.verification.selection import Validation, candidates
-from gramian.verification.training import Learnt, Trainer
+from gramian.verification.scorer import Axes, Scorer
 
 _AUTO = one_of("auto")
 _RULES = {
@@ -53,10 +51,9 @@ _RULES = {
     "trim": (lambda v: isinstance(v, Real) and 0 <= float(v) <= 0.5, "a share from 0 to 0.5"),
     "max_pairs": whole(1),
 }
-_TUNED = ("scale", "n_components", "shrinkage", "power")
 
 
-class PairVerifier(BaseEstimator):
+class PairVerifier(Recorded):
     """A learnt distance, and the threshold below which two vectors are of one identity.
 
     It applies to identities that it has never seen, so its settings, its threshold and its
@@ -121,14 +118,14 @@ class PairVerifier(BaseEstimator):
     """
 
     _search_parameters = ("method", "features")  # what predictions need is in the fitted state
-    _axes: tuple[Any, ...]
-    _scorer: tuple[Any, ...]
-    _familiar: tuple[Any, ...] | None
-    _marks: np.ndarray  # of one row of each training identity, by which to know it again
-    _sigmoid: np.ndarray
-    _thresholds: np.ndarray  # lines of a falling rate and its threshold
-    _low: float
-    _flattery: float
+    record_type = VerifierRecord
+    _axes: Axes
+    _scorer: Scorer
+    _familiar: Familiar | None
+    _calibration: PairCalibration
+    _prior: float
+    _marks: np.ndarray
+    _safest: float | None
     threshold_: float
     validation_eer_: float | None
 
@@ -175,7 +172,7 @@ class PairVerifier(BaseEstimator):
             owners = number_names(as_names(identities, len(X), "identities"), {})
             if lack := lack_of_pairs(owners):
                 raise ValueError(lack)
-            self._fit(Corpus(self._fit_features(X), owners, owners), workers)
+            fit_record(self, Corpus(self._fit_features(X), owners, owners), workers).restore(self)
         return self
 
     def fit_pairs(self, A: Any, B: Any, same: Any) -> Self:
@@ -194,7 +191,7 @@ class PairVerifier(BaseEstimator):
                 )
             corpus = Corpus.of_pairs(A, B, check_same(same, len(A)))
             corpus = replace(corpus, X=self._fit_features(corpus.X))
-            self._fit(with_recurrences(corpus, workers), workers)
+            fit_record(self, with_recurrences(corpus, workers), workers).restore(self)
         return self
 
     def _fit_features(self, X: np.ndarray) -> np.ndarray:
@@ -209,95 +206,15 @@ class PairVerifier(BaseEstimator):
         validation.check_finite(described, "from features")
         return described
 
-    def _fit(self, corpus: Corpus, workers: Workers, insist: bool = True) -> None:
-        seed = int(check_random_state(self.random_state).randint(2**31))
-        folds = Validation(corpus, float(self.trim), seed, workers)
-        setting = self._choose(folds)
-        sizes = max(20_000, (1 << 24) // corpus.X.shape[1]), int(self.max_pairs)
-        n_pairs = int(np.clip(100 / self.far, 4e5, 4e6))
-        if not method_of(setting.method).is_cheap:  # a classifier's distances are dear
-            n_pairs //= 4
-        held_out = folds.held_out(setting, sizes, n_pairs)
-        if not held_out and not insist:
-            setting = Setting("euclidean")
-        if not held_out and setting != Setting("euclidean"):
-            raise ValueError(
-                "This distance would be learnt from the only identities there are, so no threshold "
-                "could be trusted. It needs four identities, two of them with two samples. Add "
-                'some, or use method="auto" with its default settings, which then learns nothing.'
-            )
-        self.refitted_ = not held_out or setting == Setting("euclidean") or bool(self.refit)
-        if self.refit == "auto" and held_out and setting != Setting("euclidean"):
-            self.refitted_ = folds.has_settled(setting, sizes)
-
-        def train(sample: Sample) -> Trainer:
-            trainer = Trainer(corpus.X, sample, [setting], seed, workers)
-            trainer.trim(setting, float(self.trim))
-            return trainer
-
-        sample = corpus.sample(np.ones(len(corpus.X), bool), *sizes, np.random.default_rng(seed))
-        trainer = train(sample)
-        self._note_dropped(sample, trainer.kept)
-        if not self.refitted_:
-            trainer = train(sample := folds.first_training_sample(sizes))
-        self._keep(learnt := trainer.learn(setting), setting)
-        seen = folds.described(sample, trainer.distances(learnt))
-        points = self._points(corpus.X[:: len(corpus.X) // 1000 + 1])
-        self.__dict__.update(
-            calibrate(held_out or [seen], seen, float(self.far), self.scorer, points)
-        )
-        self._prior = 0.5 if corpus.given is None else float(corpus.given.same.mean())
-        firsts = np.unique(corpus.owners, return_index=True)[1]
-        self._marks = _marks_of(self._points(corpus.X[firsts]))
-        self._familiar = None
-        if self._takes_pictures:
-            self._familiar = tuple(Familiar.of_pictures(corpus.X, corpus.owners))
-        elif learnt.scorer.has_centre:
-            self._familiar = tuple(Familiar.of_vectors(corpus.X, learnt.axes))
-
-    def _choose(self, folds: Validation) -> Setting:
-        settings = candidates(folds.corpus, self.method, self.get_params(deep=False))
-        choice = folds.choose(settings) if len(settings) > 1 else (0, np.array([np.nan]))
-        if choice is None:  # too few identities to hold any out
-            plain = [s for s in settings if s == Setting("euclidean")]
-            settings, choice = (plain or settings)[:1], (0, np.array([np.nan]))
-        self.cv_results_ = {
-            "method": [_name(setting.method) for setting in settings],
-            "params": list(map(_parameters, settings)),
-            "mean_eer": choice[1],
-        }
-        return settings[choice[0]]
-
-    def _keep(self, learnt: Learnt, setting: Setting) -> None:
-        axes, scorer, columns, width = learnt
-        self.method_, self.best_params_ = _name(setting.method), _parameters(setting)
-        self.screened_ = np.setdiff1d(np.arange(width), columns)
-        basis = None if axes.basis is None else np.ascontiguousarray(axes.basis[:, :width])
-        self._axes, self._scorer = tuple(axes._replace(basis=basis)), tuple(scorer)
-
-    def _note_dropped(self, sample: Sample, kept: np.ndarray | None) -> None:
-        first, second, same = sample.pairs
-        dropped = np.zeros(len(same), bool) if kept is None else ~kept
-        if sample.given is not None:
-            self.dropped_pairs_ = np.sort(sample.given[dropped])
-            return
-        ends = np.column_stack((first, second))
-        self.dropped_pairs_ = np.sort(sample.rows[ends[dropped]], axis=1)
-        lost, had = (
-            np.bincount(ends[kind].ravel(), None, len(sample.rows))
-            for kind in (same & dropped, same)
-        )
-        self.suspect_rows_ = sample.rows[2 * lost > had]
-
     @property
     def scorer(self) -> Scorer:
         check_is_fitted(self)
-        return Scorer(*self._scorer)
+        return self._scorer
 
     @property
     def components_(self) -> np.ndarray | None:
         """Components x features, or None if the distance uses the features themselves."""
-        basis = Axes(*self._axes).basis
+        basis = self._axes.basis
         return None if basis is None else basis.T
 
     @property
@@ -307,7 +224,7 @@ class PairVerifier(BaseEstimator):
     @property
     def weights_(self) -> np.ndarray:
         """How much each feature counts. See docs/verification.md for each method's meaning."""
-        return self.scorer.feature_weights(Axes(*self._axes))
+        return self.scorer.feature_weights(self._axes)
 
     def embed(self, X: Any) -> np.ndarray:
         """The rows as the points that the distance compares.
@@ -324,18 +241,13 @@ class PairVerifier(BaseEstimator):
 
     def _points(self, rows: np.ndarray) -> np.ndarray:
         with Workers(self.n_jobs) as workers:
-            return self.scorer.embed(Axes(*self._axes), rows, workers)
-
-    @property
-    def _takes_pictures(self) -> bool:
-        steps = getattr(self.features_, "steps", [(None, self.features_)])
-        return isinstance(steps[0][1], ImageFeatures)
+            return self.scorer.embed(self._axes, rows, workers)
 
     def _foreign(self, rows: np.ndarray) -> np.ndarray:
         """A mask of the described rows that the distance does not hold for."""
-        if (familiar := vars(self).get("_familiar")) is None:
+        if self._familiar is None:
             return np.zeros(len(rows), bool)
-        return Familiar(*familiar).refused(rows, self._takes_pictures)
+        return self._familiar.refused(rows, takes_pictures(self.features_))
 
     def _embed_checked(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
         """The points, and which of them must match nothing."""
@@ -344,11 +256,11 @@ class PairVerifier(BaseEstimator):
     @property
     def _is_first_format(self) -> bool:
         """Whether it was saved by a release that kept no `_marks` and did not model thresholds."""
-        return "_safest" in vars(self)
+        return self._safest is not None
 
     def _learnt_from(self, points: np.ndarray) -> bool:
         """Whether these points include a row by which a training identity is known."""
-        marks = _marks_of(points)
+        marks = marks_of(points)
         slack = 1e-6 * np.linalg.norm(points, axis=1)
         return bool((KDTree(self._marks).query(marks)[0] <= slack).any())
 
@@ -401,7 +313,7 @@ class PairVerifier(BaseEstimator):
         return self._accepts(self.distance(A, B))
 
     def _accepts(self, distances: np.ndarray) -> np.ndarray:
-        if self._is_first_format and not (self._thresholds[:, 0] <= self.far).any():
+        if self._is_first_format and not (self._calibration.thresholds[:, 0] <= self.far).any():
             warnings.warn(
                 f"An earlier release fitted this verifier on too few identities for "
                 f"far={self.far:g}, so it may accept many more impostors. Fit it again, or make "
@@ -424,40 +336,6 @@ class PairVerifier(BaseEstimator):
         return self._probabilities(self.distance(A, B), prior)
 
     def _probabilities(self, distances: np.ndarray, prior: float | None = None) -> np.ndarray:
-        (slope, offset), compared = self._sigmoid, np.isfinite(distances)
+        (slope, offset), compared = self._calibration.sigmoid, np.isfinite(distances)
         odds = slope * np.where(compared, distances, 0) - offset + logit(prior or self._prior)
         return np.asarray(expit(odds) * compared)
-
-    def _check_state(self) -> None:
-        """Compiled code trusts what is checked here."""
-        axes, scorer = Axes(*self._axes), self.scorer
-        arrays = axes.mean, axes.factors, scorer.turn, scorer.weights
-        require(all(array.dtype == np.float64 for array in arrays), "number types")
-        require(scorer.form in FORMS and scorer.turn.ndim in (1, 2), "form and known forms")
-        count = len(axes.mean)
-        basis = (count, count) if axes.basis is None else axes.basis.shape
-        require(len(axes.factors) == count == basis[0], "axes and features")
-        require(self.features_ is not None or count == self.n_features_in_, "axes and features")
-        require(len(scorer.turn) <= basis[1], "axes and their weights")
-        require(not scorer.in_place or axes.basis is not None, "axes and their weights")
-        width = scorer.width(count)
-        lengths = [(width,)] if scorer.form == "absolute" else [(0,), (width,)]
-        require(width > 0 and scorer.weights.shape in lengths, "weights and features")
-        require(self._thresholds.shape[1:] == (2,) == self._sigmoid.shape, "thresholds and rates")
-        require(self._is_first_format or self._marks.shape[1] == 2, "marks")
-        if familiar := vars(self).get("_familiar"):
-            require([len(part) for part in familiar[:3]] == [count] * 3, "limits and features")
-
-
-def _marks_of(points: np.ndarray) -> np.ndarray:
-    """Two numbers a point, which tell it from any other."""
-    return np.asarray(points @ np.sin(np.outer(np.arange(1, points.shape[1] + 1), [1.0, 2.0])))
-
-
-def _name(method: Any) -> str:
-    return method if isinstance(method, str) else type(method).__name__
-
-
-def _parameters(setting: Setting) -> dict[str, Any]:
-    values = {name: getattr(setting, name) for name in _TUNED}
-    return {k: v for k, v in values.items() if v is not None or k == "n_components"}

@@ -6,12 +6,12 @@ from numbers import Real
 from typing import Annotated, Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier
+from sklearn.base import ClassifierMixin, clone, is_classifier
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from gramian.estimators import validation
-from gramian.estimators.fitted import Classes, Fitted
+from gramian.estimators.fitted import Classes, Estimator, Fitted
 from gramian.estimators.footprint import check_footprint
 from gramian.estimators.networks.base import (
     RULES,
@@ -52,7 +52,7 @@ class AdaBoostRecord(Fitted):
     classes_: Classes
     present: Mask  # the outputs whose class had any weight
     estimator_weights_: Floats2D
-    estimators_: list[list[BaseEstimator | None]] | None = None
+    estimators_: list[list[Estimator | None]] | None = None
     network: Network | None
     coef: Annotated[np.ndarray, floats(3)] | None  # rounds x outputs x (a layer's units, and 1)
     influence_: Vector

@@ -4,21 +4,23 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.preprocessing import normalize
 from sklearn.utils.validation import check_is_fitted
 
+from gramian.estimators.fitted import Fitted, Recorded
 from gramian.estimators.validation import (
     FLAG,
     Rule,
     check_parameters,
     check_rows,
-    forget_fit,
     one_of,
+    replacing_fit,
     whole,
 )
 from gramian.features.images.alignment import ink_of, whole_windows, windows_on_ink
 from gramian.features.images.gradients import N_DIRECTIONS, SIDE, pooled_gradients, pooling_weights
+from gramian.runtime.records import Count
 from gramian.runtime.threads import Workers, spans
 
 # A batch of this many pixels stays in the cache.
@@ -36,7 +38,11 @@ _RULES: dict[str, Rule] = {
 }
 
 
-class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+class _ImageRecord(Fitted):
+    n_features_in_: Count
+
+
+class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Recorded):
     """Describe each greyscale image by the directions of its edges.
 
     The ink is centred, set upright and brought to one size. Its gradients are split among eight
@@ -82,9 +88,6 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         tags.transformer_tags.preserves_dtype = ["float32"]
         return tags
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return getattr(self, "_is_fitted", False)
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check that the rows of `X` are images of `shape`. Nothing is learnt from their pixels.
 
@@ -92,10 +95,8 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstim
         -------
         self : this transformer.
         """
-        forget_fit(self)
-        self._is_fitted = False
-        self._images(X, reset=True)
-        self._is_fitted = True
+        with replacing_fit(self):
+            self._images(X, reset=True)
         return self
 
     def transform(self, X: Any) -> np.ndarray:

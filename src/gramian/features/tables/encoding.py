@@ -2,10 +2,13 @@
 
 import zlib
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Annotated, Any
 
 import numpy as np
 from scipy import special
+
+from gramian.estimators.fitted import Texts
+from gramian.runtime.records import Finite, Record, array_of, require
 
 MOST_INDICATORS = 5000
 MOST_INDICATOR_CELLS = 1 << 27  # a gigabyte
@@ -13,26 +16,33 @@ _FEWEST_GAPS = 5
 _CHANCE = 0.01  # that a table whose gaps mean nothing gets an indicator of them
 
 
-class Vocabulary(NamedTuple):
+class Vocabulary(Record):
     """A text column's `own` categories, and the checksums of those that are `pooled`.
 
     `shares` has the share of the training rows in each of the former, and then in the pool if
-    there is one. The empty category is a missing cell.
+    there is one. The empty category is a missing cell. Case is folded, but for the keys in `cased`.
     """
 
-    own: np.ndarray
-    pooled: np.ndarray
-    shares: np.ndarray
+    own: Texts
+    pooled: Annotated[np.ndarray, array_of("u", 1)]
+    shares: Finite
+    cased: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        width = len(self.own) + bool(len(self.pooled))
+        require(len(self.shares) == width, "categories and their shares")
 
     @classmethod
-    def of(cls, keys: np.ndarray, counts: np.ndarray, n_own: int) -> Vocabulary:
+    def of(cls, keys: np.ndarray, counts: np.ndarray, cased: np.ndarray, n_own: int) -> Vocabulary:
         """The `n_own` commonest, by name where they tie, so that the rows' order is no matter."""
         by_name = np.argsort(keys)
         own = np.zeros(len(keys), bool)
         own[np.argsort(-counts[by_name], kind="stable")[:n_own]] = True
         first, rest = by_name[own], by_name[~own]
         totals = np.append(counts[first], [counts[rest].sum()] * bool(len(rest)))
-        return cls(keys[first], np.unique(_checksums(keys[rest])), totals / counts.sum())
+        pooled = np.unique(_checksums(keys[rest]))
+        return cls(keys[first], pooled, totals / counts.sum(), tuple(cased))
 
     def locate(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each key's column, which is NaN if there is none, and whether training never saw it."""

@@ -201,7 +201,7 @@ def _on_all_columns(
     if len(used) == filling.width:
         return machine, scaling
     shift, factor = np.zeros((2, filling.width))
-    shift[used], factor[used] = (scaling or (0, 1))[:2]
+    shift[used], factor[used] = (0, 1) if scaling is None else (scaling.shift, scaling.factor)
     entries = vectors.data, used[vectors.indices], vectors.indptr
     vectors = sparse.csr_array(entries, (vectors.shape[0], filling.width))
     return replace(machine, vectors=vectors), Scaling(shift, factor)
@@ -218,4 +218,4 @@ def _without_shift_at_zero(machine: Machine, scaling: Scaling) -> tuple[Machine,
     vectors = machine.vectors
     moved = sparse.csr_array(vectors[:, [0]].toarray() + offset)
     vectors = sparse.csr_array(sparse.hstack((moved, vectors[:, 1:]), "csr"))
-    return replace(machine, vectors=vectors), scaling._replace(shift=np.r_[0, scaling.shift[1:]])
+    return replace(machine, vectors=vectors), replace(scaling, shift=np.r_[0, scaling.shift[1:]])

@@ -77,7 +77,8 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
 
 def _compressed(x: Value, compression: Compression, width: int) -> Value:
     low, high, slope = np.full(width, -np.inf), np.full(width, np.inf), np.ones(width)
-    columns, low[columns], high[columns], slope[columns] = compression
+    at = compression.columns
+    low[at], high[at], slope[at] = compression.low, compression.high, compression.slope
     inside = x.then("Max", low).then("Min", high)
     return inside + (x - inside) * slope
 

@@ -1,6 +1,6 @@
 """A fitted model taken apart into the steps that an export must reproduce."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,29 +11,15 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators.kernel_model import KernelModel
 from gramian.estimators.networks.base import NetworkModel
 from gramian.features.outliers import Compression
+from gramian.features.tables.record import TableEncoding
 from gramian.features.tables.transformer import TableFeatures
 from gramian.io.dataset import listing
 from gramian.io.models.libsvm.steps import LibsvmRows
-from gramian.io.models.values import FOR_FITTING
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import GivenExpansion
-from gramian.tuning.pipelines import last_step
+from gramian.tuning.record import TunedRecord
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
-
-# State that exports reproduce, or that predictions do not read. Any other may be a step that an
-# export would miss, so it is refused.
-_TUNED_STATE = {
-    *("_scaling", "_softmax", "_target", "best_estimator_", "classes_", "scaling_", "table_"),
-    *("best_index_", "best_params_", "best_score_", "cost_curve_", "cv_results_", "notes_"),
-    *("_compression", "_offsets", "_reads_last_step", "_rows_as_given"),
-    *("feature_names_in_", "n_features_in_", "refit_time_", "search_time_", "validation_error_"),
-}
-_TABLE_STATE = {
-    *("_cased", "_decimals"),
-    *("_dates", "_is_plain", "_pooled", "_shares", "categories_", "feature_names_in_"),
-    *("fill_values_", "flagged_", "kinds_", "n_features_in_", "n_missing_", "notes_"),
-}
 
 
 class Filling(NamedTuple):
@@ -104,12 +90,11 @@ def _add(parts: Parts, step: Any) -> None:
         )
     elif type(step) is LibsvmRows and parts.scaling is parts.filling is None:
         parts.libsvm_rows = step
-        if step._scaling is not None:
-            parts.scale(*step._scaling)
+        parts.scaling = step.to_record().scaling
     elif type(step) is TableFeatures and parts.libsvm_rows is None:
-        _add_table(parts, step)
+        _add_table(parts, step.to_record())
     elif type(step) is Tuned and not parts.tuned and parts.libsvm_rows is None:
-        _add_tuned(parts, step)
+        _add_tuned(parts, step.to_record())
     elif isinstance(step, KernelModel | NetworkModel) and type(step).__module__[:8] == "gramian.":
         record = step.to_record()
         if isinstance(given := getattr(record, "expansion", None), GivenExpansion):
@@ -122,51 +107,40 @@ def _add(parts: Parts, step: Any) -> None:
         raise refusal(f"a {name}")
 
 
-def _add_tuned(parts: Parts, tuned: Tuned) -> None:
-    check_is_fitted(tuned)
-    _refuse_unknown(tuned, vars(tuned).keys() - _TUNED_STATE)
-    if (table := getattr(tuned, "table_", None)) is not None:
-        _add_table(parts, table)
-    if tuned._compression is not None:
-        columns, low, high, slope = tuned._compression
+def _add_tuned(parts: Parts, tuned: TunedRecord) -> None:
+    if tuned.table_ is not None:
+        _add_table(parts, tuned.table_.to_record())
+    if (compression := tuned.compression) is not None:
         if (before := parts.scaling) is not None:  # the same change, in the units before it
-            own = Scaling(before.shift[columns], before.factor[columns])
-            low, high = own.undo(low), own.undo(high)
-        parts.compression = Compression(columns, low, high, slope)
-    if tuned._scaling is not None:
-        parts.scale(*Scaling(*tuned._scaling).whole(tuned.best_estimator_.n_features_in_)[:2])
-    parts.tuned, parts.softmax, parts.offsets = True, tuned._softmax, tuned._offsets
-    parts.target = None if tuned._target is None else Scaling(*tuned._target)
-    last = last_step(tuned.best_estimator_)[1]
-    parts.by_evidence = hasattr(
-        last if tuned._reads_last_step else tuned.best_estimator_, "_evidence"
-    )
+            own = Scaling(before.shift[compression.columns], before.factor[compression.columns])
+            low, high = own.undo(compression.low), own.undo(compression.high)
+            compression = replace(compression, low=low, high=high)
+        parts.compression = compression
+    if tuned.scaling is not None:
+        whole = tuned.scaling.whole(tuned.best_estimator_.n_features_in_)
+        parts.scale(whole.shift, whole.factor)
+    parts.tuned, parts.target = True, tuned.target
+    if (calibration := tuned.calibration) is not None:
+        parts.softmax, parts.offsets = calibration.softmax, calibration.offsets
+        parts.by_evidence = calibration.reads_evidence(tuned.best_estimator_)
     _add(parts, tuned.best_estimator_)
 
 
-def _add_table(parts: Parts, table: TableFeatures) -> None:
-    check_is_fitted(table)
+def _add_table(parts: Parts, table: TableEncoding) -> None:
     for kind in "text", "date":
         if len(found := np.flatnonzero(table.kinds_ == kind)):
             raise refusal(
-                f"the {kind} columns {listing(map(table._name, found.tolist()))}",
+                f"the {kind} columns {listing(table.names(found))}",
                 "drop them or turn them into numbers, and train again",
             )
-    _refuse_unknown(table, vars(table).keys() - _TABLE_STATE)
     if parts.filling is not None:
-        if table._is_plain:  # the first has left no gaps
+        if table.is_plain:  # the first has left no gaps
             return
         raise refusal("two TableFeatures that both change the columns")
-    used, values, flags = table._measured, table.fill_values_, (0, len(table.flagged_))
+    used, values, flags = table.measured, table.fill_values_, (0, len(table.flagged_))
     if (before := parts.scaling) is not None:  # scaling keeps NaN, so it may as well come second
         values = before.undo(values)
         shift, factor = before.shift[used], before.factor[used]
         parts.scaling = Scaling(np.pad(shift, flags), np.pad(factor, flags, constant_values=1))
     had_gaps = bool(table.n_missing_[used].any())
-    parts.filling = Filling(table.n_features_in_, used, values[used], table.flagged_, had_gaps)
-
-
-def _refuse_unknown(step: Any, names: set[str]) -> None:
-    names = names - step.get_params(deep=False).keys() - {"_sklearn_output_config", *FOR_FITTING}
-    if unknown := sorted(name for name in names if vars(step)[name] is not None):
-        raise refusal(f"a {type(step).__name__} that has fitted {listing(unknown)}")
+    parts.filling = Filling(len(table.kinds_), used, values[used], table.flagged_, had_gaps)

@@ -36,7 +36,7 @@ def _converted(node: Any) -> Any:
     if node.get("type") != "estimator":
         return node
     state = node.pop("state")
-    names, regroup = _CLASSES.get(node["class"], ("", _nothing))
+    names, regroup = _CLASSES[node["class"]]
     record = regroup(state, node["params"])
     record |= {name.lstrip("_"): state.pop(name) for name in names.split() if name in state}
     return {**node, "record": record, "attributes": state}
@@ -102,6 +102,82 @@ def _adaboost(state: Node, params: Node) -> Node:
     return {"network": None, "coef": None}
 
 
+def _from_tuple(name: str, fields: str, node: Any) -> Node | None:
+    if node is None:
+        return None
+    return _record(name, **dict(zip(fields.split(), _items(node), strict=True)))
+
+
+def _scaling(node: Any) -> Node | None:
+    return _from_tuple("Scaling", "shift factor", node)
+
+
+def _tuned(state: Node, params: Node) -> Node:
+    softmax = state.pop("_softmax")
+    calibration = _record("Calibration", softmax=softmax, reads_last_step=False)
+    return {
+        "rows_as_given": False,
+        "table_": state.pop("table_", None),
+        "compression": None,
+        "scaling": _scaling(state.pop("_scaling")),
+        "calibration": None if softmax is None else calibration,
+        "target": _scaling(state.pop("_target")),
+    }
+
+
+def _libsvm_rows(state: Node, params: Node) -> Node:
+    return {"scaling": _scaling(state.pop("_scaling"))}
+
+
+def _images(state: Node, params: Node) -> Node:
+    _drop(state, "_is_fitted")
+    return {}
+
+
+def _dict(pairs: Any) -> Node:
+    return {"type": "dict", "items": [list(pair) for pair in pairs]}
+
+
+def _date(node: Any) -> Node:
+    """A `strftime` format becomes the order of its day and its month."""
+    pattern, deviation = _items(node)
+    day, month = (pattern or "").find("%d"), (pattern or "").find("%m")
+    order = None if min(day, month) < 0 else "dmy" if day < month else "mdy"
+    return {"type": "tuple", "items": [order, deviation]}
+
+
+def _table(state: Node, params: Node) -> Node:
+    own, pooled, shares, dates = (
+        dict(state.pop(name)["items"]) for name in ("categories_", "_pooled", "_shares", "_dates")
+    )
+    _drop(state, "_is_plain notes_")
+    return {
+        "vocabularies": _dict(
+            (at, _record("Vocabulary", own=own[at], pooled=pooled[at], shares=shares[at]))
+            for at in own
+        ),
+        "dates": _dict((at, _date(date)) for at, date in dates.items()),
+        "decimals": _dict(()),
+    }
+
+
+def _verifier(state: Node, params: Node) -> Node:
+    fields = "sigmoid", "thresholds", "low", "optimism"
+    values = map(state.pop, ("_sigmoid", "_thresholds", "_low", "_flattery"))
+    scorer = "form turn weights offset classifier in_place length"
+    return {
+        "axes": _from_tuple("Axes", "mean factors basis", state.pop("_axes")),
+        "scorer": _from_tuple("Scorer", scorer, state.pop("_scorer")),
+        "calibration": _record("PairCalibration", **dict(zip(fields, values, strict=True))),
+    }
+
+
+def _gallery(state: Node, params: Node) -> Node:
+    fields = "names points owners lots probes rival_sums rivals"
+    contents = _from_tuple("Contents", fields, state.pop("_contents"))
+    return {"contents": contents, "first_format_fpir": params.get("fpir", 0.01)}
+
+
 _CLASSES: dict[str, tuple[str, Callable[[Node, Node], Node]]] = {
     "SVC": (_SVC, _svc),
     "NuSVC": (_SVC, _svc),
@@ -125,5 +201,21 @@ _CLASSES: dict[str, tuple[str, Callable[[Node, Node], Node]]] = {
         f"{_COLUMNS} {_CURVE} classes_ _present estimator_weights_ estimators_ influence_",
         _adaboost,
     ),
+    "Tuned": (
+        f"{_COLUMNS} best_estimator_ classes_ scaling_ best_params_ best_score_ best_index_ "
+        "validation_error_ cv_results_ cost_curve_ notes_",
+        _tuned,
+    ),
+    "TableFeatures": (f"{_COLUMNS} kinds_ n_missing_ fill_values_ flagged_", _table),
+    "ImageFeatures": (_COLUMNS, _images),
+    "PhotoFeatures": (_COLUMNS, _images),
+    "PairVerifier": (
+        f"{_COLUMNS} features_ threshold_ _prior _safest method_ best_params_ cv_results_ "
+        "refitted_ validation_eer_ validation_frr_ screened_ dropped_pairs_ suspect_rows_",
+        _verifier,
+    ),
+    "Gallery": (f"{_COLUMNS} verifier_", _gallery),
+    "LibsvmRows": ("width_ first_index_", _libsvm_rows),
+    "Pipeline": ("", _nothing),
     "StandardScaler": (f"{_COLUMNS} mean_ var_ scale_ n_samples_seen_", _nothing),
 }

@@ -41,6 +41,15 @@ RECORDS = {
     "LinearExpansion": "gramian.kernels.expansion",
     "Network": "gramian.estimators.networks.base",
     "SpectraMap": "gramian.features.spectra",
+    "Compression": "gramian.features.outliers",
+    "Vocabulary": "gramian.features.tables.encoding",
+    "Calibration": "gramian.tuning.calibration",
+    "Scaling": "gramian.tuning.scaling",
+    "PairCalibration": "gramian.verification.calibration",
+    "Contents": "gramian.verification.contents",
+    "Familiar": "gramian.verification.familiar",
+    "Axes": "gramian.verification.scorer",
+    "Scorer": "gramian.verification.scorer",
 }
 
 # The parameters that a prediction reads without checking them. A name means one thing everywhere.
@@ -82,13 +91,14 @@ def is_listed(value: Any, table: dict[str, str]) -> bool:
 
 
 def record_type_of(cls: Any) -> type[Fitted]:
-    return _FOREIGN.get(cls) or getattr(cls, "record_type", Fitted)
+    return _FOREIGN.get(cls) or cls.record_type
 
 
 def make_record(cls: Any, values: dict[str, Any]) -> Any:
     if unknown := values.keys() - {field.name for field in fields(cls)}:
         raise UnknownNameError(f"the field {min(unknown)!r} of {cls.__name__}")
-    if missing := {f.name for f in fields(cls) if f.default is MISSING} - values.keys():
+    required = {f.name for f in fields(cls) if f.default is f.default_factory is MISSING}
+    if missing := required - values.keys():
         raise ValueError(f"{cls.__name__} lacks {min(missing)}")
     check_fields(record := cls(**values))  # a plain dataclass, such as Kernel, checks nothing
     return record
@@ -105,18 +115,16 @@ def record_of(model: Any) -> Fitted:
     _check_usable(model)
     if type(model) in _FOREIGN:
         return _FOREIGN[type(model)].of(model)
-    return model.to_record() if hasattr(model, "record_type") else Fitted()
+    return model.to_record()
 
 
 def make_fitted(cls: Any, record: Fitted, parameters: dict[str, Any]) -> Any:
     model = make_unfitted(cls, parameters)
     check_values(cls.__name__, _PARAMETERS, parameters)
     if cls in _FOREIGN:
-        vars(model).update(record.attributes())
-    elif hasattr(cls, "record_type"):
-        model = cls.from_record(record, **parameters)
+        record.restore(model)
     else:
-        return model
+        model = cls.from_record(record, **parameters)
     _check_usable(model)
     return model
 

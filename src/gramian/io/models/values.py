@@ -15,14 +15,13 @@ from sklearn.base import BaseEstimator
 from gramian.io.models import records
 from gramian.io.models.array_store import STORABLE_KINDS
 from gramian.io.models.records import ESTIMATORS, RECORDS, UnknownNameError, class_named, is_listed
-from gramian.io.models.stored_state import check_kinds
 
 type Node = dict[str, Any]
 type StoreArray = Callable[[np.ndarray], Node]
 type FetchArray = Callable[[Node], np.ndarray]
 
 # What scikit-learn hangs on an estimator for pickles and later fits. No prediction reads it.
-FOR_FITTING = ("_metadata_request", "_skl_callbacks", "_sklearn_version")
+_FOR_FITTING = ("_metadata_request", "_skl_callbacks", "_sklearn_version")
 _CSR_CLASSES = {"csr_array": sparse.csr_array, "csr_matrix": sparse.csr_matrix}
 _CSR_PARTS = ("data", "indices", "indptr")
 
@@ -138,9 +137,7 @@ def _encode_estimator(model: Any, store: StoreArray) -> Node:
 def _names_in_use(model: Any) -> set[str]:
     """Any other attribute is the user's, such as a note or the choice of `set_output`."""
     recorded = records.record_type_of(type(model)).attribute_names().values()
-    if not hasattr(model, "record_type") and type(model).__module__.startswith("gramian"):
-        recorded = ()  # type: ignore[assignment]
-    return {*vars(model), *recorded, *FOR_FITTING}
+    return {*vars(model), *recorded, *_FOR_FITTING}
 
 
 def _check_hide_nothing(model: Any, attributes: dict[str, Any]) -> None:
@@ -177,10 +174,6 @@ def _decode_estimator(node: Node, fetch: FetchArray) -> Any:
     if planted := added.keys() & _names_in_use(model):
         raise ValueError(f"{sorted(planted)} would replace part of {node['class']}")
     vars(model).update(added)
-    if not hasattr(model, "record_type"):
-        check_kinds(model)
-        if hasattr(model, "_check_state"):
-            model._check_state()
     return model
 
 

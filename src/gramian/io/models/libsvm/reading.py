@@ -52,13 +52,14 @@ def _parsed[T](path: Path, what: str, parser: Callable[[list[str]], T]) -> T:
 
 def _rows_for(machine: Machine, scaling: Scaling | None) -> tuple[LibsvmRows, Machine]:
     """The first step, and the machine with vectors as wide as that step's output."""
-    vectors, rows = machine.vectors, LibsvmRows()
+    vectors = machine.vectors
     first, end = machine.first_index, machine.first_index + vectors.shape[1]
-    rows._scaling = None
     if scaling is not None:
         first, end = 0 if scaling.factor[0] else first, max(end, len(scaling.factor))
-        rows._scaling = tuple(np.pad(part, (0, end - len(part)))[first:] for part in scaling[:2])
-    rows.width_, rows.first_index_ = end - first, first
+        padded = np.pad([scaling.shift, scaling.factor], ((0, 0), (0, end - len(scaling.factor))))
+        scaling = Scaling(*padded[:, first:])
+    record = LibsvmRows.record_type(width_=end - first, first_index_=first, scaling=scaling)
+    rows = LibsvmRows.from_record(record)
     parts = vectors.data, vectors.indices + (machine.first_index - first), vectors.indptr
     vectors = sparse.csr_array(parts, (vectors.shape[0], rows.width_ + 1))
     vectors.eliminate_zeros()

@@ -3,32 +3,44 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
 
+from gramian.estimators.fitted import Fitted, Recorded
 from gramian.estimators.svm.scores import ScoreReader
 from gramian.estimators.svm.svc import SVC, SVCRecord
 from gramian.estimators.validation import check_finite
 from gramian.kernels.kernel import Matrix, squared_norms
-from gramian.runtime.records import Indices, require
+from gramian.runtime.records import Count, Indices, require
 from gramian.solvers.svm.multiclass import votes
 from gramian.tuning.scaling import Scaling
 
 
-class LibsvmRows(TransformerMixin, BaseEstimator):
+class _RowsRecord(Fitted):
+    width_: Annotated[int, lambda width: width > 0]
+    first_index_: Count
+    scaling: Scaling | None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.scaling is None or self.scaling.fits(self.width_), "scaling and features")
+
+
+class LibsvmRows(TransformerMixin, Recorded):
     """Rows of any width as LIBSVM sees them, after svm-scale if there is a range file.
 
     A model file shows only the first `width_` features to exist. Its vectors are 0 in any later
     ones, which matter only by their length: that is the output's last column.
     """
 
+    record_type = _RowsRecord
     width_: int
     first_index_: int
-    _scaling: tuple[np.ndarray, ...] | None
+    _scaling: Scaling | None
 
     def fit(self, X: Any, y: Any = None) -> Self:
         raise ValueError("A model from a LIBSVM file cannot be refitted. Fit a new estimator.")
@@ -44,7 +56,7 @@ class LibsvmRows(TransformerMixin, BaseEstimator):
             self._check_width(X)
         known, length = X[:, : self.width_], np.sqrt(squared_norms(X[:, self.width_ :]))[:, None]
         if self._scaling is not None:  # svm-scale drops the features that it has no range for
-            known, length = Scaling(*self._scaling).apply(known), np.zeros_like(length)
+            known, length = self._scaling.apply(known), np.zeros_like(length)
         if sparse.issparse(X):
             return sparse.hstack((known, sparse.csr_array(length)), "csr")
         return np.hstack((known, length))
@@ -62,11 +74,6 @@ class LibsvmRows(TransformerMixin, BaseEstimator):
             raise ValueError(f"{sizes}, but the later ones are far from empty. {remedy}")
         if extra.any():
             warnings.warn(f"{sizes}; all are taken as features. {remedy}", stacklevel=2)
-
-    def _check_state(self) -> None:
-        require(isinstance(self.width_, int) and self.width_ > 0, "width and features")
-        for part in self._scaling or ():
-            require(part.shape == (self.width_,), "scaling and features")
 
 
 @dataclass(frozen=True)
