@@ -68,6 +68,12 @@ class Recorded(BaseEstimator):
         Returns
         -------
         record : an instance of `record_type`
+
+        Examples
+        --------
+        >>> from gramian import SVC
+        >>> SVC().fit([[0], [1]], ["a", "b"]).to_record().expansion.centres.shape
+        (2, 1)
         """
         check_is_fitted(self)
         return self.record_type.of(self)
@@ -79,6 +85,13 @@ class Recorded(BaseEstimator):
         Returns
         -------
         estimator : an instance of this class
+
+        Examples
+        --------
+        >>> from gramian import SVC
+        >>> record = SVC().fit([[0], [1]], ["a", "b"]).to_record()
+        >>> SVC.from_record(record).predict([[0.9]]).tolist()
+        ['b']
         """
         model = cls(**parameters)
         record.restore(model)

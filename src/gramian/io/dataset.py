@@ -50,7 +50,7 @@ class Layout:
     n_bands: Count | None = None
     bands: list[Count] | None = None
     window: Count | None = None
-    classes: list[int] | None = None
+    classes: list[Label] | None = None
     class_names: dict[Label, str] | None = None
     pixels: _Places | None = field(default=None, compare=False, repr=False)
     checksum: int | None = field(default=None, compare=False, repr=False)

@@ -67,6 +67,8 @@ class ImageFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Recorded)
     (5, 512)
     """
 
+    record_type = _ImageRecord
+
     def __init__(
         self,
         shape: tuple[int, int],
