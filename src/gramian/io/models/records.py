@@ -57,7 +57,7 @@ _PARAMETERS = {
     "n_jobs": RULES["n_jobs"][0],
     "cells": conforms_to(Count),
     "gamma": conforms_to(str | float),
-    "fixed": conforms_to(list[Any]),
+    **dict.fromkeys(("fixed", "keep", "drop"), conforms_to(list[Any])),
     "steps": conforms_to(list[tuple[str, BaseEstimator | Literal["passthrough"] | None]]),
 }
 
