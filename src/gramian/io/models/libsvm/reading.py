@@ -1,5 +1,6 @@
 """A LIBSVM model file, with the files beside it, as a fitted pipeline."""
 
+import io
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
@@ -15,7 +16,7 @@ from gramian.estimators.kernel_model import as_users_sparse
 from gramian.io.models.libsvm import beside
 from gramian.io.models.libsvm.machine import Machine, parse
 from gramian.io.models.libsvm.steps import LibsvmRows, LibsvmSVC
-from gramian.io.text.unpacking import read_lines
+from gramian.io.text.decoding import as_utf8
 from gramian.kernels.expansion import KernelExpansion, LinearExpansion
 from gramian.tuning.scaling import Scaling
 
@@ -43,7 +44,9 @@ def read_pipeline(path: Path) -> Pipeline:
 
 def _parsed[T](path: Path, what: str, parser: Callable[[list[str]], T]) -> T:
     try:
-        return parser(read_lines(path))
+        # An unended last line stays so, since it shows that the file was cut short.
+        text = b"".join(as_utf8(iter([path.read_bytes()]), None)).decode()
+        return parser(io.StringIO(text, newline=None).readlines())
     except (ValueError, RecursionError) as error:
         raise ValueError(
             f"{path} is not a {what} that Gramian can use ({error}); copy or write it again"
