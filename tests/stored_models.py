@@ -101,6 +101,7 @@ EXAMPLES = {
         gramian.SVR(kernel="linear").fit(sparse.csr_array(X), TARGET),
         X[:4],
     ),
+    "spectra": _fitted(gramian.SpectraFeatures("msc", derivative=1), PICTURES, None),
     "tuned_regressor": _fitted(Tuned(LSSVR(), _GRID, cv=2), WILD, TARGET),
     "tuned_table": _fitted(Tuned(SVC(), _GRID, cv=2, scoring="f1_macro"), TABLE),
     "verifier": _fitted(PairVerifier("svm", far=0.2, max_pairs=30), FACES, OWNERS),
