@@ -197,12 +197,12 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
                 fit = self._fit_on_landmarks(X, labels, own, weights, workers)
             elif self.kernel == "linear":
                 fit = solve(X if len(kept) == len(y) else X[kept])
-                self._hold(LinearExpansion(fit.intercepts, self._widened(fit.planes)))
+                self._hold(LinearExpansion(fit.intercepts, self._widened(fit.coef)))
             else:
                 data = self._training_set(X, own, kept, workers, exact=True)
                 features = kernel_features(data.gram)
                 fit = solve(features.rows)
-                self._keep(data, *features.expansion(fit.planes), fit.intercepts, False)
+                self._keep(data, *features.expansion(fit.coef), fit.intercepts, False)
             self.loss_curve_, self.validation_loss_curve_ = fit.curve, fit.held_out_curve
             self.n_iter_, self._against_rest = len(fit.curve), self.multiclass == "ovr"
         self._warn_if_short(fit)
@@ -325,7 +325,7 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             )
             outputs = {}
             for C, fit in zip(rising, self._fits(problem, rising), strict=True):
-                outputs[C] = self._held_out((held_out @ fit.planes.T + fit.intercepts).T, classes)
+                outputs[C] = self._held_out((held_out @ fit.coef.T + fit.intercepts).T, classes)
             return outputs
 
         by_fold = trial.workers.map(follow, trial.folds)

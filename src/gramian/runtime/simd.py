@@ -148,8 +148,8 @@ def square_root(builder: Any, a: Any) -> Any:
 @_lanewise
 def exp2(builder: Any, t: Any) -> Any:
     """2**t for t <= 0 to an ulp, never so small that products with it are subnormal."""
-    single = isinstance(t.type.element, ir.FloatType)
-    bits, mantissa, degree, floor = (32, 23, 5, -80.0) if single else (64, 52, 10, -800.0)
+    is_float32 = isinstance(t.type.element, ir.FloatType)
+    bits, mantissa, degree, floor = (32, 23, 5, -80.0) if is_float32 else (64, 52, 10, -800.0)
     t = _larger(builder, t, _constant(t.type, floor))
     # Adding 1.5 * 2**mantissa rounds t to a whole number, which lands in the lowest bits.
     magic = _constant(t.type, 1.5 * 2.0**mantissa)

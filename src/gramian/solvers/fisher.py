@@ -109,7 +109,7 @@ def fit_fisher(
     held_out = _left_out(solution, Y, ridge, copies)
     temperature = _temperature(found, held_out, labels, 1 / ridge, copies, slice(-count, None))
     coef = solution.coef.take(np.argsort(order, kind="stable"), axis=1)
-    fitted = Fitted(np.arange(len(order)), coef, solution.bias, solution.planes, solution.gap)
+    fitted = Fitted(np.arange(len(order)), coef, solution.bias, solution.primal_coef, solution.gap)
     return fitted, found, temperature
 
 
@@ -205,6 +205,6 @@ class KernelColumns:
 
     def expand(self, fitted: Fitted) -> Fitted:
         """A fit on all the rows, as an expansion in the kernel itself."""
-        planes = fitted.coef @ self._features
-        bias = fitted.bias - planes @ self._centre
-        return Fitted(self._columns, planes * self._root, bias, None, fitted.gap)
+        primal_coef = fitted.coef @ self._features
+        bias = fitted.bias - primal_coef @ self._centre
+        return Fitted(self._columns, primal_coef * self._root, bias, None, fitted.gap)

@@ -200,8 +200,8 @@ class BaseLSSVM(LowRankModel):
                 stacklevel=3,
             )
         self.optimality_gap_ = fitted.gap
-        is_float32 = fitted.planes is None and self._float32_suffices(data.gram, fitted)
-        self._keep(data, fitted.support, fitted.coef, fitted.bias, is_float32, fitted.planes)
+        is_float32 = fitted.primal_coef is None and self._float32_suffices(data.gram, fitted)
+        self._keep(data, fitted.support, fitted.coef, fitted.bias, is_float32, fitted.primal_coef)
 
     def _suits_primal(self, X: Any, targets: Targets, values_of_C: Sequence[float]) -> bool:
         if self.kernel != "linear" or max(values_of_C) == np.inf:

@@ -190,8 +190,10 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
 
     def _projected(self, fitted: Fitted, found: fisher.Discriminants) -> Fitted:
         turn, self.means_, self.priors_, self.eigenvalues_ = found
-        planes = None if fitted.planes is None else turn @ fitted.planes
-        return fitted._replace(coef=turn @ fitted.coef, bias=turn @ fitted.bias, planes=planes)
+        primal_coef = None if fitted.primal_coef is None else turn @ fitted.primal_coef
+        return fitted._replace(
+            coef=turn @ fitted.coef, bias=turn @ fitted.bias, primal_coef=primal_coef
+        )
 
     def _float32_suffices(self, gram: Gram, fitted: Fitted) -> bool:
         # A projection's error counts against the spread of its class means, or 1 if that is less.

@@ -158,7 +158,7 @@ class BaseSVM(KernelModel):
         return kernel_space(self, HINGE_C)
 
     def _path_parameters(self, trial: Trial) -> tuple[str, ...]:
-        # Limits on one fit's effort mean nothing to fits that start from each other.
+        # Limits on one fit's steps or time mean nothing to fits that start from each other.
         unlimited = self.max_iter == -1 and self.max_time is None
         return self._along_path if unlimited and self.kernel in list(KERNELS) else ()
 
@@ -189,7 +189,9 @@ class BaseSVM(KernelModel):
         self.margin_, self.optimality_gap_ = float(machines.margin[0]), float(machines.gap[0])
         self.n_iter_, support = int(machines.steps[0]), machines.coef.indices
         self.n_support_ = np.array([len(support)], np.int32)
-        self._keep(data, support, machines.coef.data[None], machines.bias, bool(machines.single[0]))
+        self._keep(
+            data, support, machines.coef.data[None], machines.bias, bool(machines.is_float32[0])
+        )
 
     def _note_outcome(self, machines: Machines, support_share: float) -> None:
         """Note how the solver ended, and say so unless it converged."""

@@ -77,7 +77,7 @@ def held_out_along(
         # The fits share most of their support vectors, so one pass scores them all.
         coef = sparse.vstack([machines.coef for machines in path], format="csr")
         bias = np.concatenate([machines.bias for machines in path])[:, None]
-        scorer = gram if all(machines.single.all() for machines in path) else gram.exact()
+        scorer = gram if all(machines.is_float32.all() for machines in path) else gram.exact()
         pieces = []
         for part in spans(len(fold.test), int(np.clip((1 << 22) // len(bias), 64, 1024))):
             scores = np.split(sign * (scorer.products(coef, fold.test[part]) + bias), len(path))

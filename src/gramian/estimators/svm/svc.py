@@ -121,10 +121,10 @@ class BaseSVC(ClassifierMixin, BaseSVM):
     def _class_bytes(self, n_rows: int, n_features: int, n_classes: int) -> int:
         # A class's first ten rows or so support all its machines, and are copied several times.
         coefficients = n_classes * (16 * n_rows + 80 * min(n_rows, 10 * n_classes))
-        # A plane over more features than this is most likely sparse.
-        plane = 24 * min(n_features, 1000) * (self.kernel == "linear")
+        # Primal weights on more features than this are most likely sparse.
+        primal = 24 * min(n_features, 1000) * (self.kernel == "linear")
         machines = n_classes * (n_classes - 1) // 2 if self.multiclass == "ovo" else n_classes
-        return coefficients + machines * (400 + plane)
+        return coefficients + machines * (400 + primal)
 
     def _sign(self) -> float:
         return -1.0 if len(self.classes_) == 2 else 1.0
@@ -137,7 +137,7 @@ class BaseSVC(ClassifierMixin, BaseSVM):
         self.margin_, self.optimality_gap_ = machines.margin, machines.gap
         self.n_iter_ = np.minimum(machines.steps, 2**31 - 1).astype(np.int32)
         self.n_support_ = np.bincount(labels[support], minlength=coding.n_classes).astype(np.int32)
-        sign, is_float32 = self._sign(), bool(machines.single.all())
+        sign, is_float32 = self._sign(), bool(machines.is_float32.all())
         counts = None if self._against_rest or coding.n_classes == 2 else self.n_support_
         self._keep(data, support, sign * dual_coef, sign * machines.bias, is_float32, counts=counts)
 

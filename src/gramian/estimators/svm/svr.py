@@ -56,7 +56,7 @@ class BaseSVR(RegressorMixin, BaseSVM):
             problem = trial.y[train], trial.weights[train], model.C, model._path_limits(trial)
             machines = regress(gram, *problem, **model._tube(), rows=train)
             require_bounded(machines)
-            scorer, coef = gram if machines.single.all() else gram.exact(), machines.coef
+            scorer, coef = gram if machines.is_float32.all() else gram.exact(), machines.coef
             sums = scorer.product(coef.data, coef.indices.astype(np.int64), test)
             return HeldOut(sums + machines.bias)
 

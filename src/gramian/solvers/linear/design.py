@@ -70,11 +70,11 @@ class Design(ABC):
         for wave in spans(len(self.parts), max(16, 4 * self.workers.count)):
             yield from self.map(function, self.parts[wave], cost)
 
-    def as_planes(self, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def coef_and_intercepts(self, W: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The weights and intercepts for the rows as they were given."""
-        planes = np.zeros((len(W), self.n_features))
-        planes[:, self.used] = W[:, :-1]
-        return planes, W[:, -1] - W[:, :-1] @ self.shift
+        coef = np.zeros((len(W), self.n_features))
+        coef[:, self.used] = W[:, :-1]
+        return coef, W[:, -1] - W[:, :-1] @ self.shift
 
     @abstractmethod
     def scorer(self, W: np.ndarray, dtype: type) -> Callable[[slice], np.ndarray]:

@@ -1,4 +1,4 @@
-"""From rows and labels to one plane an output, for one value of C after another."""
+"""From rows and labels to each output's weights, for one value of C after another."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ _LARGEST_SPANNED = 1e7  # of C w |x|^2; beyond it, the rounding of the rows' pro
 
 
 class Fit(NamedTuple):
-    planes: np.ndarray  # outputs x features
+    coef: np.ndarray  # outputs x features
     intercepts: np.ndarray
     curve: np.ndarray  # summed over the problems, if there is one a class
     gap: float = 0.0  # the worst problem's
@@ -66,19 +66,20 @@ class Problem:
         many = search is QuasiNewton and self._outputs > 2 and not isinstance(X, np.ndarray)
         if many and (basis := twin_basis(X)) is not None:
             fits = replace(self, X=X @ basis.T)._descend(search, values_of_C, tol, max_iter)
-            return (fit._replace(planes=np.ascontiguousarray(fit.planes @ basis)) for fit in fits)
+            return (fit._replace(coef=np.ascontiguousarray(fit.coef @ basis)) for fit in fits)
         return self._descend(search, values_of_C, tol, max_iter)
 
     def _in_span(self, K: np.ndarray, origin: np.ndarray, *settings: Any) -> Iterator[Fit]:
         """The optimum is a sum of the rows, so it can be sought in as many dimensions as rows."""
         features = kernel_features(StoredGram(K, self.workers))
         for fit in replace(self, X=features.rows)._descend(QuasiNewton, *settings):
-            centres, coef = features.expansion(fit.planes)
-            planes, by_row = np.zeros((len(coef), len(origin))), np.zeros((len(coef), len(K)))
-            by_row[:, centres] = coef
+            centres, dual_coef = features.expansion(fit.coef)
+            coef = np.zeros((len(dual_coef), len(origin)))
+            by_row = np.zeros((len(dual_coef), len(K)))
+            by_row[:, centres] = dual_coef
             for rows in chunks(self.X):
-                planes += by_row[:, rows] @ (self.X[rows] - origin)
-            yield fit._replace(planes=planes, intercepts=fit.intercepts - planes @ origin)
+                coef += by_row[:, rows] @ (self.X[rows] - origin)
+            yield fit._replace(coef=coef, intercepts=fit.intercepts - coef @ origin)
 
     def _descend(
         self, search: type[Search], values_of_C: Sequence[float], tol: float, max_iter: int
@@ -106,8 +107,8 @@ class Problem:
             curve = np.zeros(max(len(descent.curve) for descent in descents))
             for _, own_curve, _ in descents:
                 curve += own_curve + own_curve[-1:] * (len(curve) - len(own_curve))
-            planes = design.as_planes(np.vstack([descent.W for descent in descents]))
-            yield Fit(*self._for_all_classes(*planes), curve, max(d.gap for d in descents))
+            found = design.coef_and_intercepts(np.vstack([descent.W for descent in descents]))
+            yield Fit(*self._for_all_classes(*found), curve, max(d.gap for d in descents))
 
     def train(self, C: float, squared: bool, schedule: neuron.Schedule) -> Fit:
         """By Adam, which runs for its epochs and makes no claim to the optimum."""
@@ -115,15 +116,15 @@ class Problem:
         classes = np.arange(self._outputs) if self._outputs > 1 else 1
         Y, layer = 1.0 * (self._labels[:, None] == classes), neuron.Layer(self._joint, squared)
         W, curve, held_out = neuron.train(self.X, Y, self.weights, C, layer, schedule, self.workers)
-        planes = self._for_all_classes(W[:, :-1].copy(), W[:, -1].copy())
-        return Fit(*planes, curve, held_out_curve=held_out if len(held_out) else None)
+        found = self._for_all_classes(W[:, :-1].copy(), W[:, -1].copy())
+        return Fit(*found, curve, held_out_curve=held_out if len(held_out) else None)
 
     def _for_all_classes(
-        self, planes: np.ndarray, intercepts: np.ndarray
+        self, coef: np.ndarray, intercepts: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         if self._present.all():
-            return planes, intercepts
-        all_planes = np.zeros((self.n_classes, planes.shape[1]))
+            return coef, intercepts
+        all_coef = np.zeros((self.n_classes, coef.shape[1]))
         all_intercepts = np.full(self.n_classes, _ABSENT)
-        all_planes[self._present], all_intercepts[self._present] = planes, intercepts
-        return all_planes, all_intercepts
+        all_coef[self._present], all_intercepts[self._present] = coef, intercepts
+        return all_coef, all_intercepts

@@ -17,10 +17,10 @@ class KernelFeatures(NamedTuple):
     rows: np.ndarray  # F, where F F' = K
     centres: np.ndarray  # the rows that span the rest; F[centres] is lower triangular
 
-    def expansion(self, planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Rising centres and their coefficients, which score any row as `planes` score F."""
+    def expansion(self, coef: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Rising centres and their coefficients, which score any row as `coef` score F."""
         factor, order = self.rows[self.centres], np.argsort(self.centres)
-        coefficients = linalg.solve_triangular(factor, planes.T, trans="T", lower=True).T
+        coefficients = linalg.solve_triangular(factor, coef.T, trans="T", lower=True).T
         return self.centres[order], np.ascontiguousarray(coefficients[:, order])
 
 

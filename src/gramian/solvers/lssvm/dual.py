@@ -11,8 +11,8 @@ from gramian.runtime.threads import spans
 from gramian.solvers.linalg.factors import BLOCK, Cholesky, PivotedLU, solve_symmetric
 from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
 
-_SINGLE_ROWS = 1000  # with no more than these, float32 saves no time worth having
-_SETTLED = 1e-10  # the gap at which refinement stops
+_FLOAT32_ROWS = 1000  # with no more than these, float32 saves no time worth having
+_SMALL_GAP = 1e-10  # the gap at which refinement stops
 _PROBES = 48
 _ROWS_AN_OUTPUT = 30
 
@@ -53,7 +53,7 @@ class DualFactored(Factored):
     """With H = K + diag(ridge) and u = inv(H) 1, Q is inv(H) - u u' / sum(u)."""
 
     def __init__(self, system: DualSystem, ridge: np.ndarray, dtype: type) -> None:
-        self._system, self._ridge, self.single = system, ridge, dtype == np.float32
+        self._system, self._ridge, self.is_float32 = system, ridge, dtype == np.float32
         self._factor = self._factorise(dtype)
         self._u = self._factor.solve(np.ones((1, len(ridge))))[0]
 
@@ -74,7 +74,7 @@ class DualFactored(Factored):
         try:
             return Cholesky(filled(), gram.workers)
         except linalg.LinAlgError:
-            if self.single:
+            if self.is_float32:
                 raise
         return PivotedLU(filled(), gram.workers)
 
@@ -98,12 +98,12 @@ class DualFactored(Factored):
         return solve_symmetric(self.block(fold), coef[:, fold], self._system.gram.workers)
 
     def error(self, solution: Solution, targets: np.ndarray) -> np.ndarray:
-        """How far the equations of some rows, the roughest among them, miss in float64."""
-        if not self.single:
+        """How far the equations miss in float64, on a sample and on the rows that round worst."""
+        if not self.is_float32:
             return super().error(solution, targets)
         gram, rows, (coef, bias, *_) = self._system.gram, self._system.rows, solution
-        roughest = np.argpartition(gram.rounding_error[rows], -8)[-8:]
-        probes = np.union1d(np.linspace(0, len(rows) - 1, _PROBES).astype(np.int64), roughest)
+        worst = np.argpartition(gram.rounding_error[rows], -8)[-8:]
+        probes = np.union1d(np.linspace(0, len(rows) - 1, _PROBES).astype(np.int64), worst)
         fitted = coef @ gram.exact().block(rows, rows[probes]) + bias[:, None]
         return np.abs(fitted + (coef * self._ridge - targets)[:, probes]).max(axis=1)
 
@@ -126,16 +126,16 @@ class DualSystem(System):
             self._values[dtype] = LowerHalf(gram, self.rows)
         return next(iter(self._values.values()))
 
-    def _single_may_do(self, ridge: np.ndarray) -> bool:
+    def _float32_may_do(self, ridge: np.ndarray) -> bool:
         gram = self.gram
-        if gram.dtype != np.float32 or len(self.rows) <= _SINGLE_ROWS or not gram.is_definite:
+        if gram.dtype != np.float32 or len(self.rows) <= _FLOAT32_ROWS or not gram.is_definite:
             return False
         # Independent roundings have a norm of about sqrt(n) times their size.
         rounding = np.sqrt(len(ridge)) * np.mean(gram.rounding_error[self.rows] ** 2)
         return bool(rounding < ridge.min() and ridge.max() < 1e20)
 
     def factors(self, ridge: np.ndarray) -> Iterator[DualFactored]:
-        if self._single_may_do(ridge):
+        if self._float32_may_do(ridge):
             with suppress(linalg.LinAlgError):
                 yield DualFactored(self, ridge, np.float32)
         yield DualFactored(self, ridge, np.float64)
@@ -147,15 +147,13 @@ class DualSystem(System):
         many = len(targets) * _ROWS_AN_OUTPUT > len(ridge)
         for factored in [DualFactored(self, ridge, np.float64)] if many else self.factors(ridge):
             solution = self._refined(factored, targets - middle[:, None], ridge)
-            if solution.gap <= _SETTLED or not factored.single:
+            if solution.gap <= _SMALL_GAP or not factored.is_float32:
                 diagonal = factored.diagonal(len(ridge) - probed) if probed else None
                 break
             del factored  # before the next one takes its memory
         # Rounding in the kernel values themselves is an error that no residual shows.
-        rounding_error = self.gram.exact().rounding_error[self.rows]
-        unseen = (
-            np.median(rounding_error) * np.linalg.norm(solution.coef * rounding_error, axis=1) / 4
-        )
+        errors = self.gram.exact().rounding_error[self.rows]
+        unseen = np.median(errors) * np.linalg.norm(solution.coef * errors, axis=1) / 4
         gap = max(solution.gap, float((unseen / spread(targets)).max()))
         return Solution(solution.coef, solution.bias + middle, gap=gap, diagonal=diagonal)
 
@@ -171,7 +169,7 @@ class DualSystem(System):
             last, gap = best.gap, float(np.abs(rest / scale).max())
             if gap < last:
                 best = Solution(coef, bias, gap=gap)
-            if not _SETTLED < gap < last / 4:
+            if not _SMALL_GAP < gap < last / 4:
                 return best
 
     def scores(self, solution: Solution, rows: np.ndarray) -> np.ndarray:

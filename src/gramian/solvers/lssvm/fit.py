@@ -18,7 +18,7 @@ class Fitted(NamedTuple):
     support: np.ndarray
     coef: np.ndarray | sparse.csr_array  # outputs x support; sparse if outputs skip rows
     bias: np.ndarray
-    planes: np.ndarray | None
+    primal_coef: np.ndarray | None
     gap: float
 
 
@@ -39,15 +39,17 @@ def _fitter(
 
     def fit(ridge: np.ndarray) -> Fitted:
         rows, solutions = zip(*workers.map(partial(solve, ridge), targets.parts()), strict=True)
-        coef, planes = solutions[0].coef, None
+        coef, primal_coef = solutions[0].coef, None
         if targets.partial:
             values = np.concatenate([solution.coef[0] for solution in solutions])
             entries = values, np.concatenate(rows), np.cumsum([0, *map(len, rows)])
             coef = sparse.csr_array(entries, (len(rows), len(everything)))
-        if known := [s.planes for s in solutions if s.planes is not None]:
-            planes = np.vstack([0 * known[0] if s.planes is None else s.planes for s in solutions])
+        if known := [s.primal_coef for s in solutions if s.primal_coef is not None]:
+            primal_coef = np.vstack(
+                [0 * known[0] if s.primal_coef is None else s.primal_coef for s in solutions]
+            )
         bias = np.concatenate([solution.bias for solution in solutions])
-        return Fitted(everything, coef, bias, planes, max(s.gap for s in solutions))
+        return Fitted(everything, coef, bias, primal_coef, max(s.gap for s in solutions))
 
     return fit
 
@@ -64,7 +66,7 @@ def robust_factors(
     labels: np.ndarray | None,
     workers: Workers,
 ) -> tuple[np.ndarray, bool]:
-    """The factor on each row's weight, shared by all outputs, and whether the rounds settled."""
+    """The factor on each row's weight, shared by all outputs, and whether the rounds converged."""
     fit, floor = _fitter(make, targets, workers, again=True), 1e-8 * spread(targets.values)
 
     def sizes(factors: np.ndarray) -> np.ndarray:
@@ -82,5 +84,5 @@ def fit_pruned(gram: Gram, targets: Targets, ridge: np.ndarray, count: int) -> F
     vectors = pruning.choose_vectors(gram, values, ridge, count)
     features, basis = pruning.span_features(gram, vectors)
     fitted = fit_plain(partial(PrimalSystem, features, gram.workers), targets, ridge, gram.workers)
-    assert fitted.planes is not None
-    return Fitted(vectors, fitted.planes @ basis.T, fitted.bias, None, fitted.gap)
+    assert fitted.primal_coef is not None
+    return Fitted(vectors, fitted.primal_coef @ basis.T, fitted.bias, None, fitted.gap)

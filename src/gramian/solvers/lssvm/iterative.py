@@ -37,7 +37,7 @@ def steps_worth_trying(X: Matrix, n_outputs: int) -> int:
     return steps if steps >= _FEWEST_STEPS and n_outputs * X.shape[1] < _MOST_PLANE_ENTRIES else 0
 
 
-def _planes(design: Design, coef: np.ndarray) -> np.ndarray:
+def _primal_weights(design: Design, coef: np.ndarray) -> np.ndarray:
     padded = np.zeros((len(coef), whole_vectors(design.n_rows)))
     padded[:, : design.n_rows] = coef
 
@@ -108,14 +108,14 @@ class IterativeSystem(System):
                 break
             last, size = size, np.vecdot(rest, pulled := rest * pull)
             direction = pulled + _ratios(size, last) * direction
-            image = _scores(design, _planes(design, direction)) + direction * ridge
+            image = _scores(design, _primal_weights(design, direction)) + direction * ridge
             length = _ratios(size, np.vecdot(direction, image))
             coef += length * direction
             rest -= length * image
         # The steps' own residuals drift from the true ones.
-        W = _planes(design, coef)
+        W = _primal_weights(design, coef)
         rest = wanted - _scores(design, W) - coef * ridge
         W[:, -1] = rest @ shares
-        planes, bias = design.as_planes(W * scale[:, None])
+        primal_coef, bias = design.coef_and_intercepts(W * scale[:, None])
         gap = float(np.abs(rest - W[:, -1:]).max())
-        return Solution(coef * scale[:, None], bias + middle, planes, gap)
+        return Solution(coef * scale[:, None], bias + middle, primal_coef, gap)

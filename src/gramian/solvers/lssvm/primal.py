@@ -11,7 +11,7 @@ from gramian.runtime.threads import Workers, spans
 from gramian.solvers.linalg.factors import cholesky_with_jitter, solve_symmetric
 from gramian.solvers.lssvm.system import Factored, Solution, System, middle_of, spread
 
-_SETTLED = 1e-9
+_SMALL_GAP = 1e-9
 _NEAR = 30  # deviations; a centre this near the origin can be taken out of products afterwards
 
 
@@ -28,8 +28,8 @@ class PrimalSystem(System):
         return factored.solve(targets)._replace(diagonal=diagonal)
 
     def scores(self, solution: Solution, rows: np.ndarray) -> np.ndarray:
-        assert solution.planes is not None
-        return (self.X[rows] @ solution.planes.T + solution.bias).T
+        assert solution.primal_coef is not None
+        return (self.X[rows] @ solution.primal_coef.T + solution.bias).T
 
 
 class PrimalFactored(Factored):
@@ -92,8 +92,8 @@ class PrimalFactored(Factored):
     def _total(self, function: Callable[..., np.ndarray], *over: Any) -> np.ndarray:
         return np.asarray(sum(self._each(function, *over)))
 
-    def _project(self, planes: np.ndarray, ids: np.ndarray) -> np.ndarray:
-        return np.hstack(list(self._each(lambda Z, _: planes @ Z.T, ids)))
+    def _project(self, primal_coef: np.ndarray, ids: np.ndarray) -> np.ndarray:
+        return np.hstack(list(self._each(lambda Z, _: primal_coef @ Z.T, ids)))
 
     def _take_from(self, rest: np.ndarray, step: np.ndarray, offset: np.ndarray) -> np.ndarray:
         """Take a step's outputs from the residuals, in place, and give [Z 1]' P rest."""
@@ -113,22 +113,26 @@ class PrimalFactored(Factored):
     def solve(self, targets: np.ndarray) -> Solution:
         bias, scale, total = middle_of(targets), spread(targets), self._pull.sum()
         rest, offset = targets - bias[:, None], np.zeros(len(targets))
-        planes, step = np.zeros((2, len(targets), len(self._centre)))
+        primal_coef, step = np.zeros((2, len(targets), len(self._centre)))
         # The normal equations square the condition number. Further rounds win the digits back.
         for _ in range(7):
-            planes, bias, sums = planes + step, bias + offset, self._take_from(rest, step, offset)
-            slope, offset = sums[:, :-1] - planes, sums[:, -1] / total
+            primal_coef, bias, sums = (
+                primal_coef + step,
+                bias + offset,
+                self._take_from(rest, step, offset),
+            )
+            slope, offset = sums[:, :-1] - primal_coef, sums[:, -1] / total
             step = self._factor.solve(slope)
             # The next step would move row i by no more than the root of its energy over P_ii.
             moved = np.sqrt(np.abs(np.vecdot(step / scale[:, None], slope / scale[:, None])))
             gap = float((moved / np.sqrt(self._pull.min()) + np.abs(offset) / scale).max())
-            if planes.any() and not gap < _SETTLED:
+            if primal_coef.any() and not gap < _SMALL_GAP:
                 moves = self._project(step, self._everything) + offset[:, None]
                 gap = float((np.abs(moves).max(axis=1) / scale).max())
-            if gap < _SETTLED and (planes.any() or not gap):
+            if gap < _SMALL_GAP and (primal_coef.any() or not gap):
                 break
         rest *= self._pull
-        return Solution(rest, bias - planes @ self._centre, planes, gap)
+        return Solution(rest, bias - primal_coef @ self._centre, primal_coef, gap)
 
     def _variance(self, Z: np.ndarray, _: object = None) -> np.ndarray:
         return np.einsum("ij,ij->i", self._factor.solve(Z), Z) + 1 / self._pull.sum()

@@ -12,7 +12,7 @@ TOLERANCE = 1e-3  # the error that an answer may have, relative to the scale of 
 class Solution(NamedTuple):
     coef: np.ndarray  # a, with residuals = a * ridge
     bias: np.ndarray
-    planes: np.ndarray | None = None  # outputs x features, in the primal form
+    primal_coef: np.ndarray | None = None  # outputs x features, in the primal form
     gap: float = 0.0  # how far the equations are from holding, relative to the targets' spread
     diagonal: np.ndarray | None = None  # the end of Q's diagonal, if it was asked for
 

@@ -10,9 +10,9 @@ from gramian.runtime.threads import Workers
 from gramian.solvers.kmeans import distinct_rows, find_centres
 from gramian.solvers.network.units import Units, lift
 
-_SINGLE_ENTRIES = 1 << 14  # with fewer, float32 saves no time worth having
+_FLOAT32_ENTRIES = 1 << 14  # with fewer, float32 saves no time worth having
 _WIDE = 256  # features; with so many, the k-means of the start is worth doing in float32
-_SINGLE_EXPONENT = 1e3  # float32 keeps four decimals of a difference of terms this large
+_FLOAT32_EXPONENT = 1e3  # float32 keeps four decimals of a difference of terms this large
 _CENTRES_A_CLASS = 3
 
 
@@ -46,10 +46,12 @@ class Rows:
         lengths = dense_rows(lift(sample, self.origin)[:, -2:], slice(None))[:, 0]
         self.spread = float(np.median(np.sort(lengths)[1:])) if len(lengths) > 1 else 1.0
         self._lifted: dict[type, Matrix] = {}
-        large = X.shape[1] >= 16 and np.prod(X.shape) >= _SINGLE_ENTRIES
-        self._single = bool(large and 1e-12 < self.spread < 1e12 and not sparse.issparse(X))
-        self._single = self._single and self._longest(np.float32) < 1e30
-        if not self._single and not (self._longest(np.float64) < 1e280 and self.spread > 1e-280):
+        large = X.shape[1] >= 16 and np.prod(X.shape) >= _FLOAT32_ENTRIES
+        self._float32_may_do = bool(large and 1e-12 < self.spread < 1e12 and not sparse.issparse(X))
+        self._float32_may_do = self._float32_may_do and self._longest(np.float32) < 1e30
+        if not self._float32_may_do and not (
+            self._longest(np.float64) < 1e280 and self.spread > 1e-280
+        ):
             raise ValueError("The squared distances between rows of X overflow or vanish. Scale X.")
 
     def _longest(self, dtype: type) -> float:
@@ -63,12 +65,12 @@ class Rows:
     def lifted_for(self, units: Units) -> Matrix:
         """The lifted rows, in float32 if that will do for these units."""
         largest = -units.lines()[:, -1].min()
-        single = self._single and largest < _SINGLE_EXPONENT
-        return self._lifted_in(np.float32 if single else np.float64)
+        is_float32 = self._float32_may_do and largest < _FLOAT32_EXPONENT
+        return self._lifted_in(np.float32 if is_float32 else np.float64)
 
     def _take(self, ids: np.ndarray) -> Matrix:
         """Some of the distinct rows, measured from the origin."""
-        if self._single and self._wide:
+        if self._float32_may_do and self._wide:
             return self._lifted_in(np.float32)[self.distinct[ids], :-2]
         return lift(self.X[self.distinct[ids]], self.origin)[:, :-2].copy()
 

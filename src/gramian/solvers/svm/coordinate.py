@@ -82,9 +82,7 @@ def ascend(gram: Gram, dual: Dual, kkt: KKT, target: float, budget: Budget, seco
         order, slack = order[:kept], worst
         if worst < target / 3 and complete:
             break
-        if worst < max(
-            review, target / 3
-        ):  # see whether the inactive variables now violate the conditions
+        if worst < max(review, target / 3):  # the inactive variables may now violate KKT
             order, review = np.arange(dual.size), worst / 10
     dual.restore_sums(sums)
     dual.refresh(gram)

@@ -207,7 +207,7 @@ def _with_walkovers(
         widen(machines.gap, 0),
         widen(machines.steps, 0),
         widen(machines.status, 0),
-        widen(machines.single, True),
+        widen(machines.is_float32, True),
     )
     return widened, widen(sigmoids, (-50, 0)) if len(sigmoids) else sigmoids
 

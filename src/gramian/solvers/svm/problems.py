@@ -27,7 +27,7 @@ class Machines:
     gap: np.ndarray
     steps: np.ndarray
     status: np.ndarray
-    single: np.ndarray  # whether float32 kernel values are good enough
+    is_float32: np.ndarray  # whether float32 kernel values are good enough
 
     @classmethod
     def join(cls, parts: list[Machines]) -> Machines:
@@ -52,8 +52,10 @@ def _machines(
     squared_norm = np.bincount(owner, beta * (dual.target - dual.residual)[support], len(bias))
     with np.errstate(divide="ignore"):
         margin = 2 * unit / np.sqrt(np.maximum(squared_norm, 0.0))
-    single = np.full(len(bias), outcome.single)
-    return Machines(coef, bias / unit, margin, outcome.gap, outcome.steps, outcome.status, single)
+    is_float32 = np.full(len(bias), outcome.is_float32)
+    return Machines(
+        coef, bias / unit, margin, outcome.gap, outcome.steps, outcome.status, is_float32
+    )
 
 
 def _reach(gram: CpuGram, dual: Dual) -> np.ndarray:
@@ -264,7 +266,7 @@ def enclose(
     inside = outermost[np.cumsum(weights[outermost]) > sums[0] * (1 + 1e-12)]
     if len(inside):
         size, room = np.abs(outcome.bias), scale(dual, KKT(dual)) / 2
-        if not outcome.single:  # less will do, and this is the same for weights as for repeats
+        if not outcome.is_float32:  # less will do, and this is the same for weights as for repeats
             room = np.minimum(room, np.maximum(size, sums * gram.typical_value / 100) / 100)
         edge = dual.residual[inside[0]] + limits.tol * room + 1e-12 * size
         outcome.bias = np.maximum(outcome.bias, edge)

@@ -11,18 +11,16 @@ _PROBES = 24
 
 def worst_case(gram: Gram, dual: Dual) -> np.ndarray:
     """For each problem, the error if every rounding went the same way."""
-    rounding_error = gram.rounding_error[dual.rows]
-    return dual.maxima(rounding_error) * dual.sums(rounding_error * np.abs(dual.beta)) + _storage(
-        dual
-    )
+    errors = gram.rounding_error[dual.rows]
+    return dual.maxima(errors) * dual.sums(errors * np.abs(dual.beta)) + _storage(dual)
 
 
 def likely(gram: Gram, dual: Dual, kkt: KKT) -> float:
     """The error on the free variables, if roundings are independent."""
-    rounding_error = gram.rounding_error[dual.rows]
-    typical = rounding_error[kkt.free].max() if kkt.free.any() else rounding_error.min()
+    errors = gram.rounding_error[dual.rows]
+    typical = errors[kkt.free].max() if kkt.free.any() else errors.min()
     # Each error is bounded so; the usual one is a fraction of that.
-    return float(typical * np.linalg.norm(rounding_error * dual.beta) / 4 + _storage(dual)[0])
+    return float(typical * np.linalg.norm(errors * dual.beta) / 4 + _storage(dual)[0])
 
 
 def _storage(dual: Dual) -> np.ndarray:
@@ -37,13 +35,11 @@ def is_harmless(gram: Gram, dual: Dual, kkt: KKT, target: float) -> bool:
     """
     if worst_case(gram, dual)[0] <= target / 2:
         return True
-    rounding_error, support = gram.rounding_error[dual.rows], np.flatnonzero(dual.beta)
-    probes = np.union1d(highest(kkt.violation, _PROBES), highest(rounding_error, _PROBES // 4))
+    errors, support = gram.rounding_error[dual.rows], np.flatnonzero(dual.beta)
+    probes = np.union1d(highest(kkt.violation, _PROBES), highest(errors, _PROBES // 4))
     truth = gram.exact_product(dual.beta[support], dual.rows[support], dual.rows[probes])
     error = dual.target[probes] - truth - dual.residual[probes]
-    allowance = (
-        2 * np.max(np.abs(error) / np.maximum(rounding_error[probes], 1e-300)) * rounding_error
-    )
+    allowance = 2 * np.max(np.abs(error) / np.maximum(errors[probes], 1e-300)) * errors
     top = np.maximum.reduceat(kkt.gain + allowance, dual.edges[:-1])
     bottom = np.minimum.reduceat(kkt.loss - allowance, dual.edges[:-1])
     return bool((top - bottom).max() <= 2 * target)

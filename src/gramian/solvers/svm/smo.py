@@ -92,11 +92,11 @@ def _optimise(
                     up, down = offsets(v, first + t)
                     work[gain_at], work[gain_at + stride] = up / unit, down / unit
 
-        steps = settled = row_i = row_j = 0
+        steps = optimal = row_i = row_j = 0
         group = 0
         move = 0.0
         zero = filled(load_narrow(work, 0), 0.0)
-        while settled < v.groups and steps < goals.steps[problem]:
+        while optimal < v.groups and steps < goals.steps[problem]:
             group = (group + 1) % v.groups
             gains = (2 + 2 * group) * stride
             losses = gains + stride
@@ -114,7 +114,7 @@ def _optimise(
                 here = here + lanes
             top, i = _position(best, where)
             move = 0.0
-            settled += 1
+            optimal += 1
             if not top > -np.inf:
                 continue
             if cache.slots[i] < 0:
@@ -154,7 +154,7 @@ def _optimise(
             for t in (i, j):
                 up, down = offsets(v, first + t)
                 work[gains + t], work[losses + t] = up / unit, down / unit
-            move, settled = step / unit, 0
+            move, optimal = step / unit, 0
             steps += 1
         goals.steps[problem] = steps
 

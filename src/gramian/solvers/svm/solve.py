@@ -37,7 +37,7 @@ class Outcome:
     gap: np.ndarray  # relative, like `tol`
     steps: np.ndarray
     status: np.ndarray
-    single: bool  # whether float32 kernel values were good enough throughout
+    is_float32: bool  # whether float32 kernel values were good enough throughout
 
 
 def solve(
@@ -61,8 +61,8 @@ def solve(
         kkt = KKT(dual)
 
     units = scale(dual, kkt)
-    status, single = np.zeros(len(sizes), np.int64), gram.dtype == np.float32
-    outcome = Outcome(kkt.bias, kkt.gap / units, steps, status, single)
+    status, is_float32 = np.zeros(len(sizes), np.int64), gram.dtype == np.float32
+    outcome = Outcome(kkt.bias, kkt.gap / units, steps, status, is_float32)
     done = np.maximum(kkt.gap, 2 * rounding.worst_case(gram, dual)) <= limits.tol * units
     if limits.hard_margin:
         done &= ~dual.maxima(_at_cap(dual))
@@ -72,7 +72,7 @@ def solve(
         status[number] = run.finish()
         outcome.bias[number * dual.groups : (number + 1) * dual.groups] = run.kkt.bias
         outcome.gap[number], steps[number] = run.gap / run.unit, budget.steps
-        outcome.single &= run.gram.dtype == np.float32
+        outcome.is_float32 &= run.gram.dtype == np.float32
     return outcome
 
 

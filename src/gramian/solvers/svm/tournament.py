@@ -49,7 +49,7 @@ class Tournament:
         self._expansion, self._centres = expansion, expansion.encoded(expansion.dtype, workers)
         k, n_centres = len(counts), len(self._centres)
         self._pairs = self._split(expansion.weights, expansion.bias, k)
-        shares = np.repeat(1 / np.maximum(counts, 1), counts).astype(expansion.dtype)
+        shares: np.ndarray = np.repeat(1 / np.maximum(counts, 1), counts).astype(expansion.dtype)
         ends = np.concatenate(([0], np.cumsum(counts)))
         averaging = sparse.csr_array((shares, np.arange(n_centres), ends), (k, n_centres))
         means = dense_rows(averaging @ self._centres.matrix, slice(None))
