@@ -169,6 +169,7 @@ ORANGE_NAMES = ["kind", "zone", "region", "mass", "remark"]
         [ORANGE_NAMES, ["discrete"] * 3 + ["continuous", "string"], ["class", "", "", "", "meta"]],
         [ORANGE_NAMES, ["d", "d", "d", "c", "s"], ["c", "", "", "", "i"]],
         [ORANGE_NAMES, ["a b", "0 1 2", "EU NA", "", "d"], ["class", "", "", "unit=kg", "m"]],
+        [ORANGE_NAMES, ["d", "0 1", "d", "c", "python"], ["class", "", "", "", "meta"]],
         [["cD#kind", "D#zone", "D#region", "mass", "mS#remark"]],
     ],
 )

@@ -26,24 +26,19 @@ def read_declarations(rows: Sequence[Row], columns: list[int]) -> tuple[int, Rol
     types, flags = [types[at] for at in columns], [flags[at] for at in columns]
     if _are_flags(types) and "class" in types:  # The row of types is blank.
         return 1, _roles([""] * len(types), types)
-    if not all(not kind or kind.lower() in _TYPES or " " in kind for kind in types):
+    kinds = [_TYPES.get(kind.lower(), "category" if " " in kind else kind) for kind in types]
+    n_known = sum(kind in ("", *_TYPES.values()) for kind in kinds)
+    is_explicit = not {"class", "meta", "ignore"}.isdisjoint(flags) and 2 * n_known > len(kinds)
+    if not is_explicit and n_known < len(kinds):
         return 0, None
-    n_rows = 2 if any(flags) and _are_flags(flags) else 1
-    below = columns_of(rows[n_rows:], width)
-    below = [below[at] for at in columns]
-    if n_rows == 2 and recurs(flags, below):
+    n_rows = 2 if is_explicit or (any(flags) and _are_flags(flags)) else 1
+    whole = columns_of(rows[n_rows:], width)
+    below = [whole[at] for at in columns]
+    if recurs(types, below) or (n_rows == 2 and recurs(flags, below)):
         return 0, None
-    kinds = [_TYPES.get(kind.lower(), kind and "category") for kind in types]
-    for written, kind, column in zip(types, kinds, below, strict=True):
-        present = {cell for cell in column if cell.lower() not in {*MISSING, "~"}}
-        listed = {item.replace("\\", "") for item in _ITEM.findall(written)}
-        if " " in written and not present <= listed:
-            return 0, None
-        if kind == "value" and present and not holds_values(list(present)):
-            return 0, None
     # Single letters are also what many a table of categories holds.
-    is_sure = n_rows == 2 or "value" in kinds or max(map(len, types)) > 1 or set(types) == {"d"}
-    if not is_sure or not any(below) or recurs(types, below):
+    is_likely = n_rows == 2 or "value" in kinds or max(map(len, types)) > 1 or set(types) == {"d"}
+    if not is_explicit and not (is_likely and any(below) and all(map(_describes, types, below))):
         return 0, None
     return n_rows, _roles(kinds, flags if n_rows == 2 else [""] * len(kinds))
 
@@ -58,6 +53,14 @@ def read_marks(names: list[str], wanted: list[str] | None) -> tuple[list[str], R
         return names, None
     kinds = [_TYPES.get((mark[2] or mark[3] or "").lower(), "") if mark else "" for mark in marks]
     return bare, _roles(kinds, flags)
+
+
+def _describes(declared: str, column: Sequence[str]) -> bool:
+    """A type with spaces is a list of the column's values."""
+    present = [cell for cell in column if cell.lower() not in MISSING and cell != "~"]
+    if " " in declared:
+        return {item.replace("\\", "") for item in _ITEM.findall(declared)}.issuperset(present)
+    return _TYPES.get(declared.lower()) != "value" or not present or holds_values(present)
 
 
 def _are_flags(cells: list[str]) -> bool:

@@ -12,7 +12,7 @@ from datetime import datetime
 from itertools import chain
 from typing import TYPE_CHECKING, Any
 
-from gramian.io.dataset import locate_columns
+from gramian.io.dataset import fold_name, listing, locate_columns
 from gramian.io.tables.roles import Roles
 
 if TYPE_CHECKING:
@@ -140,16 +140,16 @@ def _roles(attributes: list[Attribute], declared: dict[str, list[str]]) -> Roles
     if len(set(names)) < len(names):
         name = next(name for name in names if names.count(name) > 1)
         raise ValueError(f"more than one attribute is named {name!r}; rename them")
+    folded = set(map(fold_name, names))
 
     def find(role: str) -> list[int]:
         listed = ",".join(declared[role])
         wanted = [_unquoted(name) for name in split_values(listed) if name]
         if len(wanted) == 1 and wanted[0] not in names:
             wanted = list(map(_unquoted, split_values(listed, r"\s")))
-        try:
-            return locate_columns(wanted, names)
-        except ValueError as error:
-            raise ValueError(f"@{role}s names what is no attribute ({error})") from None
+        if unknown := [name for name in wanted if fold_name(name) not in folded]:
+            raise ValueError(f"@{role}s names {listing(unknown)}, which no attribute is called")
+        return locate_columns(wanted, names)
 
     inputs, outputs = find("input"), find("output")
     others = sorted(set(range(len(names))) - {*inputs, *outputs}) if inputs else []
