@@ -41,3 +41,12 @@ def test_too_many_classes_are_refused(run, write_pets, monkeypatch):
     monkeypatch.setattr(targets, "MAX_CLASSES", 1)
     write_pets()
     assert "2 classes, and the limit is 1" in run("train pets.csv -o model", 2).err
+
+
+def test_commands_take_a_separator_and_name_a_code_page_once(run):
+    rows = "".join(f"{at % 2 * 5 + at / 20}:{('sí', 'no')[at % 2]}\n" for at in range(20))
+    Path("rows.txt").write_text("size:open\n" + rows, encoding="cp1252")
+    run("train rows.txt --separator : --method logistic --set C=1 -o model")
+    result = run("predict model rows.txt --separator :")
+    assert result.lines[1:] == ["sí", "no"] * 10
+    assert result.err.count("cp1252") == 1

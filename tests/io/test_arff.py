@@ -30,6 +30,7 @@ KEEL = """@relation kilns
         HEAD + "1 2.5,'cat'\n3,? \"dog\" % the last\n%\n@end",
         HEAD + "'1','2.5','cat'\n3,?,'dog'\n%\n",
         HEAD + "{0 1, 1 2.5}\n{0 3,1 ?,2 dog}\n",
+        HEAD + "{0 1 1 2.5}\n{0\t3 1 ? 2 dog}\n",
         HEAD.replace("@data\n", "@DATA ") + ROWS,
         HEAD.replace(" {", "\n  % the classes\n  {") + ROWS,
         HEAD.replace("{cat,dog}", "{\n cat, % the first\n dog\n}") + ROWS,

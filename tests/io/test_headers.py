@@ -53,13 +53,25 @@ def test_wavelengths_are_names(saved, kind, axis, top):
 
 @pytest.mark.parametrize(
     ("axis", "kind"),
-    [([475, 560, 668, 842], "shares"), ([443, 490, 560, 665, 705, 842, 1610], "counts")],
+    [
+        ([475, 560, 668, 842], "shares"),
+        ([443, 490, 560, 665, 705, 842, 1610], "counts"),
+        ([970, 680, 1450, 550], "shares"),
+        ([2019, 2020, 2021, 2022], "counts"),
+        (["2024-01-05", "2024-01-12"], "counts"),
+    ],
 )
 @pytest.mark.parametrize("targets", [["oak", "elm"] * 10, np.linspace(3, 9, 20) ** 2 % 7])
-def test_a_few_uneven_bands_beside_a_named_target(saved, axis, kind, targets):
+def test_a_few_bands_or_dates_beside_a_named_target(saved, axis, kind, targets):
     rows = [[*row, target] for row, target in zip(spectra(kind, len(axis)), targets, strict=True)]
     data = read(saved([[*axis, "wood"], *rows]), -1)
     assert (data.feature_names, len(data.y)) == (list(map(str, axis)), 20)
+
+
+def test_numpy_writes_wavelengths_as_a_comment(tmp_path):
+    header = ",".join(map(str, range(900, 916, 2)))
+    np.savetxt(path := tmp_path / "a.csv", spectra("shares", 8), delimiter=",", header=header)
+    assert (read(path).feature_names[0], read(path).target_name) == ("900", "914")
 
 
 def test_one_new_spectrum_is_matched_by_its_wavelengths(saved):

@@ -68,41 +68,47 @@ def are_units(cells: Sequence[str], below: Below) -> bool:
 def are_axis(cells: Sequence[str], below: Below) -> bool | None:
     """Whether numbers name the columns, as wavelengths and years do. None if that is in doubt.
 
-    Such numbers are in order. So are some rows of data, and it takes two more signs to tell.
+    Such numbers are in order, or far above the data. So are some rows, and it takes more to tell.
     """
-    places = [
-        at for at, cell in enumerate(cells[: len(below)]) if is_number(cell.replace(",", "."))
-    ]
+    pairs = list(zip(cells, below, strict=False))
+    places = [at for at, (cell, _) in enumerate(pairs) if is_number(cell.replace(",", "."))]
+    places = places[:: 1 + len(places) // 64]
     axis = np.array([_number(cells[at]) for at in places])
-    if len(axis) < 3 or not below[0] or not np.isfinite(axis).all() or _order(axis) < 0.9:
+    if len(axis) < 3 or not below[0] or not np.isfinite(axis).all():
         return False
-    words = ((cell, column) for cell, column in zip(cells, below, strict=False) if is_word(cell))
-    named = any(
-        holds_values(column) or (holds_categories(column) and cell not in column)
-        for cell, column in words
-    )
-    some = places[:: 1 + len(places) // 64]
-    axis = np.array([_number(cells[at]) for at in some])
-    data = np.ma.masked_invalid([list(map(_number, below[at][:100])) for at in some]).T
-    if not data.count():
+    in_order = _order(axis) >= 0.9
+    if not (in_order or _is_far_above(axis, np.array([_number(below[at][0]) for at in places]))):
         return False
-    many = len(data) >= 10
+    rows = np.array([list(map(_number, below[at][:100])) for at in places]).T
+    data, many = np.ma.masked_invalid(rows), len(rows) >= 10
+    if not data.count() or max(rows.shape) < 5:
+        return False
+    if not in_order:
+        are_codes = len(set(axis)) == len(axis) > 3 and not (axis % 1).any()
+        return many and are_codes and _is_far_above(axis, rows)
+
     low, high = data.min(0 if many else None), data.max(0 if many else None)
     outside = np.ma.filled((axis < 2 * low - high) | (axis > 2 * high - low), False).mean() >= 0.8
     rounder = data.count() >= 20 and not (axis % 1).any() and (data % 1 != 0).mean() >= 0.9
-    if not (outside or rounder or len(axis) >= 6) or max(data.shape) < 5:
-        return False
-    rows = data.filled(np.nan)
-    n_signs = sum(
-        [
-            named,
-            outside or rounder,
-            abs(axis).min() > 10 * abs(data).max(),
-            np.mean([_order(row) >= 0.75 for row in rows]) <= 0.1 + 1 / len(axis),
-            len(axis) >= 5 and _is_even(axis) and not any(map(_is_even, rows)),
-        ]
+    alone_even = len(axis) > 3 and _is_even(axis) and not any(map(_is_even, rows))
+    orders = np.array(list(map(_order, rows)))
+    alone_ordered = np.mean(orders >= 0.75) <= 0.1 + 1 / len(axis)
+    named = any(
+        holds_values(column) or (holds_categories(column) and cell not in column)
+        for cell, column in pairs
+        if not is_number(cell) and is_word(cell)
     )
+    # A few numbers fall in order by chance.
+    if len(axis) < 6 and not (outside or rounder or (named and alone_even)):
+        return False
+    beyond_chance = len(axis) >= 16 and many and 0.4 < orders.mean() < 0.62
+    far = _is_far_above(axis, rows)
+    n_signs = sum([named, outside or rounder, far, alone_ordered, alone_even, beyond_chance])
     return None if n_signs == 1 and many and len(axis) >= 8 else bool(n_signs >= 2)
+
+
+def _is_far_above(axis: np.ndarray, data: np.ndarray) -> bool:
+    return bool(np.mean(abs(axis) > 10 * np.nanmax(abs(data), initial=0)) >= 0.8)
 
 
 def _number(cell: str) -> float:

@@ -77,10 +77,15 @@ def find_start(head: Sequence[Row], request: Request) -> Start:
     if not header:
         return Start(line, width, columns, None)
     names = [first[used[0]] or _UNNAMED, *(first[at] for at in used[1:])]
+    if (
+        looks_like_number(bare := names[0].removeprefix("#").strip())
+        and fold_name(names[0]) not in known
+    ):
+        names[0] = bare  # NumPy writes a header as a comment.
     n_more, roles = orange.read_declarations(rest, used)
     if roles is None:
         names, roles = orange.read_marks(names, like and like.feature_names)
-        if n_more := bool(rest) and are_units(rest[0][1], columns_of(rest[1:], width)):
+        if n_more := bool(rest) and are_units(rest[0][1], columns_of(rest[1:21], width)):
             warnings.warn(f"line {rest[0][0]} is taken as units, and skipped", stacklevel=2)
     last = rows[start + n_more][0]
     after = next((number for number, _ in head if number > last), None)
@@ -167,7 +172,7 @@ def _without_margins(used: list[int], width: int, request: Request) -> list[int]
 
 def _has_header(first: list[str], below: Below, request: Request) -> bool:
     """Tell names from data, and refuse to guess: a wrong guess would drop or invent a row."""
-    like, folded = request.like, set(map(fold_name, first))
+    like, folded = request.like, set(map(fold_name, first if _known_names(request) else ()))
     wanted = set(map(fold_name, (like and like.feature_names) or []))
     if (wanted and wanted <= folded) or any(map(is_word, wanted & folded)):
         return True
@@ -178,6 +183,11 @@ def _has_header(first: list[str], below: Below, request: Request) -> bool:
     if words and not any(map(is_value, first)):
         return _words_are_names(first, below, request)
 
+    dated = [column for cell, column in zip(first, below, strict=True) if _is_day(cell)]
+    if len(dated) > 1 and all(
+        holds_values(column) and not any(map(_is_day, column[:20])) for column in dated
+    ):
+        return True
     if is_axis := are_axis(first, below):
         return True
     named = (request.target, request.groups, request.id)
@@ -208,6 +218,10 @@ def _has_header(first: list[str], below: Below, request: Request) -> bool:
     raise ValueError(
         f"the first row could be a header or data, since {doubt}; pass --header or --no-header"
     )
+
+
+def _is_day(cell: str) -> bool:
+    return not looks_like_number(cell) and is_value(cell)
 
 
 def _words_are_names(first: list[str], below: Below, request: Request) -> bool:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from gramian.features.cells.marks import MISSING
 from gramian.io.tables.first_rows import Row, columns_of, holds_values, recurs
 from gramian.io.tables.roles import Roles
+from gramian.io.text.decoding import is_number
 
 _TYPES = {
     **dict.fromkeys(["c", "continuous", "n", "numeric", "t", "time"], "value"),
@@ -19,7 +20,7 @@ _ITEM = re.compile(r"(?:\\.|\S)+")
 
 def read_declarations(rows: Sequence[Row], columns: list[int]) -> tuple[int, Roles | None]:
     """How many of the rows below a header declare its `columns`, and what they declare."""
-    if not rows:
+    if not rows or any(map(is_number, rows[0][1])):
         return 0, None
     width = max(columns[-1] + 1, len(rows[-1][1]))
     types, flags = ([*cells, *[""] * width] for _, cells in [*rows, (0, [])][:2])
@@ -38,7 +39,9 @@ def read_declarations(rows: Sequence[Row], columns: list[int]) -> tuple[int, Rol
         return 0, None
     # Single letters are also what many a table of categories holds.
     is_likely = n_rows == 2 or "value" in kinds or max(map(len, types)) > 1 or set(types) == {"d"}
-    if not is_explicit and not (is_likely and any(below) and all(map(_describes, types, below))):
+    if not is_explicit and not (
+        is_likely and any(below) and all(map(_describes, types, below, strict=True))
+    ):
         return 0, None
     return n_rows, _roles(kinds, flags if n_rows == 2 else [""] * len(kinds))
 

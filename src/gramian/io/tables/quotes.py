@@ -69,7 +69,8 @@ def may_follow_spaces(text: bytes, separator: str) -> bool:
 
 def count_lines(text: bytes) -> int:
     """Several times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == _LINE_END))
+    parts = np.array_split(np.frombuffer(text, np.uint8), 1 + len(text) // 2**17)  # in the cache
+    return sum(int(np.count_nonzero(part == _LINE_END)) for part in parts)
 
 
 def _cell_ends(separator: str) -> str:

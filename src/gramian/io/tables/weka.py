@@ -29,7 +29,7 @@ SUFFIXES = (".arff",)
 _BLOCK_CELLS = 2**19
 _OPENING = re.compile(rb"[\x80-\xff]{0,3}(\s|%[^\r\n]*+)*+@(relation|attribute)\s", re.IGNORECASE)
 _STRICT_ROW = re.compile(rf"""(?:[^'" \t]++|{QUOTED}|(?<=,)\s++|\s++(?=,))*+""")
-_KEEL_NULL = re.compile(rb"<null>(?<![^\s,]<null>)(?=[\s,])")
+_KEEL_NULL = re.compile(rb"<null>(?<![^\s,]<null>)(?=[\s,])", re.IGNORECASE)
 _COMMENT_LINE = re.compile(rb"\n%.*")
 
 
@@ -121,12 +121,15 @@ def _as_arff(text: bytes, header: Header, first_line: int) -> Iterator[pa.Table]
             arff.BadNumericalValue: "has a word for a numeric attribute",
             arff.BadDataFormat: f"does not have the {len(attributes)} values declared",
         }
-        fault = faults.get(type(error), "has a quote or a brace out of place")
+        fault = faults.get(type(error), "has a weight, or a quote or a brace out of place")
         raise ValueError(f"line {number} ({line[:60]!r}) {fault}; correct it") from error
 
 
 def _strict(row: str, width: int) -> str:
     """The row with a comma between values. Weka also takes spaces, and a comma at the end."""
+    if row.startswith("{") and row.endswith("}") and "," not in row:
+        pairs = batched(split_values(row[1:-1], r"\s"), 2, strict=False)
+        return "{" + ",".join(map(" ".join, pairs)) + "}"
     if row.startswith("{") or (row.count(",") == width - 1 and _STRICT_ROW.fullmatch(row)):
         return row
     for values in split_values(row), split_values(row.rstrip(", \t")), split_values(row, r"\s"):
