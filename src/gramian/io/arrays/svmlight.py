@@ -2,7 +2,6 @@
 
 import io
 import re
-import sys
 import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -24,6 +23,7 @@ MAX_SPARSE_SIDE = 10**8
 
 _BLOCK_CHARACTERS = 2**23
 _LABEL = re.compile(r"\s*([^\s#]+)")
+_LABELS = re.compile(rb"\n[^\S\n]*([^\s#]+)")
 _SEVERAL_LABELS = re.compile(r"\s*(?:[\w+-]+, ?)+[\w+-]*(?=\s|$)")
 _PAIR = rb"[ \t]+(qid|\d+):[^\s,;:]+"
 # With commas it could be a row of a table that ends in a time of day, such as 1,2024-05-01 10:30.
@@ -95,24 +95,24 @@ def _blocks(path: Path, request: Request) -> Iterator[tuple[Any, np.ndarray, np.
     n_lines = 0
     blocks = read_blocks(path, request.encoding, repeat(_BLOCK_CHARACTERS))
     for content in chain([next(blocks, b"")], blocks):
-        lines = io.StringIO(content.decode()).readlines()
         try:
-            raw, y = _parsed(lines, n_lines)
+            raw, y = _parsed(content, n_lines)
         except ValueError:  # Only then are the labels looked at, which takes time.
-            numbered = enumerate(lines, n_lines + 1)
-            lines = [_with_plain_label(*each, request.labelled) for each in numbered]
-            raw, y = _parsed(lines, n_lines)
+            numbered = enumerate(io.StringIO(content.decode()), n_lines + 1)
+            lines = (_with_plain_label(*each, request.labelled) for each in numbered)
+            raw, y = _parsed(content := "".join(lines).encode(), n_lines)
         check_side(raw.shape[1] - 1)
-        labels = filter(None, map(_LABEL.match, lines if request.labelled else ()))
-        yield raw, y, np.array([sys.intern(label[1]) for label in labels], dtype=object)
-        n_lines += len(lines)
+        labels = _LABELS.findall(b"\n" + content) if request.labelled else []
+        texts = {label: label.decode() for label in set(labels)}  # rows of a class share a string
+        yield raw, y, np.array([texts[label] for label in labels], dtype=object)
+        n_lines += content.count(b"\n")
 
 
-def _parsed(lines: list[str], n_before: int) -> tuple[Any, np.ndarray]:
+def _parsed(content: bytes, n_before: int) -> tuple[Any, np.ndarray]:
     # Imported here so that reading other formats does not wait for scikit-learn.
     from sklearn.datasets import load_svmlight_file
 
-    stream = io.BytesIO(content := "".join(lines).encode())
+    stream = io.BytesIO(content)
     try:
         return load_svmlight_file(stream, zero_based=True)
     except (ValueError, OverflowError) as error:
