@@ -174,6 +174,44 @@ def test_durations_are_seconds(unit):
         np.testing.assert_array_equal(read(name).X.ravel(), [108000, np.nan, 5])
 
 
+def test_strings_that_parquet_stores_as_codes_read_as_they_do_in_csv():
+    cells = {
+        "count": ["1", "2", None, "NA"] * 1000,
+        "town": ["Köln"] * 3998 + [" York", "?"],
+        "kind": ["yes", "?", "no", None] * 999 + ["Yes", "no"] * 2,
+    }
+    twin, name = (write(pd.DataFrame(cells), name) for name in ("twin.csv", "t.parquet"))
+    with pytest.warns(UserWarning, match="no label|are one class"):
+        assert_same(read(name), read(twin))
+    cells["count"][3500] = "many"
+    with pytest.raises(ValueError, match="row 3501, column 'count': 'many'"):
+        read(write(pd.DataFrame(cells), name))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_parquet_numbers_in_several_row_groups(dtype):
+    values = np.random.default_rng(0).normal(size=(2000, 3)).round(4)
+    values[::7, 1:] = values[3, 0] = np.nan
+    frame = pd.DataFrame({"id": range(2000), "u": values[:, 0], "y": values[:, 2].astype(dtype)})
+    frame.to_parquet("t.parquet", row_group_size=300)
+    with pytest.warns(UserWarning, match="no label|identifiers"):
+        assert_same(read("t.parquet"), read(write(frame, "twin.csv")))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_damaged_parquet_file_gives_a_clear_error():
+    columns = {"u": [[0.5, 1.5]] * 300, "town": list("abc") * 100, "y": list("xyz") * 100}
+    pq.write_table(pa.table(columns), "t.parquet", compression="none", store_schema=False)
+    whole, rng, n_refused = Path("t.parquet").read_bytes(), np.random.default_rng(0), 0
+    for at in rng.choice(len(whole), 100).tolist():
+        Path("t.parquet").write_bytes(whole[:at] + b"\xff" + whole[at + 1 :])
+        try:
+            read("t.parquet")
+        except ValueError as error:
+            n_refused += str(error).startswith("t.parquet: ")
+    assert n_refused > 10
+
+
 def test_lists_of_unequal_length_are_an_error_only_if_used():
     pq.write_table(pa.table({"a": [1.5, 2], "tags": [[1], [2, 3]], "y": [0, 1]}), "t.parquet")
     with pytest.raises(ValueError, match="tags"):

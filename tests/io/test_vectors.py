@@ -69,6 +69,18 @@ def test_text_in_every_format(tmp_path, suffix):
     assert read(later, like=data.layout).X.tolist() == ROWS.tolist()
 
 
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.filterwarnings("ignore:the target is")
+def test_arrays_that_pandas_writes_over_several_lines(tmp_path, order):
+    values = np.random.default_rng(0).normal(size=(12, 30)).round(8)
+    frame, path = pd.DataFrame({"y": Y, "point": list(values)}), tmp_path / "t.csv"
+    frame.iloc[:, ::order].to_csv(path, index=False)
+    data = read(path)
+    assert (data.X.tolist(), data.y.tolist()) == (values.tolist(), Y)
+    path.write_text("point\n" + "\n".join(" ".join(map(str, row)) for row in values))
+    assert read(path, like=data.layout).X.tolist() == values.tolist()
+
+
 SPARK = [
     {"type": 0, "size": 4, "indices": [3, 2, 1, 0], "values": row[::-1]}
     if at % 2

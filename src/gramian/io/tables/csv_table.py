@@ -101,6 +101,7 @@ def _find_separator(top: bytes, request: Request) -> str:
             for _, cells in islice(_rows(top, separator, 1), _DIALECT_ROWS if occurs else 1):
                 samples[separator].append(cells)
     names = request.like and request.like.feature_names
+    names = names and list({re.sub(r"\[\d+\]$", "", name) for name in names})  # items of a vector
     if names and samples["\t"][:1] == [names]:  # a lone column, whose commas separate nothing
         return "\t"
 
@@ -116,9 +117,13 @@ def _find_separator(top: bytes, request: Request) -> str:
         ]
         if len(decimal) and all(decimal) and "," not in last:
             return " "
-    # Words have spaces too, so spaces must split nearly every row.
-    if best == " " and agreeing(" ") < 0.8 * len(samples[" "]) - 1:
-        best = max(_SEPARATORS.strip(" "), key=agreeing)
+    # Words have spaces too, so spaces must split nearly every row, and no quoted cells.
+    other = max(_SEPARATORS.strip(" "), key=agreeing)
+    quoted = any(mark.encode() in top for mark in (f'{other}"', f'"{other}')) and agreeing(
+        other
+    ) >= 0.8 * len(samples[other])
+    if best == " " and (quoted or agreeing(" ") < 0.8 * len(samples[" "]) - 1):
+        best = other
     return best if agreeing(best) else ","
 
 

@@ -134,6 +134,7 @@ class _Source:
         import pyarrow.parquet as pq
 
         fields = list(zip(self.schema.names, self.schema.types, strict=True))
+        coded = {name for name, kind in fields if isinstance(kind, pa.DictionaryType)}
         for part, keys in zip(self.parts, self.folder_keys, strict=True):
             footer = self.footer if part is self.parts[0] else pq.read_metadata(part)
             packed = [name for name in self.packed if name in footer.schema.names]
@@ -142,6 +143,8 @@ class _Source:
             ) as file:
                 for batch in file.iter_batches(n_rows, columns=self.schema.names):
                     found = dict(zip(batch.schema.names, batch.columns, strict=True))
+                    for name in coded & found.keys():  # Arrow does not check a file's codes.
+                        found[name].validate(full=True)
                     for name in (name for name, _ in fields if name not in found):
                         found[name] = pa.repeat(keys.get(name), len(batch))
                     yield [
