@@ -98,6 +98,12 @@ def test_a_header_of_two_rows(read_sheet):
     assert (data.target_name, data.y.tolist()) == ("kind", ["a", "b"])
 
 
+def test_names_are_not_copied_into_a_row_of_units(read_sheet):
+    rows = [["mass", "soil"], ["kg", _], [1.5, "clay"], [2.5, "sand"]]
+    with pytest.warns(UserWarning, match="no label"):
+        assert read_sheet(rows, {(0, 1): (1, 1)}).y.tolist() == ["clay", "sand"]
+
+
 def test_the_index_that_pandas_merges(tmp_path):
     frame = pd.DataFrame({"site": list("aabb"), "plot": list("xyxy"), "y": [1, 2, 1, 2]})
     frame.set_index(["site", "plot"]).to_excel(tmp_path / "t.xlsx")

@@ -4,6 +4,7 @@ import gzip
 from datetime import date, datetime, timedelta
 from decimal import Decimal
 from pathlib import Path
+from zipfile import ZipFile
 
 import numpy as np
 import openpyxl
@@ -16,7 +17,6 @@ from PIL import Image
 
 from gramian import read
 from gramian.cli.app import main
-from gramian.io.tables import excel, parquet
 
 FORMATS = ["t.xlsx", "t.xls", "t.ods", "t.parquet", "t.arff"]
 
@@ -85,8 +85,7 @@ def assert_same(data, twin):
 
 @pytest.mark.parametrize("name", FORMATS)
 @pytest.mark.parametrize("seed", range(3))
-def test_round_trip(monkeypatch, name, seed):
-    monkeypatch.setattr(parquet, "_BLOCK_CELLS", 35)
+def test_round_trip(name, seed):
     frame = random_frame(seed)
     twin = read(write(frame, "twin.csv"))
     assert_same(read(write(frame, name)), twin)
@@ -136,10 +135,12 @@ def test_sheets():
         read(text("a,b\n1,2\n"), sheet="First")
 
 
-def test_a_workbook_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(excel, "MAX_UNPACKED_BYTES", 1000)
+def test_a_workbook_past_the_limit_is_refused():
+    with ZipFile(write(random_frame(0), "t.xlsx"), "a") as archive:
+        archive.writestr("padding", "")
+        archive.getinfo("padding").file_size = 2**33
     with pytest.raises(ValueError, match="limit"):
-        read(write(random_frame(0), "t.xlsx"))
+        read("t.xlsx")
 
 
 @pytest.mark.parametrize("name", FORMATS[:-1])

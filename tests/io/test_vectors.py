@@ -170,3 +170,6 @@ def test_a_tuned_model_takes_a_frame_of_vectors():
     frame = pd.DataFrame({"u": U, "point": list(VALUES)})
     models = (Tuned(LSSVC(), grid={"C": [1]}).fit(X, Y).decision_function(X) for X in (frame, ROWS))
     np.testing.assert_allclose(*models)
+    on_array = TableFeatures().fit(ROWS)
+    with pytest.warns(UserWarning, match="feature names"):
+        assert on_array.transform(frame).tolist() == ROWS.tolist()

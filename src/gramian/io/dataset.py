@@ -170,12 +170,32 @@ class Unread:
 
 
 def fold_name(name: str) -> str:
-    """A column's name without its case, spaces and underscores."""
+    """Take the case, spaces and underscores out of a column's name.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> fold_name("Body_Mass (g)")
+    'bodymass(g)'
+    """
     return fold(name).replace(" ", "").replace("_", "")
 
 
 def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
-    """The position in `names` of each name in `wanted`: as spelled, or else by `fold_name`."""
+    """Find each `wanted` name among `names`: as spelled, or else by `fold_name`.
+
+    Returns
+    -------
+    list of int
+
+    Examples
+    --------
+    >>> locate_columns(["b", "a"], ["A", "b"])
+    [1, 0]
+    """
     exact, taken = set(names), set(wanted)
     if not taken <= exact:
         spelled = {fold_name(name): name for name in wanted if name not in exact}
@@ -195,6 +215,16 @@ def locate_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
 
 
 def listing(items: Iterable[Any], limit: int = 10) -> str:
-    """The first few items, quoted, for a message of one line."""
+    """Quote the first few items, for a message of one line.
+
+    Returns
+    -------
+    str
+
+    Examples
+    --------
+    >>> print(listing("abc", limit=2))
+    'a', 'b', ...
+    """
     first = [repr(str(item)[:40]) for item in islice(items, limit + 1)]
     return ", ".join(first if len(first) <= limit else [*first[:limit], "..."])

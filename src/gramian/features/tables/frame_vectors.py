@@ -37,7 +37,8 @@ def spread_vectors(
     else:
         needed = vectors.lengths_named(set(known) - set(names))
         lengths = {at: needed[name] for at, name in enumerate(names) if name in needed}
-    pieces, start = [], 0
+    pieces: list[pd.DataFrame] = []
+    start = 0
     for at, length in lengths.items():
         try:
             items = vectors.spread(_cells(frame.iloc[:, at]), length)
@@ -60,7 +61,7 @@ def _find_lengths(frame: pd.DataFrame, names: list[str], whole: Sequence[Any]) -
         column = frame.iloc[:, at]
         head = column.iloc[:_SAMPLE_ROWS].dropna()
         head = head if len(head) else column.dropna().iloc[:_SAMPLE_ROWS]
-        if not (vectors.holds_vectors(_cells(head.iloc[:20]))):
+        if not vectors.holds_vectors(_cells(head.iloc[:20])):
             continue
         found = vectors.lengths_in(cells := _cells(head))
         if found and not (found[1:] and vectors.recur(cells)):

@@ -53,7 +53,9 @@ def as_table(estimator: Any, X: Any, *, reset: bool, unused: Iterable[int] = ())
     X = as_frame_if_mixed(X)
     if hasattr(X, "iloc") and X.ndim == 2:
         whole = [*estimator.keep, *estimator.drop]
-        known = None if reset else getattr(estimator, "feature_names_in_", ())
+        known = None if reset else getattr(estimator, "feature_names_in_", None)
+        if not reset and known is None and X.shape[1] == estimator.n_features_in_:
+            known = X.columns
         return _as_frame(estimator, with_vectors_spread(X, whole, known), reset, unused)
     if not (type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiub"):
         X = check_array(X, ensure_all_finite=False, estimator=estimator, input_name="X")

@@ -113,7 +113,7 @@ def _are_alike(run: Sequence[int], sample: Sample) -> bool:
 def _resemble(last: np.ndarray, other: np.ndarray) -> bool:
     """Fractions, counts and a few codes are three kinds of number."""
     if not last.any():  # a corner of a picture, or a rare word
-        return 2 * np.count_nonzero(other) <= len(other) or len(np.unique(other)) <= 2
+        return 2 * int(np.count_nonzero(other)) <= len(other) or len(np.unique(other)) <= 2
     whole, other_whole = (np.array_equal(values, values.round()) for values in (last, other))
     n_values = len(np.unique(last))
     is_code = whole and n_values <= _FEW_VALUES and 2 * n_values < len(np.unique(other))

@@ -27,7 +27,7 @@ def unmerge(rows: list[list[Any]], ranges: Sequence[Range]) -> None:
     [2, 'clay']
     """
     height, width = len(rows), len(rows[0])
-    spans = []
+    spans: list[tuple[Any, Sequence[int], Sequence[int]]] = []
     for (top, left), (bottom, right) in ranges:
         if top < height and left < width and rows[top][left] is not None:
             down, across = range(top, min(bottom + 1, height)), range(left, min(right + 1, width))
@@ -43,12 +43,15 @@ def unmerge(rows: list[list[Any]], ranges: Sequence[Range]) -> None:
     header = _first_full_row(n_filled, spans)
     grouping = {down[0] for _, down, across in spans if len(across) > 1 and down[0] < header}
     groups: dict[int, Any] = {}
+    has_names = all(isinstance(cell, str | None) for cell in rows[header])
     for value, down, across in spans:
         is_title = isinstance(value, str) and n_filled[down[0]] == 1
         if down[0] in grouping and header in down:
             rows[down[0]][across[0]], rows[header][across[0]] = None, value
         elif len(across) > 1 and down[0] == header - 1:
             groups |= dict.fromkeys(across, value)
+        elif down[0] == header and has_names:  # What lies below may be a row of units.
+            _fill(rows, value, down[:1], across)
         elif len(across) == 1 or (down[0] >= header and not is_title):
             _fill(rows, value, down, across)
     names = rows[header]

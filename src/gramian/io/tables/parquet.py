@@ -62,7 +62,8 @@ class _Source:
         import pyarrow.parquet as pq
 
         self.parts = folders.parts_for(path, request.part) if path.is_dir() else [path]
-        schemas, self.n_rows = [], 0
+        schemas: list[pa.Schema] = []
+        self.n_rows = 0
         for part in self.parts:
             with pq.ParquetFile(part) as file:
                 if not schemas:

@@ -128,4 +128,5 @@ def _are_measurements(cells: pa.Array) -> bool:
         return False
     values = cells.to_numpy()
     first = np.unique(values[: 10 * _MOST_CLASSES])
-    return np.count_nonzero(first > np.floor(first)) > _MOST_CLASSES and np.isfinite(values).all()
+    n_fractions = np.count_nonzero(first > np.floor(first))
+    return bool(n_fractions > _MOST_CLASSES and np.isfinite(values).all())
