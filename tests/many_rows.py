@@ -4,10 +4,10 @@ from gramian.estimators import low_rank, search_space
 from gramian.tuning import space
 
 
-def lower_row_limits(monkeypatch):
+def lower_row_limits(monkeypatch, many_rows=1000, sample=600, centres=40):
     monkeypatch.setattr(low_rank, "MOST_EXACT_ROWS", 200)
-    monkeypatch.setattr(low_rank, "USUAL_CENTRES", 40)
-    monkeypatch.setattr(space, "MANY_ROWS", 1000)
-    monkeypatch.setattr(space, "LANDMARK_ROWS", 600)
+    monkeypatch.setattr(low_rank, "USUAL_CENTRES", centres)
+    monkeypatch.setattr(space, "MANY_ROWS", many_rows)
+    monkeypatch.setattr(space, "LANDMARK_ROWS", sample)
     monkeypatch.setattr(search_space, "CUBIC", search_space.Sizes(150, 300, 150))
     monkeypatch.setattr(search_space, "ORDINARY", search_space.Sizes(150, float("inf"), 150))

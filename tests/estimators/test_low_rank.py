@@ -14,8 +14,12 @@ from sklearn.multiclass import OneVsRestClassifier
 import gramian
 from gramian import LSSVC, LSSVR, KernelFisher, LogisticClassifier
 from gramian.estimators import low_rank
-from gramian.runtime.blocks import RowBlocks, added
+from gramian.kernels.build import build_gram
+from gramian.kernels.kernel import Kernel
+from gramian.runtime.blocks import HeldRows, RowBlocks, added
+from gramian.runtime.threads import Workers
 from gramian.solvers.low_rank.fit import LowRankProblem
+from gramian.solvers.low_rank.losses import SquaredLoss
 from tests.support import blobs, dense, plain_kernel, problem, scores
 
 MODELS = [LSSVC(), LSSVR(), KernelFisher(), LogisticClassifier(kernel="rbf")]
@@ -66,19 +70,18 @@ def test_regression_is_ridge_on_nystrom_features(shape, count, settings):
         assert_array_equal(dense(model.support_vectors_), X[model.support_])
 
 
-def test_float32_is_used_where_it_is_safe_and_gives_the_float64_model(monkeypatch):
+@pytest.mark.parametrize(("width", "dtype"), [(None, np.float32), (2, np.float64)])
+def test_float32_is_used_where_it_is_safe_and_gives_the_float64_model(width, dtype):
     X, y = problem(LSSVR, 1500, shape="wide")
-    verdicts, judge = [], LowRankProblem._float32_suffices
-    monkeypatch.setattr(
-        LowRankProblem,
-        "_float32_suffices",
-        lambda *given: verdicts.append(judge(*given)) or verdicts[-1],
-    )
-    single = LSSVR(C=100, n_centers=1010).fit(X, y)
-    LSSVR(C=100, n_centers=1010).fit(X[:, :2], y)
-    assert verdicts == [True, False]
-    monkeypatch.setattr(LowRankProblem, "_float32_suffices", lambda *given: False)
-    assert_allclose(single.predict(X), clone(single).fit(X, y).predict(X), atol=2e-3)
+    X = X[:, :width]
+    model = LSSVR(C=100, n_centers=1010).fit(X, y)
+    with Workers() as workers:
+        gram = build_gram(Kernel("rbf", model.gamma_), model.support_vectors_, workers)
+        posed = LowRankProblem(HeldRows(X), y[:, None], np.ones(len(y)), [100], SquaredLoss(), gram)
+    assert posed._basis.dtype == dtype
+    if dtype == np.float32:
+        features = nystrom(model, X)
+        assert_allclose(model.predict(X), Ridge(0.01).fit(features, y).predict(features), atol=2e-3)
 
 
 @pytest.mark.usefixtures("preconditioner")

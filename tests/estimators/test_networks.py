@@ -101,10 +101,10 @@ def test_the_gradient_equals_finite_differences(form, stored, set_memory):
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_wide_units_start_at_cluster_means(form, monkeypatch):
-    monkeypatch.setattr("gramian.estimators.networks.base._SMALL_SPARSE", 0)
-    rng, groups = np.random.default_rng(0), np.arange(90) % 3
-    X = (np.arange(400) % 5 == groups[:, None]) * rng.normal(9, 0.1, (90, 400))
+def test_wide_units_start_at_cluster_means(form):
+    rng, groups = np.random.default_rng(0), np.arange(300) % 3
+    # With so many entries, sparse rows stay sparse.
+    X = (np.arange(15_000) % 50 == groups[:, None]) * rng.normal(9, 0.1, (300, 15_000))
     model = RBFNetworkRegressor(n_centers=3, max_iter=0).fit(form(X), groups)
     means = [X[groups == group].mean(axis=0) for group in model.centers_[:, :3].argmax(axis=1)]
     assert_allclose(model.centers_, means, atol=1e-4)

@@ -23,7 +23,7 @@ from gramian import LSSVC, LSSVR, SVC, KernelFisher, LogisticClassifier, Tuned, 
 from gramian.cli.app import main
 from gramian.runtime.dask import collections
 from gramian.runtime.dask.cluster import Shared, active_cluster
-from gramian.tuning import space
+from tests.many_rows import lower_row_limits
 
 X, y = make_classification(600, 6, n_informative=4, n_classes=3, random_state=0)
 GRID = {"C": [1, 10], "gamma": [0.02, 0.1, 0.5, 2]}
@@ -249,8 +249,7 @@ def test_parquet_keeps_its_names(cluster, parquet, most_taken):
 
 
 def test_tuned_trains_in_passes_on_text_and_gaps(cluster, most_taken, monkeypatch):
-    monkeypatch.setattr(space, "MANY_ROWS", 300)
-    monkeypatch.setattr(space, "LANDMARK_ROWS", 200)
+    lower_row_limits(monkeypatch, many_rows=300, sample=200)
     monkeypatch.setattr("gramian.tuning.passes._HEAD_ROWS", 200)
     frame = FRAME.assign(a=FRAME.a.where(FRAME.a < 2), side=np.where(X[:, 1] > 0, "up", "down"))
     search, rows = Tuned(LSSVC(n_centers=30, C=10), scale="shared"), dd.from_pandas(frame, 3)

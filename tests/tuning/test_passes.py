@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.model_selection import PredefinedSplit
 
 from gramian import LSSVC, LSSVR, SVC, LogisticClassifier, Tuned
-from gramian.estimators import low_rank
 from gramian.io.arrays.stored_rows import Spool
 from gramian.tuning import passes
 from gramian.tuning.folds import dealing_order
@@ -86,7 +85,7 @@ def test_a_list_goes_low_rank_beyond_the_stated_rows():
 
 
 def test_default_landmarks_leave_room_for_the_targets(monkeypatch, set_memory):
-    monkeypatch.setattr(low_rank, "USUAL_CENTRES", 400)
+    lower_row_limits(monkeypatch, centres=400)
     set_memory(4e6)
     X, y = saddle(3000, 10)
     model = Tuned(LSSVR(C=10, gamma=0.1)).fit(X, y)

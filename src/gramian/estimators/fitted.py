@@ -74,6 +74,12 @@ class Recorded(BaseEstimator):
         >>> from gramian import SVC
         >>> SVC().fit([[0], [1]], ["a", "b"]).to_record().expansion.centres.shape
         (2, 1)
+
+        Examples
+        --------
+        >>> model = gramian.SVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.to_record().classes_.tolist()
+        ['a', 'b']
         """
         check_is_fitted(self)
         return self.record_type.of(self)
@@ -91,6 +97,12 @@ class Recorded(BaseEstimator):
         >>> from gramian import SVC
         >>> record = SVC().fit([[0], [1]], ["a", "b"]).to_record()
         >>> SVC.from_record(record).predict([[0.9]]).tolist()
+        ['b']
+
+        Examples
+        --------
+        >>> model = gramian.SVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> gramian.SVC.from_record(model.to_record()).predict([[4.5]]).tolist()
         ['b']
         """
         model = cls(**parameters)

@@ -6,7 +6,6 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from scipy.special import log_expit, log_softmax
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
@@ -29,10 +28,10 @@ from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.records import Count, Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.linear.descent import ConjugateGradient, QuasiNewton
-from gramian.solvers.linear.fit import Fit, Problem
+from gramian.solvers.linear.fit import Fit, Problem, descent_bytes
 from gramian.solvers.linear.kernel_features import kernel_features
 from gramian.solvers.linear.neuron import Schedule
-from gramian.solvers.linear.objective import keeps_residuals
+from gramian.solvers.linear.outputs import as_decision, log_probabilities, winners
 from gramian.solvers.low_rank.fit import LowRankFit
 from gramian.solvers.low_rank.losses import LogisticLoss
 
@@ -49,21 +48,6 @@ _RULES: dict[str, Rule] = {
         "a number of 0 or more and below 1",
     ),
 }
-
-
-def _as_decision(scores: np.ndarray) -> np.ndarray:
-    return scores[0] if len(scores) == 1 else scores.T
-
-
-def _winners(scores: np.ndarray) -> np.ndarray:
-    return (scores[0] > 0).astype(np.intp) if len(scores) == 1 else scores.argmax(axis=0)
-
-
-def _log_probabilities(scores: np.ndarray, against_rest: bool) -> np.ndarray:
-    """Rows x classes, from outputs x rows scores."""
-    if len(scores) == 1:
-        return log_expit(np.column_stack((-scores[0], scores[0])))
-    return log_softmax(log_expit(scores) if against_rest else scores, axis=0).T
 
 
 class LogisticRecord(LowRankRecord):
@@ -127,20 +111,19 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         The length of `loss_curve_`.
     support_, support_vectors_, dual_coef_
         The expansion, for any kernel but the linear one.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = gramian.LogisticClassifier(C=10).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
+    >>> model.coef_.shape
+    (3, 4)
     """
 
     record_type = LogisticRecord
-
-    solver: str
-    multiclass: str
-    tol: float
-    max_iter: int
-    class_weight: Any
-    loss: str
-    epochs: int
-    batch_size: int
-    learning_rate: float
-    validation_fraction: float
 
     def __init__(
         self,
@@ -178,7 +161,18 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
             raise ValueError(f"loss='squared' needs solver='adam', not {self.solver!r}.")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the labels `y`. A row's weight, times its class's, multiplies its loss."""
+        """Fit to the labels `y`. A row's weight, times its class's, multiplies its loss.
+
+        Returns
+        -------
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> model = gramian.LogisticClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         self._check_settings()
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             X = self._check_rows_or_blocks(X)
@@ -248,11 +242,8 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         width = n_features if self.kernel == "linear" else n_rows
         if self.solver == "adam":
             needed = outputs * (24 * n_rows + 48 * width)
-        elif self.multiclass == "ovr":  # a class at a time
-            needed = outputs * 32 * width
         else:
-            rows = n_rows if keeps_residuals(n_rows, outputs) else 0
-            needed = outputs * (24 * rows + 200 * width + 16_000)
+            needed = descent_bytes(n_rows, width, outputs, self.multiclass == "ovr")
         if self.kernel == "linear":
             return needed
         return self._kernel_bytes(n_rows, outputs, n_classes, needed)
@@ -297,8 +288,8 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         return kernel_space(self, LOGISTIC_C, factorises=True)
 
     def _held_out(self, scores: np.ndarray, classes: np.ndarray) -> HeldOut:
-        probabilities = np.exp(_log_probabilities(scores, self.multiclass == "ovr"))
-        return HeldOut(classes[_winners(scores)], _as_decision(scores), probabilities)
+        probabilities = np.exp(log_probabilities(scores, self.multiclass == "ovr"))
+        return HeldOut(classes[winners(scores)], as_decision(scores), probabilities)
 
     def _landmark_path(self, trial: Trial, fold: Fold, rising: list[float]) -> list[HeldOut]:
         labels, classes = trial.y[fold.train], trial.classes
@@ -316,20 +307,18 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         assert classes is not None
         check_footprint(self, len(trial.y), rows.shape[1], len(classes))
 
-        def follow(fold: Fold) -> dict[float, HeldOut]:
+        def follow(fold: Fold) -> list[HeldOut]:
             labels, held_out = trial.y[fold.train], rows[fold.test]
             weights = self._weighted(classes, labels, trial.weights[fold.train])
             kept = np.flatnonzero(weights)
             problem = self._problem(
                 rows[fold.train[kept]], labels[kept], weights[kept], len(classes), trial.workers
             )
-            outputs = {}
-            for C, fit in zip(rising, self._fits(problem, rising), strict=True):
-                outputs[C] = self._held_out((held_out @ fit.coef.T + fit.intercepts).T, classes)
-            return outputs
+            scores = ((held_out @ f.coef.T + f.intercepts).T for f in self._fits(problem, rising))
+            return [self._held_out(each, classes) for each in scores]
 
         by_fold = trial.workers.map(follow, trial.folds)
-        return [[outputs[C] for outputs in by_fold] for C in values_of_C]
+        return [[outputs[rising.index(C)] for outputs in by_fold] for C in values_of_C]
 
     def _path_rows(self, trial: Trial) -> Matrix:
         """One factorisation serves all folds, since an optimum lies in its own rows' span."""
@@ -343,21 +332,65 @@ class LogisticClassifier(ClassifierMixin, LowRankModel):
         return kernel_features(StoredGram(K, trial.workers)).rows
 
     def predict(self, X: Any) -> np.ndarray:
-        """The likeliest class of each row."""
-        return self._apply(X, lambda scores: self.classes_[_winners(scores)])
+        """Predict the likeliest class of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.LogisticClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict([[0.5], [4.5]]).tolist()
+        ['a', 'b']
+        """
+        return self._apply(X, lambda scores: self.classes_[winners(scores)])
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, the log odds of the second. With more, one score a class."""
-        return self._apply(X, _as_decision)
+        """Score each row: with two classes, by the log odds of the second.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.LogisticClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> (model.decision_function([[0.5], [4.5]]) > 0).tolist()
+        [False, True]
+        """
+        return self._apply(X, as_decision)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`, finite even where that rounds to 0."""
-        return self._apply(X, lambda scores: _log_probabilities(scores, self._against_rest))
+        """Give the logarithm of `predict_proba`, which is finite even where that rounds to 0.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.LogisticClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> np.allclose(np.exp(model.predict_log_proba([[1]])), model.predict_proba([[1]]))
+        True
+        """
+        return self._apply(X, lambda scores: log_probabilities(scores, self._against_rest))
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each row's probability for each class. Those of "ovr" are scaled to sum to 1."""
-        log_probabilities = self.predict_log_proba(X)
-        return np.exp(log_probabilities, out=log_probabilities)
+        """Estimate each class's probability. Those of "ovr" are scaled to sum to 1.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.LogisticClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict_proba([[0.5], [4.5]]).argmax(axis=1).tolist()
+        [0, 1]
+        """
+        logs = self.predict_log_proba(X)
+        return np.exp(logs, out=logs)
 
     @property
     def coef_(self) -> np.ndarray:

@@ -23,7 +23,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.least_squares.lssvm import LSSVR
 from gramian.estimators.svm.base import BaseSVM
-from gramian.estimators.svm.svc import BaseSVC
+from gramian.estimators.svm.classifier import BaseSVC
 from gramian.estimators.svm.svr import BaseSVR
 from gramian.io.dataset import listing
 from gramian.io.model_file import Model

@@ -122,7 +122,18 @@ class BaseLSSVM(LowRankModel):
             raise ValueError(f"The equations are singular in float64. {_REMEDY}") from error
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to `y`. A row's weight multiplies its squared error."""
+        """Fit to `y`. A row's weight multiplies its squared error.
+
+        Returns
+        -------
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> model = gramian.LSSVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         with self._solving(), replacing_fit(self), Workers(self.n_jobs) as workers:
             X = self._check_rows_or_blocks(X)
             task = self._read_task(y, sample_weight, n_rows_of(X))

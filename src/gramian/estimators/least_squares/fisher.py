@@ -86,6 +86,16 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         training rows that are left out one at a time.
     optimality_gap_, n_centers_
         As in `LSSVC`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = gramian.KernelFisher(C=10).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
+    >>> model.transform(X).shape
+    (150, 2)
     """
 
     record_type = FisherRecord
@@ -245,23 +255,80 @@ class KernelFisher(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseLSClas
         return np.asarray(softmax(self._log_odds(projections), axis=1))
 
     def transform(self, X: Any) -> np.ndarray:
-        """Each row's projections, in units of the regularised spread within a class."""
+        """Project each row, in units of the regularised spread within a class.
+
+        Returns
+        -------
+        projections : ndarray of shape (n_samples, n_components)
+
+        Examples
+        --------
+        >>> model = gramian.KernelFisher().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.transform([[0], [2], [5]]).shape
+        (3, 1)
+        """
         return self._apply(X, lambda projections: projections[: self._n_features_out].T)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, one score a row. With more, one a class; the largest is predicted."""
+        """Score each row. The largest score is predicted.
+
+        With two classes there is one score a row, which is positive for the second.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.KernelFisher().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> (model.decision_function([[0.5], [4.5]]) > 0).tolist()
+        [False, True]
+        """
         return self._apply(X, lambda projections: _as_decision(self._scores(projections)))
 
     def predict(self, X: Any) -> np.ndarray:
-        """The most probable class of each row."""
+        """Predict the most probable class of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.KernelFisher().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict([[0.5], [4.5]]).tolist()
+        ['a', 'b']
+        """
         return self._apply(X, lambda each: self.classes_[self._probabilities(each).argmax(axis=1)])
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Rows x classes: the softmax of the scores, at `temperature_`."""
+        """Estimate each class's probability, as the softmax of the scores at `temperature_`.
+
+        Returns
+        -------
+        probabilities : ndarray of shape (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.KernelFisher().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict_proba([[0.5], [4.5]]).argmax(axis=1).tolist()
+        [0, 1]
+        """
         return self._apply(X, self._probabilities)
 
     def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
+        """Give the logarithm of `predict_proba`.
+
+        Returns
+        -------
+        log_probabilities : ndarray of shape (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.KernelFisher().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> np.allclose(np.exp(model.predict_log_proba([[1]])), model.predict_proba([[1]]))
+        True
+        """
         return self._apply(X, lambda projections: log_softmax(self._log_odds(projections), axis=1))
 
 

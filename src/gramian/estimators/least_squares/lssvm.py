@@ -80,6 +80,14 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
     {_ATTRIBUTES}
     code_ : array, classes x outputs
         Each class's targets; 0 where an output does not train on it.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = gramian.LSSVC(C=10).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
     """
 
     record_type = LSSVCRecord
@@ -133,11 +141,35 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         return codes.decode(self.code_, scores, self._absent)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, one score a row. With more, one a class; the largest is predicted."""
+        """Score each row. The largest score is predicted.
+
+        With two classes there is one score a row, which is positive for the second.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.LSSVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> (model.decision_function([[0.5], [4.5]]) > 0).tolist()
+        [False, True]
+        """
         return self._apply(X, self._decode)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+        """Predict the class of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.LSSVC().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict([[0.5], [4.5]]).tolist()
+        ['a', 'b']
+        """
 
         def choose(rows: np.ndarray) -> np.ndarray:
             return self.classes_[codes.winners(self._decode(rows.T))]
@@ -171,6 +203,13 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
     Attributes
     ----------
     {_ATTRIBUTES}
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 40)[:, None]
+    >>> model = gramian.LSSVR(C=100).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[1], [2]]).round().tolist()
+    [1.0, 4.0]
     """
 
     record_type = LSSVRRecord
@@ -219,14 +258,43 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         super()._complete(data, fitted, ridge)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The fitted function at each row, with one column a target if `y` had columns."""
+        """Predict the target of each row. The result has columns if `y` had.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,) or (n_samples, n_targets)
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 3, 40)[:, None]
+        >>> model = gramian.LSSVR(C=100).fit(X, X[:, 0] ** 2)
+        >>> model.predict([[1], [2]]).round().tolist()
+        [1.0, 4.0]
+        """
         return self._apply(X, self._shaped)
 
     def predict_interval(self, X: Any, coverage: float = 0.95) -> tuple[np.ndarray, np.ndarray]:
-        """Lower and upper bounds that hold a new row's target with about this probability.
+        """Predict an interval for each row.
 
-        They widen away from the training rows, and are scaled by the leave-one-out residuals, so
-        the noise need not be Gaussian. Each call costs about two fits: pass all the rows at once.
+        Intervals widen away from the training rows, and are scaled by the leave-one-out residuals,
+        so the noise need not be Gaussian. Each call costs about two fits: pass all rows at once.
+
+        Parameters
+        ----------
+        coverage : float between 0 and 1
+            About the probability that the interval holds a new row's target.
+
+        Returns
+        -------
+        lower, upper : ndarray of shape (n_samples,) or (n_samples, n_targets)
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 3, 40)[:, None]
+        >>> model = gramian.LSSVR(C=100).fit(X, X[:, 0] ** 2)
+        >>> lower, upper = model.predict_interval([[2]], coverage=0.9)
+        >>> bool(lower[0] < 4 < upper[0])
+        True
         """
         if not (isinstance(coverage, Real) and 0 < coverage < 1):
             raise ValueError(f"coverage must be a number between 0 and 1, not {coverage!r}.")

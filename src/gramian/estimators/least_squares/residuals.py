@@ -20,6 +20,16 @@ class HeldOutResiduals(BaseLSSVM):
 
         This costs about two fits, needs no earlier fit and leaves the estimator unchanged.
         `gamma="scale"` is worked out once, on all the rows.
+
+        Returns
+        -------
+        residuals : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 3, 40)[:, None]
+        >>> gramian.LSSVR().loo_residuals(X, X[:, 0] ** 2).shape
+        (40,)
         """
         rows = np.arange(n_rows_of(X))
         return copy(self)._residuals(X, y, sample_weight, Tests(rows, rows))
@@ -27,7 +37,18 @@ class HeldOutResiduals(BaseLSSVM):
     def kfold_residuals(
         self, X: Any, y: Any, cv: Any = 5, sample_weight: Any = None, groups: Any = None
     ) -> np.ndarray:
-        """As `loo_residuals`, for a number of folds or a splitter that tests each row once."""
+        """As `loo_residuals`, for a number of folds or a splitter that tests each row once.
+
+        Returns
+        -------
+        residuals : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 3, 40)[:, None]
+        >>> gramian.LSSVR().kfold_residuals(X, X[:, 0] ** 2, cv=4).shape
+        (40,)
+        """
         splitter, n_rows = check_cv(cv, y, classifier=is_classifier(self)), n_rows_of(X)
         folds = [tuple(map(np.asarray, fold)) for fold in splitter.split(X, y, groups)]
         tests = joined([test for _, test in folds])

@@ -114,6 +114,14 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         Without an `estimator`: the units of all the hidden layers.
     estimators_ : list, rounds x outputs
         With an `estimator`: its fitted clones, which answer 1 or -1. None has no vote.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = gramian.AdaBoostReg(n_estimators=5).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
     """
 
     record_type = AdaBoostRecord
@@ -160,7 +168,18 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         return {"softness": Axis(0.1, 5, (-1, 0), -3, 1), **centres}
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Boost on `y`, starting from these weights."""
+        """Boost on `y`, starting from these weights.
+
+        Returns
+        -------
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> model = gramian.AdaBoostReg().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         validation.check_parameters(self, _RULES)
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             X = validation.check_rows(self, X, reset=True)
@@ -237,7 +256,18 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
             return np.column_stack(workers.map(run, range(self.estimator_weights_.shape[1])))
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """The learners' mean vote, from -1 to 1: one a class, or the second's if there are two."""
+        """Give the learners' mean vote, from -1 to 1. With two classes it is for the second.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.AdaBoostReg().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> (model.decision_function([[0.5], [4.5]]) > 0).tolist()
+        [False, True]
+        """
         check_is_fitted(self)
         votes = self.estimator_weights_
         if hasattr(self, "estimators_"):
@@ -249,7 +279,18 @@ class AdaBoostReg(ClassifierMixin, NetworkModel):
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+        """Predict the class of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.AdaBoostReg().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict([[0.5], [4.5]]).tolist()
+        ['a', 'b']
+        """
         winners = codes.winners(self.decision_function(X))
         return self.classes_[winners]
 

@@ -147,7 +147,18 @@ class BaseRBFNetwork(NetworkModel):
         return networks
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to `y`. A row's weight multiplies its squared error."""
+        """Fit to `y`. A row's weight multiplies its squared error.
+
+        Returns
+        -------
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> model = gramian.RBFNetworkClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.classes_.tolist()
+        ['a', 'b']
+        """
         validation.check_parameters(self, RULES)
         with validation.replacing_fit(self), Workers(self.n_jobs) as workers:
             X = validation.check_rows(self, X, reset=True)
@@ -195,6 +206,16 @@ class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
         A factor on the weight of each class's rows.
 
     {_ATTRIBUTES}
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = gramian.RBFNetworkClassifier(n_centers=6).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
+    >>> model.centers_.shape
+    (6, 4)
     """
 
     record_type = RBFClassifierRecord
@@ -229,11 +250,35 @@ class RBFNetworkClassifier(ClassifierMixin, BaseRBFNetwork):
         return HeldOut(classes[codes.winners(decision)], decision)
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """With two classes, one score a row. With more, one a class; the largest is predicted."""
+        """Score each row. The largest score is predicted.
+
+        With two classes there is one score a row, which is positive for the second.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,) or (n_samples, n_classes)
+
+        Examples
+        --------
+        >>> model = gramian.RBFNetworkClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> (model.decision_function([[0.5], [4.5]]) > 0).tolist()
+        [False, True]
+        """
         return self._by_units(X, lambda values: self._answer(values).decision)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The class of each row."""
+        """Predict the class of each row.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.RBFNetworkClassifier().fit([[0], [1], [4], [5]], ["a", "a", "b", "b"])
+        >>> model.predict([[0.5], [4.5]]).tolist()
+        ['a', 'b']
+        """
         return self._by_units(X, lambda values: self._answer(values).predictions)
 
     def _answer(self, values: np.ndarray) -> Any:
@@ -246,6 +291,13 @@ class RBFNetworkRegressor(RegressorMixin, BaseRBFNetwork):
     {_DESCRIPTION}
 
     {_ATTRIBUTES}
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 40)[:, None]
+    >>> model = gramian.RBFNetworkRegressor(n_centers=5).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[1], [2]]).round().tolist()
+    [1.0, 4.0]
     """
 
     record_type = RBFRegressorRecord
@@ -282,6 +334,18 @@ class RBFNetworkRegressor(RegressorMixin, BaseRBFNetwork):
         return HeldOut(scores[:, 0] if scores.shape[1] == 1 else scores)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The fitted function at each row, with one column a target if `y` had columns."""
+        """Predict the target of each row. The result has columns if `y` had.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,) or (n_samples, n_targets)
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 3, 40)[:, None]
+        >>> model = gramian.RBFNetworkRegressor().fit(X, X[:, 0] ** 2)
+        >>> model.predict([[1], [2]]).round().tolist()
+        [1.0, 4.0]
+        """
         scores = self._by_units(X, self._scores)
         return scores[:, 0] if self._flat else scores

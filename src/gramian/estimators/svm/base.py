@@ -70,14 +70,6 @@ support_, support_vectors_, n_support_, dual_coef_, intercept_, coef_, n_iter_, 
         Support vectors / training rows, a bound on the leave-one-out error rate."""
 
 
-def documented(cls: type) -> Any:
-    """Fill in the parts of a docstring that all five machines share."""
-    if cls.__doc__:
-        for mark, text in ("<shared>", SHARED_PARAMETERS), ("<fitted>", SHARED_ATTRIBUTES):
-            cls.__doc__ = cls.__doc__.replace(mark, text.replace("\n    ", "\n"))
-    return cls
-
-
 def require_bounded(machines: Machines) -> None:
     if (machines.status == Status.UNBOUNDED).any():
         raise ValueError(

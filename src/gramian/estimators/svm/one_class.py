@@ -5,7 +5,12 @@ from typing import Annotated, Any, Self
 import numpy as np
 from sklearn.base import OutlierMixin
 
-from gramian.estimators.svm.base import BaseSVM, OneMachineRecord, documented
+from gramian.estimators.svm.base import (
+    SHARED_ATTRIBUTES,
+    SHARED_PARAMETERS,
+    BaseSVM,
+    OneMachineRecord,
+)
 from gramian.estimators.svm.memory import check_memory
 from gramian.estimators.validation import check_weights
 from gramian.kernels.expansion import n_rows_of
@@ -17,26 +22,31 @@ class OneClassRecord(OneMachineRecord):
     offset_: Annotated[Vector, lambda offset: len(offset) == 1]
 
 
-@documented
 class OneClassSVM(OutlierMixin, BaseSVM):
-    """Separates the training rows from the origin of the kernel's feature space.
+    __doc__ = f"""Separates the training rows from the origin of the kernel's feature space.
 
     Parameters
     ----------
     nu : float
         At most this share of the training rows, by weight, lies outside, and at least this share
         supports the boundary.
-    <shared>
+    {SHARED_PARAMETERS}
 
     Attributes
     ----------
-    <fitted>
+    {SHARED_ATTRIBUTES}
     offset_ : array of one value
         `score_samples` less `decision_function`.
 
     Notes
     -----
     Here `margin_` is the boundary's distance from the origin.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> gramian.OneClassSVM(nu=0.05, gamma=0.1).fit(X).predict([[0, 0], [6, 6]]).tolist()
+    [1, -1]
     """
 
     record_type = OneClassRecord
@@ -65,7 +75,18 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         self.warm_start, self.n_jobs = warm_start, n_jobs
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Find the boundary of the rows of X. `y` is ignored."""
+        """Find the boundary of the rows of X. `y` is ignored.
+
+        Returns
+        -------
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> model = gramian.OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2], [3]])
+        >>> model.support_.tolist()
+        [0, 3]
+        """
         last = self._last_coefficients()
         with self._fitting() as (workers, limits, report):
             X = self._check_training_rows(X)
@@ -80,13 +101,46 @@ class OneClassSVM(OutlierMixin, BaseSVM):
         return self
 
     def decision_function(self, X: Any) -> np.ndarray:
-        """Positive inside the boundary, and negative outside."""
+        """Score each row: positive inside the boundary, and negative outside.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2], [3]])
+        >>> (model.decision_function([[1.5], [9]]) > 0).tolist()
+        [True, False]
+        """
         return self._apply(X, lambda scores: scores[0])
 
     def score_samples(self, X: Any) -> np.ndarray:
-        """`decision_function` without its offset."""
+        """Give `decision_function` without its offset. Unusual rows score low.
+
+        Returns
+        -------
+        scores : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2], [3]])
+        >>> model.score_samples([[100]]).round(3).tolist()
+        [0.0]
+        """
         return self.decision_function(X) + self.offset_
 
     def predict(self, X: Any) -> np.ndarray:
-        """1 inside the boundary, and -1 outside."""
+        """Mark each row with 1 inside the boundary, and -1 outside.
+
+        Returns
+        -------
+        labels : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> model = gramian.OneClassSVM(nu=0.1, gamma=0.1).fit([[0], [1], [2], [3]])
+        >>> model.predict([[1.5], [9]]).tolist()
+        [1, -1]
+        """
         return self._apply(X, lambda scores: np.where(scores[0] > 0, 1, -1).astype(np.intp))

@@ -7,7 +7,12 @@ import numpy as np
 from sklearn.base import RegressorMixin
 
 from gramian.estimators.path import Fold, HeldOut, Trial
-from gramian.estimators.svm.base import BaseSVM, documented, require_bounded
+from gramian.estimators.svm.base import (
+    SHARED_ATTRIBUTES,
+    SHARED_PARAMETERS,
+    BaseSVM,
+    require_bounded,
+)
 from gramian.estimators.svm.memory import check_memory
 from gramian.estimators.validation import as_numbers, check_column, check_weights
 from gramian.kernels.expansion import n_rows_of
@@ -23,7 +28,17 @@ class BaseSVR(RegressorMixin, BaseSVM):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Fit to the targets `y`. A row's weight multiplies its `C`."""
+        """Fit to the targets `y`. A row's weight multiplies its `C`.
+
+        Returns
+        -------
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> gramian.SVR().fit([[0], [1], [2]], [0.0, 1.0, 4.0]).n_features_in_
+        1
+        """
         last = self._last_coefficients()
         with self._fitting() as (workers, limits, report):
             X = self._check_training_rows(X)
@@ -64,13 +79,24 @@ class BaseSVR(RegressorMixin, BaseSVM):
         return [outputs[part] for part in spans(len(outputs), len(trial.folds))]
 
     def predict(self, X: Any) -> np.ndarray:
-        """The fitted function at each row."""
+        """Predict the target of each row.
+
+        Returns
+        -------
+        values : ndarray of shape (n_samples,)
+
+        Examples
+        --------
+        >>> X = np.linspace(0, 3, 40)[:, None]
+        >>> model = gramian.SVR(C=10).fit(X, X[:, 0] ** 2)
+        >>> model.predict([[1], [2]]).round().tolist()
+        [1.0, 4.0]
+        """
         return self._apply(X, lambda scores: scores[0])
 
 
-@documented
 class SVR(BaseSVR):
-    """Epsilon support vector regression.
+    __doc__ = f"""Epsilon support vector regression.
 
     Minimises |w|^2 / 2 + C sum max(0, |y - f(x)| - epsilon).
 
@@ -80,11 +106,18 @@ class SVR(BaseSVR):
         Inverse regularisation. `inf` fits every row to within `epsilon`.
     epsilon : float
         Half the width of the tube in which errors are free.
-    <shared>
+    {SHARED_PARAMETERS}
 
     Attributes
     ----------
-    <fitted>
+    {SHARED_ATTRIBUTES}
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 40)[:, None]
+    >>> model = gramian.SVR(C=10, epsilon=0.05).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[1], [2]]).round().tolist()
+    [1.0, 4.0]
     """
 
     epsilon: float
@@ -116,9 +149,8 @@ class SVR(BaseSVR):
         return {"epsilon": float(self.epsilon)}
 
 
-@documented
 class NuSVR(BaseSVR):
-    """Support vector regression that finds the width of its own tube.
+    __doc__ = f"""Support vector regression that finds the width of its own tube.
 
     Parameters
     ----------
@@ -126,11 +158,18 @@ class NuSVR(BaseSVR):
         At most this share of rows lies outside the tube, and at least this share supports it.
     C : float
         Inverse regularisation.
-    <shared>
+    {SHARED_PARAMETERS}
 
     Attributes
     ----------
-    <fitted>
+    {SHARED_ATTRIBUTES}
+
+    Examples
+    --------
+    >>> X = np.linspace(0, 3, 40)[:, None]
+    >>> model = gramian.NuSVR(nu=0.3, C=10).fit(X, X[:, 0] ** 2)
+    >>> model.predict([[1], [2]]).round().tolist()
+    [1.0, 4.0]
     """
 
     nu: float

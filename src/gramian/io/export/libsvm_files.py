@@ -14,7 +14,7 @@ from gramian.estimators.kernel_model import KernelModel
 from gramian.estimators.least_squares.fisher import KernelFisher
 from gramian.estimators.least_squares.lssvm import LSSVC
 from gramian.estimators.logistic import LogisticClassifier
-from gramian.estimators.svm.svc import BaseSVC
+from gramian.estimators.svm.classifier import BaseSVC
 from gramian.io.dataset import listing
 from gramian.io.export.parts import Filling, Parts, refusal
 from gramian.io.model_file import Model

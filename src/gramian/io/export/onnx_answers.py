@@ -13,8 +13,8 @@ from gramian.estimators.logistic import LogisticClassifier
 from gramian.estimators.networks.adaboost import AdaBoostReg
 from gramian.estimators.networks.base import Network, NetworkModel
 from gramian.estimators.networks.rbf_network import RBFNetworkClassifier
+from gramian.estimators.svm.classifier import BaseSVC
 from gramian.estimators.svm.one_class import OneClassSVM
-from gramian.estimators.svm.svc import BaseSVC
 from gramian.features.outliers import Compression
 from gramian.io.export.graph import Value
 from gramian.io.export.onnx_expansion import expansion_scores, kernel_values

@@ -13,7 +13,7 @@ from gramian.solvers.linear import neuron
 from gramian.solvers.linear.descent import Descent, QuasiNewton, Search
 from gramian.solvers.linear.design import check_size, design_for
 from gramian.solvers.linear.kernel_features import kernel_features, row_products
-from gramian.solvers.linear.objective import Objective
+from gramian.solvers.linear.objective import Objective, keeps_residuals
 from gramian.solvers.linear.twins import twin_basis
 
 _ABSENT = -1e6  # the score of a class without weight, whose best one is minus infinity
@@ -128,3 +128,11 @@ class Problem:
         all_intercepts = np.full(self.n_classes, _ABSENT)
         all_coef[self._present], all_intercepts[self._present] = coef, intercepts
         return all_coef, all_intercepts
+
+
+def descent_bytes(n_rows: int, width: int, outputs: int, against_rest: bool) -> int:
+    """About the most memory that `Problem.minimise` takes on account of its outputs."""
+    if against_rest:  # a class at a time
+        return outputs * 32 * width
+    rows = n_rows if keeps_residuals(n_rows, outputs) else 0
+    return outputs * (24 * rows + 200 * width + 16_000)

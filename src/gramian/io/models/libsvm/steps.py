@@ -11,8 +11,9 @@ from sklearn.base import TransformerMixin
 from sklearn.utils import check_array
 
 from gramian.estimators.fitted import Fitted, Recorded
+from gramian.estimators.svm.classifier import SVCRecord
 from gramian.estimators.svm.scores import ScoreReader
-from gramian.estimators.svm.svc import SVC, SVCRecord
+from gramian.estimators.svm.svc import SVC
 from gramian.estimators.validation import check_finite
 from gramian.kernels.kernel import Matrix, squared_norms
 from gramian.runtime.records import Count, Indices, require
