@@ -84,7 +84,7 @@ def find_start(head: Sequence[Row], request: Request) -> Start:
         names[0] = bare  # NumPy writes a header as a comment.
     n_more, roles = orange.read_declarations(rest, used)
     if roles is None:
-        names, roles = orange.read_marks(names, like and like.feature_names)
+        names, roles = orange.read_marks(names, like.feature_names if like else None)
         if n_more := bool(rest) and are_units(rest[0][1], columns_of(rest[1:21], width)):
             warnings.warn(f"line {rest[0][0]} is taken as units, and skipped", stacklevel=2)
     last = rows[start + n_more][0]

@@ -35,7 +35,7 @@ def read_declarations(rows: Sequence[Row], columns: list[int]) -> tuple[int, Rol
     n_rows = 2 if is_explicit or (any(flags) and _are_flags(flags)) else 1
     whole = columns_of(rows[n_rows:], width)
     below = [whole[at] for at in columns]
-    if recurs(types, below) or (n_rows == 2 and recurs(flags, below)):
+    if recurs(types, below) or (n_rows == 2 and not is_explicit and recurs(flags, below)):
         return 0, None
     # Single letters are also what many a table of categories holds.
     is_likely = n_rows == 2 or "value" in kinds or max(map(len, types)) > 1 or set(types) == {"d"}
