@@ -56,6 +56,7 @@ RECORDS = {
 _PARAMETERS = {
     "n_jobs": RULES["n_jobs"][0],
     "cells": conforms_to(Count),
+    "far": conforms_to(float),
     "gamma": conforms_to(str | float),
     **dict.fromkeys(("fixed", "keep", "drop"), conforms_to(list[Any])),
     "steps": conforms_to(list[tuple[str, BaseEstimator | Literal["passthrough"] | None]]),
