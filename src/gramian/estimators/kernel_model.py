@@ -171,7 +171,7 @@ class KernelModel(AutoRequestMixin, Recorded):
         self.support_ = data.kept[support].astype(np.int32 if data.kept.max() < 2**31 else np.int64)
         self.shape_fit_ = data.whole_shape or (tuple(X.shape) if hasattr(X, "shape") else (len(X),))
         if data.kernel is None:
-            values = UserKernel(self.kernel, X) if callable(self.kernel) else None
+            values: Any = UserKernel(self.kernel, X) if callable(self.kernel) else None
             n_rows = self.shape_fit_[0]
             self._hold(GivenExpansion(bias, dual_coef, counts, self.support_, n_rows, values))
             return

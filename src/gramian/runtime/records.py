@@ -131,4 +131,4 @@ class Record:
         check_fields(self)
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in _field_tests(type(self))}
+        return {field.name: getattr(self, field.name) for field in fields(self)}

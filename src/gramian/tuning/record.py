@@ -46,4 +46,5 @@ class TunedRecord(Fitted):
         classifies = is_classifier(self.best_estimator_)
         require((self.calibration is not None) == classifies, "calibration and task")
         if self.calibration is not None:
-            require(np.shape(self.classes_) == (self.calibration.n_classes,), "classes and odds")
+            fits = self.classes_ is not None and len(self.classes_) == self.calibration.n_classes
+            require(fits, "calibration and classes")

@@ -20,7 +20,7 @@ class Contents(Record):
     The `probes` are a random sample of the rows, which play strangers to the other identities.
     """
 
-    names: Annotated[list, lambda names: len(set(names)) == len(names)]  # type: ignore[type-arg]
+    names: Annotated[list, lambda names: len(set(names)) == len(names)]
     points: Annotated[Floats2D, lambda points: points.flags.c_contiguous]
     owners: _Places  # each row's place in `names`
     lots: Vector  # a random number a row; the lowest make it a probe
