@@ -100,7 +100,7 @@ def test_a_header_of_two_rows(read_sheet):
 
 def test_names_are_not_copied_into_a_row_of_units(read_sheet):
     rows = [["mass", "soil"], ["kg", _], [1.5, "clay"], [2.5, "sand"]]
-    with pytest.warns(UserWarning, match="no label"):
+    with pytest.warns(UserWarning, match="taken as units"):
         assert read_sheet(rows, {(0, 1): (1, 1)}).y.tolist() == ["clay", "sand"]
 
 

@@ -30,10 +30,10 @@ def unmerge(rows: list[list[Any]], ranges: Sequence[Range]) -> None:
     spans: list[tuple[Any, Sequence[int], Sequence[int]]] = []
     for (top, left), (bottom, right) in ranges:
         if top < height and left < width and rows[top][left] is not None:
-            down, across = range(top, min(bottom + 1, height)), range(left, min(right + 1, width))
-            spans.append((rows[top][left], down, across))
-            _fill(rows, None, down, across)  # LibreOffice keeps what the merge hides.
-            rows[top][left] = spans[-1][0]
+            area = range(top, min(bottom + 1, height)), range(left, min(right + 1, width))
+            spans.append((value := rows[top][left], *area))
+            _fill(rows, None, *area)  # LibreOffice keeps what the merge hides.
+            rows[top][left] = value
     n_filled = [width - row.count(None) for row in rows]
     used = [any(row[at] is not None for row in rows) for at in range(width)]
     spans = [
