@@ -38,7 +38,7 @@ INNER_NAMES = (
     "studies.xor.draw_xor",
     "studies.xor.run_xor",
 )
-UNCHECKED = ("gramian.features.tables", "gramian.tuning")
+UNCHECKED = ("gramian.tuning",)
 
 
 def public_members():

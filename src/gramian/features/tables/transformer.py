@@ -89,20 +89,35 @@ class TableFeatures(TransformerMixin, Recorded):
         return tags
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learn the columns' kinds, means and categories. `y` decides which gaps are flagged."""
+        """Learn the columns' kinds, means and categories. `y` decides which gaps are flagged.
+
+        Returns
+        -------
+        self
+        """
         validation.check_parameters(self, _RULES)
         with validation.replacing_fit(self):
             self._fit(as_table(self, X, reset=True), y)
         return self
 
     def transform(self, X: Any) -> np.ndarray:
-        """The rows as float64. One warning counts the cells that training had nothing like."""
+        """The rows as float64. One warning counts the cells that training had nothing like.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features_out)
+        """
         encoding = self.to_record()
         values = encoding.read(as_table(self, X, reset=False, unused=encoding.unused))
         return np.array(encoding.expand(values), np.float64, copy=encoding.is_plain or None)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Such as "age", "age is missing" and "town=leeds"."""
+        """Such as "age", "age is missing" and "town=leeds".
+
+        Returns
+        -------
+        ndarray of str
+        """
         check_is_fitted(self)
         usual = getattr(self, "feature_names_in_", [f"x{at}" for at in range(len(self.kinds_))])
         names = usual if input_features is None else input_features
