@@ -195,7 +195,7 @@ def _regression(findings: Findings, done: list[Outcome]) -> list[Any]:
             for name, truth, predicted in _predicting(done)
             for view, draw in views.items()
         ],
-        "Perfect predictions lie on the line. A bend away from it is a pattern that the model "
+        "Perfect predictions lie on the line. A curve away from it is a pattern that the model "
         "missed, and a fan means that its errors grow with the value. Where there are too many "
         "rows for dots, darker cells hold more." + _first_split(done),
     )

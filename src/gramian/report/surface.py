@@ -155,7 +155,7 @@ def _surface(ax: Axes, across: _Parameter, up: _Parameter, scores: np.ndarray) -
     floor = np.quantile(best, 0.25) if np.quantile(best, 0.25) < best.max() else best.min()
     floor = min(floor, best.max() - 1e-3 * (abs(best.max()) or 1))
     shade: dict[str, Any] = {"cmap": "cividis", "norm": Normalize(floor, best.max())}
-    # Interpolating between raw values would bend the shading on logarithmic axes.
+    # Interpolating between raw values would warp the shading on logarithmic axes.
     drawn = ax.transScale.transform(places)
     unit = (drawn - drawn[0]) / np.ptp(drawn, axis=0)
     if not (across.words or up.words) and np.linalg.matrix_rank(unit, 1e-2) == 2:

@@ -11,7 +11,9 @@ from typing import Any
 import numpy as np
 from numba.extending import get_cython_function_address
 from scipy.__config__ import CONFIG
+from scipy.linalg import lapack
 
+_TINY = 64  # rows; so few take less time to factorise than a call through ctypes takes
 _is_wide = CONFIG["Build Dependencies"]["blas"].get("cython blas ilp64")
 _integer = ctypes.c_int64 if _is_wide else ctypes.c_int
 
@@ -62,6 +64,9 @@ def divide(B: np.ndarray, L: np.ndarray, *, transposed: bool) -> None:
 
 def cholesky(A: np.ndarray) -> bool:
     """Turn the lower triangle into its Cholesky factor. False if A is not positive definite."""
+    if len(A) <= _TINY and A.flags.c_contiguous:  # SciPy's wrapper then copies nothing
+        potrf = lapack.spotrf if A.dtype == np.float32 else lapack.dpotrf
+        return not potrf(A.T, False, False, True)[1]
     status = _integer(0)
     _call("lapack", "potrf", A.dtype, b"U", len(A), A, ctypes.byref(status))
     return status.value == 0

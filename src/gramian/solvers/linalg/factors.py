@@ -57,8 +57,8 @@ class Cholesky:
             _divide(H[rows, block], H[block, block])
 
         for block in spans(len(H), BLOCK):
-            blas.subtract_square(H[block, block], H[block, : block.start])
-            if not blas.cholesky(H[block, block]):
+            blas.subtract_square(corner := H[block, block], H[block, : block.start])
+            if not blas.cholesky(corner):
                 raise linalg.LinAlgError("the matrix is not positive definite")
             if block.stop < len(H):
                 workers.map(partial(eliminate, block), _bands(block.stop, len(H)))

@@ -22,6 +22,7 @@ from gramian.solvers.linear.objective import Objective, Point, keeps_residuals
 
 Inverse = Callable[[np.ndarray], np.ndarray]
 _FREE = costs.NEWTON_STEP  # a Hessian this cheap is computed exactly at every step
+_JITTERS = np.array([[1e-14], [1e-11], [1e-8], [1e-5], [1.0]])  # shares of the diagonal
 _STEPS_AHEAD = 100  # about as many follow a Hessian that leaves out blocks
 _ROWS_PER_UNKNOWN = 8  # the fewest that a sampled Hessian may use
 
@@ -124,9 +125,9 @@ def _factor(objective: Objective, H: np.ndarray) -> np.ndarray:
     diagonal.reshape(-1, width)[:, :-1] += objective.ridge
     diagonal[diagonal <= 0] = 1
     matrix: np.ndarray = H.astype(objective.dtype, order="C")
-    np.fill_diagonal(matrix, diagonal)
+    matrix.ravel()[:: len(H) + 1] = diagonal
     is_float32 = objective.dtype == np.float32
-    jitters = np.outer([0] if is_float32 else [1e-14, 1e-11, 1e-8, 1e-5, 1.0], diagonal)
+    jitters = _JITTERS[: 1 if is_float32 else None] * diagonal
     try:
         factor = cholesky_with_jitter(matrix, jitters, objective.design.workers).upper
     except linalg.LinAlgError:
