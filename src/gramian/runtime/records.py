@@ -122,6 +122,7 @@ def rises(indices: np.ndarray, stop: int) -> bool:
 class Record:
     """Each subclass is a frozen dataclass. What a `cached_property` derives is never stored."""
 
+    __dataclass_fields__: ClassVar[dict[str, Any]]
     _keywords_only: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
