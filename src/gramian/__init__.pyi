@@ -5,6 +5,8 @@ from .comparison.study import compare as compare
 from .estimators.least_squares.fisher import KernelFisher as KernelFisher
 from .estimators.least_squares.lssvm import LSSVC as LSSVC
 from .estimators.least_squares.lssvm import LSSVR as LSSVR
+from .estimators.least_squares.rfm import RFMClassifier as RFMClassifier
+from .estimators.least_squares.rfm import RFMRegressor as RFMRegressor
 from .estimators.logistic import LogisticClassifier as LogisticClassifier
 from .estimators.networks.adaboost import AdaBoostReg as AdaBoostReg
 from .estimators.networks.rbf_network import RBFNetworkClassifier as RBFNetworkClassifier

@@ -9,7 +9,7 @@ searches call it from several threads. Any other estimator is simply refitted.
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -48,3 +48,8 @@ class Trial:
     @cached_property
     def grams(self) -> GramFamily:
         return GramFamily(self.X, self.weights, self.workers)
+
+    @cached_property
+    def cache(self) -> dict[Any, Any]:
+        """For what a path learns from these rows that its later calls can use again."""
+        return {}

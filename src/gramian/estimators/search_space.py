@@ -53,6 +53,7 @@ class SearchSpace:
     sizes: Sizes
     growth: float  # the power of the number of rows by which a fit's time grows
     is_python_bound: bool = False  # whether small fits spend their time holding the GIL
+    scales_columns: bool = False  # whether a fit chooses its own scaling, so a search need not
 
 
 # The ranges of C, in the unit that suits the kernel and the weights.

@@ -26,6 +26,7 @@ class Method:
 
 
 _SVC, _SVR = ("svm.svc.SVC",), ("svm.svr.SVR",)
+_RFMS = ("least_squares.rfm.RFMClassifier",), ("least_squares.rfm.RFMRegressor",)
 _NETWORKS = (
     ("networks.rbf_network.RBFNetworkClassifier",),
     ("networks.rbf_network.RBFNetworkRegressor",),
@@ -41,6 +42,7 @@ METHODS = {
     "svm-poly": Method(_SVC, _SVR, {"kernel": "poly", "coef0": 1.0}, most_rows=10_000),
     "svm-linear": Method(_SVC, _SVR, {"kernel": "linear"}),
     "lssvm": Method(("least_squares.lssvm.LSSVC",), ("least_squares.lssvm.LSSVR",)),
+    "rfm": Method(*_RFMS, most_entries=2_000_000),
     "logistic": Method(("logistic.LogisticClassifier",)),
     "kfd": Method(("least_squares.fisher.KernelFisher",)),
     "rbfnet": Method(*_NETWORKS, most_rows=10_000, most_entries=2_000_000),

@@ -121,7 +121,8 @@ class Search:
             getattr(estimator, "kernel", None)
         )
         given = given or isinstance(stage.raw.X, GivenRows)
-        if self.scale is False or (given and self.scale == "auto"):
+        needless = given or space.scales_columns(estimator)
+        if self.scale is False or (needless and self.scale == "auto"):
             return ["none"]
         if self.scale != "auto":
             return [str(self.scale)]

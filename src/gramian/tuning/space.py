@@ -43,6 +43,11 @@ def suits_one_thread(estimators: list[Any], shape: tuple[int, ...]) -> bool:
     return small and all(space_of(estimator).is_python_bound for estimator in estimators)
 
 
+def scales_columns(estimator: Any) -> bool:
+    """A pipeline's earlier steps may need the scaling that its last one does not."""
+    return last_step(estimator)[1] is estimator and space_of(estimator).scales_columns
+
+
 def sizes_for(estimator: Any) -> Sizes:
     return space_of(estimator).sizes
 

@@ -39,6 +39,8 @@ RECORDS = {
     "GivenExpansion": "gramian.kernels.expansion",
     "KernelExpansion": "gramian.kernels.expansion",
     "LinearExpansion": "gramian.kernels.expansion",
+    "LinearMap": "gramian.kernels.mapped",
+    "MappedExpansion": "gramian.kernels.mapped",
     "Network": "gramian.estimators.networks.base",
     "SpectraMap": "gramian.features.spectra",
     "Compression": "gramian.features.outliers",
