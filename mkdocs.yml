@@ -56,12 +56,14 @@ nav:
       - Other formats: other-formats.md
       - Preparing tables: tables.md
       - Images: images.md
+      - Spectra: spectra.md
       - Hyperspectral cubes: cubes.md
       - The model file: model-file.md
       - Export: export.md
   - Methods:
       - svm.md
       - least-squares.md
+      - rfm.md
       - kernel-fisher.md
       - logistic.md
       - networks.md

@@ -96,6 +96,8 @@ EXAMPLES = {
     "precomputed": _fitted(SVC(kernel="precomputed"), X @ X.T),
     "rbf_network": _fitted(gramian.RBFNetworkClassifier(n_centers=4, max_iter=2)),
     "rbf_regressor": _fitted(gramian.RBFNetworkRegressor(n_centers=4, max_iter=2), y=TARGET),
+    "rfm_classifier": _fitted(gramian.RFMClassifier()),
+    "rfm_regressor": _fitted(gramian.RFMRegressor(kernel="matern12", metric="full"), y=TARGET),
     "scaled": _fitted(make_pipeline(StandardScaler(), SVC(probability=True, random_state=0))),
     "sparse_linear_svr": lambda: (
         gramian.SVR(kernel="linear").fit(sparse.csr_array(X), TARGET),

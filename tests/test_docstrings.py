@@ -89,7 +89,8 @@ def test_a_public_name_has_an_example_and_says_what_it_returns(member):
     silent = [
         function.__qualname__
         for function in (own_methods(member) if inspect.isclass(member) else [member])
-        if inspect.signature(function, annotation_format=Format.STRING).return_annotation != "None"
+        if inspect.signature(function, annotation_format=Format.STRING).return_annotation
+        not in ("None", "NoReturn")
         and not has_section(function, "Returns|Yields")
     ]
     assert not silent

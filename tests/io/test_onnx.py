@@ -29,6 +29,9 @@ from gramian import (
     OneClassSVM,
     RBFNetworkClassifier,
     RBFNetworkRegressor,
+    RFMClassifier,
+    RFMRegressor,
+    SpectraFeatures,
     Tuned,
 )
 from gramian.io.export import graph
@@ -100,6 +103,7 @@ CLASSIFIERS = [
     NuSVC(),
     *(LSSVC(multiclass=code) for code in ("ovr", "ovo", "moc", "ecoc")),
     KernelFisher(),
+    RFMClassifier(),
     LSSVC(n_centers=20, landmarks="kmeans"),
     LSSVC(n_centers=20, multiclass="ovo"),
     KernelFisher(n_centers=20),
@@ -146,6 +150,7 @@ def test_tied_votes_go_where_predict_sends_them(exported):
     [
         *(SVR(), SVR(epsilon=1e9), NuSVR(), tuned(SVR()), OneClassSVM()),
         *(LSSVR(), LSSVR(n_centers=20), RBFNetworkRegressor()),
+        *(tuned(RFMRegressor()), RFMRegressor(kernel="matern32", metric="full", n_centers=20)),
     ],
 )
 def test_regression_and_novelty(exported, model):
@@ -170,6 +175,25 @@ def test_text_columns_are_refused_by_name(tmp_path):
     model = tuned(SVC()).fit(pd.DataFrame({"size": X[:, 0], "town": np.char.add("x", y)}), y)
     with pytest.raises(ValueError, match="text columns 'town'"):
         gramian.export(model, tmp_path / "model.onnx")
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        SpectraFeatures("snv", derivative=2, window=5, bands=np.arange(2, 17)),
+        SpectraFeatures("msc", detrend=1, derivative=1, window=19),
+    ],
+)
+def test_spectra(exported, first, tmp_path):
+    X = np.random.default_rng(0).normal(size=(80, 19)).cumsum(axis=1)
+    X[-1] = 0.1
+    model = make_pipeline(first, tuned(LSSVR())).fit(X[:50], X[:50, 9] - X[:50, 5])
+    assert_same(exported(model), model, X, 1e-8)
+    with pytest.raises(ValueError, match="SpectraFeatures to LIBSVM"):
+        gramian.export(model, tmp_path / "spectra.model")
+    late = make_pipeline(StandardScaler(), first, LSSVR()).fit(X, X[:, 0])
+    with pytest.raises(ValueError, match="after another step"):
+        exported(late)
 
 
 def test_several_targets(exported):

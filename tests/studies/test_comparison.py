@@ -195,9 +195,9 @@ def test_the_recorded_call_repeats_the_study():
 
 
 def test_the_default_methods_suit_the_size_and_the_task():
-    assert len(suited_methods(Task.CLASSIFICATION, 300, 10)[0]) == 8
+    assert len(suited_methods(Task.CLASSIFICATION, 300, 10)[0]) == 9
     names, notes = suited_methods(Task.REGRESSION, 50_000, 10)
-    assert names == ["svm", "svm-linear", "lssvm"]
+    assert names == ["svm", "svm-linear", "lssvm", "rfm"]
     for name in "svm-poly", "logistic", "kfd", "rbfnet", "adaboost":
         assert name in " ".join(notes)
     names, notes = suited_methods(Task.CLASSIFICATION, 1_000_000, 10)

@@ -169,6 +169,11 @@ class SpectraFeatures(OneToOneFeatureMixin, TransformerMixin, Recorded):
         Returns
         -------
         self : this transformer.
+
+        Examples
+        --------
+        >>> gramian.SpectraFeatures("msc").fit([[1, 2, 4], [3, 4, 8]]).map_.reference
+        array([2., 3., 6.])
         """
         check_parameters(self, _RULES)
         with replacing_fit(self):
@@ -216,6 +221,11 @@ class SpectraFeatures(OneToOneFeatureMixin, TransformerMixin, Recorded):
         Returns
         -------
         spectra : ndarray of shape (n_samples, n_bands)
+
+        Examples
+        --------
+        >>> gramian.SpectraFeatures("snv").fit([[1, 3]]).transform([[10, 50]])
+        array([[-1.,  1.]])
         """
         check_is_fitted(self)
         return self.map_.apply(check_rows(self, X, reset=False))
@@ -226,6 +236,11 @@ class SpectraFeatures(OneToOneFeatureMixin, TransformerMixin, Recorded):
         Returns
         -------
         names : ndarray of shape (n_bands,)
+
+        Examples
+        --------
+        >>> gramian.SpectraFeatures(bands=[0, 2]).fit([[1, 2, 4]]).get_feature_names_out().tolist()
+        ['x0', 'x2']
         """
         return super().get_feature_names_out(input_features)[self.map_.bands]
 

@@ -43,4 +43,6 @@ class Gradients:
                 met = x[centres.indices]
                 changes = np.sign(met - centres.data) - np.sign(met)
                 pattern = centres.indices, centres.indptr
-                yield totals * np.sign(x) + pulls @ sparse.csr_array((changes, *pattern), centres.shape)
+                yield totals * np.sign(x) + pulls @ sparse.csr_array(
+                    (changes, *pattern), centres.shape
+                )

@@ -28,6 +28,7 @@ from gramian.estimators.validation import (
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import Gram
+from gramian.kernels.mapped import MappedExpansion
 from gramian.runtime import memory
 from gramian.runtime.records import Vector, require
 from gramian.runtime.threads import Workers
@@ -75,7 +76,8 @@ class LeastSquaresRecord(LowRankRecord):
     def __post_init__(self) -> None:
         super().__post_init__()
         dual = self.expansion.dual()
-        require(dual is not None and dual.counts is None, "coefficients and support vectors")
+        if not isinstance(self.expansion, MappedExpansion):
+            require(dual is not None and dual.counts is None, "coefficients and support vectors")
 
 
 class BaseLSSVM(LowRankModel):

@@ -33,9 +33,10 @@ _RULES = {
     "max_rounds": whole(0),
 }
 
-_DETAILS = f"""Each round fits least squares, and takes the average outer product of the fit's gradients as the
-    next metric. The rounds use up to {_METRIC_ROWS:,} rows, and stop when the error on a quarter of those
-    no longer falls. The last fit uses all the rows. The columns need no scaling.
+_DETAILS = f"""Each round fits least squares, and takes the average outer product of the fit's
+    gradients as the next metric. The rounds use up to {_METRIC_ROWS:,} rows, and stop when the
+    error on a held-out quarter no longer falls. The last fit uses all the rows. The columns need
+    no scaling.
 
     Parameters
     ----------
@@ -88,7 +89,7 @@ class _MappedRows(RowBlocks):
 
 
 class BaseRFM(BaseLSSVM):
-    """It learns a linear map, and leaves the rest to a plain least-squares SVM on the mapped rows."""
+    """It learns a linear map, and fits a plain least-squares SVM to the mapped rows."""
 
     _plain_type: ClassVar[Any]
     degree, coef0 = 3, 0.0
@@ -113,7 +114,9 @@ class BaseRFM(BaseLSSVM):
         rows = rows[stratified_sample(strata, _METRIC_ROWS, np.random.default_rng(seed))]
         targets = task.targets.of(slice(None), rows)
         if task.labels is None:  # or the target in the smallest unit would decide
-            targets = targets / np.where((ranges := np.ptp(targets, axis=1)) > 0, ranges, 1)[:, None]
+            targets = (
+                targets / np.where((ranges := np.ptp(targets, axis=1)) > 0, ranges, 1)[:, None]
+            )
         sample = X.take(rows) if isinstance(X, RowBlocks) else X[rows]
         settings = self.kernel, self.metric == "full", self.max_rounds, np.random.default_rng(seed)
         return learn_metric(sample, targets, weights[rows], *settings, workers)
@@ -123,7 +126,13 @@ class BaseRFM(BaseLSSVM):
 
         Returns
         -------
-        self : this estimator.
+        self : the fitted estimator
+
+        Examples
+        --------
+        >>> model = gramian.RFMRegressor().fit([[0, 7], [1, 7], [2, 7], [3, 7]], [0, 1, 4, 9])
+        >>> model.feature_importances_
+        array([1., 0.])
         """
         with self._solving(), replacing_fit(self):
             X = self._check_rows_or_blocks(X)
@@ -132,7 +141,11 @@ class BaseRFM(BaseLSSVM):
             with Workers(self.n_jobs) as workers:
                 linear, importances, n_rounds = self._learn(X, task, task.weights, workers)
             rows = _MappedRows(X, linear) if isinstance(X, RowBlocks) else linear.apply(X)
-            y = self._shaped(task.targets.values) if task.labels is None else task.classes[task.labels]
+            y = (
+                self._shaped(task.targets.values)
+                if task.labels is None
+                else task.classes[task.labels]
+            )
             plain = self._plain().fit(rows, y, task.weights)
             self.n_centers_, self.optimality_gap_ = plain.n_centers_, plain.optimality_gap_
             self._importances, self.n_rounds_ = importances, n_rounds
@@ -240,7 +253,7 @@ class RFMRegressorRecord(MetricRecord, LSSVRRecord):
 
 
 class RFMRegressor(BaseRFM, LSSVR):
-    __doc__ = f"""A recursive feature machine: `LSSVR` on a metric that it learns for all its targets.
+    __doc__ = f"""A recursive feature machine: `LSSVR` on one learnt metric for all its targets.
 
     {_DETAILS}
 

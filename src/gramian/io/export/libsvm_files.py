@@ -33,6 +33,9 @@ def libsvm_files(model: Model, parts: Parts, path: Path) -> dict[Path, Iterable[
     core, name = parts.core, type(parts.core).__name__
     if not isinstance(core, KernelModel):
         raise refusal(f"a {name} to LIBSVM, whose vectors all have one width", _REMEDY)
+    if parts.has_metric or parts.spectra is not None:
+        what = "a learnt metric" if parts.has_metric else "SpectraFeatures"
+        raise refusal(f"{what} to LIBSVM", "export to .onnx")
     if not _is_linear(parts) and (kernel := parts.record.expansion.kernel.name) not in KERNELS:
         raise refusal(f"the {kernel} kernel to LIBSVM", "export to .onnx, or use rbf")
     first_index = getattr(parts.libsvm_rows, "first_index_", model.layout.first_index)

@@ -11,8 +11,9 @@ from gramian.estimators.networks.base import NetworkModel
 from gramian.io.export.graph import Value
 from gramian.io.export.parts import Parts, refusal
 from gramian.kernels.curves.base import Pairing
-from gramian.kernels.expansion import KernelExpansion, LinearExpansion
+from gramian.kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, squared_norms
+from gramian.kernels.mapped import MappedExpansion
 
 _ROUNDING = 2.0**-24  # float32's
 _TOLERANCE = 1e-4  # of the spread of the scores
@@ -66,8 +67,17 @@ def _lines(centres: np.ndarray, gamma: Any) -> np.ndarray:
 
 def expansion_scores(x: Value, record: KernelRecord, single: bool) -> Value:
     """Rows x outputs. `single` allows float32 where that is accurate."""
-    expansion, bias = record.expansion, record.expansion.bias
+    return _scores(x, record.expansion, single, getattr(record, "offset_", None))
+
+
+def _scores(x: Value, expansion: Expansion, single: bool, offset: np.ndarray | None) -> Value:
+    bias = expansion.bias
     x.graph.holds(max(2 * len(bias), expansion.n_features))
+    if isinstance(expansion, MappedExpansion):
+        linear = expansion.map
+        x = x.take(linear.columns) * linear.scales
+        x = x if linear.mixing is None else x @ linear.mixing
+        return _scores(x, expansion.inner, single, offset) + bias
     if isinstance(expansion, LinearExpansion):
         x.graph.require_room(8 * len(bias) * expansion.n_features)
         return x @ dense_rows(expansion.coef, slice(None)).T + bias
@@ -76,7 +86,7 @@ def expansion_scores(x: Value, record: KernelRecord, single: bool) -> Value:
     kernel, centres, counts = expansion.kernel, expansion.centres, expansion.counts
     if not centres.shape[0]:
         return x.columns(0, 1) * 0 + bias
-    single = single and _float32_kernel_suffices(expansion, getattr(record, "offset_", None))
+    single = single and _float32_kernel_suffices(expansion, offset)
     K = kernel_values(x, kernel, centres, kernel.gamma, np.float32 if single else np.float64)
     if counts is None or len(counts) <= 4:
         x.graph.require_room(8 * len(bias) * centres.shape[0])
@@ -133,6 +143,8 @@ def float32_input_suffices(parts: Parts) -> bool:
     """Whether rounding a typical row to float32 leaves its scores as they are."""
     core = parts.core
     if hasattr(core, "estimators_"):  # a learner's vote jumps at its boundary
+        return False
+    if parts.spectra is not None or parts.has_metric:  # either may magnify small differences
         return False
     if isinstance(core, NetworkModel):
         x = _probes(core.centers_)

@@ -12,6 +12,7 @@ from gramian import __version__
 from gramian.io.export.graph import IR_VERSION, OPSET, Graph, Value, describe
 from gramian.io.export.onnx_answers import answer, filled
 from gramian.io.export.onnx_expansion import float32_input_suffices
+from gramian.io.export.onnx_spectra import preprocessed
 from gramian.io.export.parts import Parts
 from gramian.io.model_file import Model
 
@@ -30,13 +31,17 @@ def onnx_bytes(model: Model, parts: Parts, double: bool) -> bytes:
     X = graph.variable(np.float64 if double else np.float32, "X")
 
     def work(block: Value) -> dict[str, Value]:
-        x = filled(block.cast(), parts.filling)
+        if parts.spectra is None:
+            x = checked = filled(block.cast(), parts.filling)
+        else:  # spectra may have no gaps
+            checked = block.cast()
+            x = filled(preprocessed(checked, parts.spectra), parts.filling)
         found = answer(x, parts, not double)
         name = "prediction" if classes is None else "scores"
         values = found.scores
         if found.probabilities is not None:
             name, values = "probabilities", found.probabilities
-        results = {name: values + _zero_if_finite(x.sum() + found.scores.sum())}
+        results = {name: values + _zero_if_finite(checked.sum() + found.scores.sum())}
         if found.winners is None:
             return results
         return {"label": found.winners.by("Unsqueeze", [1]), **results}

@@ -11,12 +11,14 @@ from sklearn.utils.validation import check_is_fitted
 from gramian.estimators.kernel_model import KernelModel
 from gramian.estimators.networks.base import NetworkModel
 from gramian.features.outliers import Compression
+from gramian.features.spectra import SpectraFeatures, SpectraMap
 from gramian.features.tables.record import TableEncoding
 from gramian.features.tables.transformer import TableFeatures
 from gramian.io.dataset import listing
 from gramian.io.models.libsvm.steps import LibsvmRows
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import GivenExpansion
+from gramian.kernels.mapped import MappedExpansion
 from gramian.tuning.record import TunedRecord
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
@@ -38,6 +40,7 @@ class Parts:
 
     core: Any = None
     record: Any = None  # the core's
+    spectra: SpectraMap | None = None  # it comes before all else
     filling: Filling | None = None
     compression: Compression | None = None  # it comes before the scaling
     scaling: Scaling | None = None
@@ -49,7 +52,13 @@ class Parts:
     tuned: bool = False
 
     @property
+    def has_metric(self) -> bool:
+        return isinstance(getattr(self.record, "expansion", None), MappedExpansion)
+
+    @property
     def width(self) -> int:
+        if self.spectra is not None:
+            return self.spectra.n_inputs
         if self.filling is not None:
             return self.filling.width
         return int(self.core.n_features_in_) - (self.libsvm_rows is not None)
@@ -88,7 +97,11 @@ def _add(parts: Parts, step: Any) -> None:
         parts.scale(
             step.mean_ if step.with_mean else 0 * ones, 1 / step.scale_ if step.with_std else ones
         )
-    elif type(step) is LibsvmRows and parts.scaling is parts.filling is None:
+    elif type(step) is SpectraFeatures:
+        if any(value is not None and value is not False for value in vars(parts).values()):
+            raise refusal("SpectraFeatures after another step", "make it the pipeline's first")
+        parts.spectra = step.to_record().map_
+    elif type(step) is LibsvmRows and parts.scaling is parts.filling is parts.spectra is None:
         parts.libsvm_rows = step
         parts.scaling = step.to_record().scaling
     elif type(step) is TableFeatures and parts.libsvm_rows is None:
