@@ -16,7 +16,7 @@ from onnxruntime import InferenceSession
 from PIL import Image
 from pyarrow import csv, parquet
 from python_calamine import CalamineWorkbook
-from scipy import ndimage
+from scipy import ndimage, signal
 from scipy.io import arff as scipy_arff
 from scipy.io import loadmat
 from sklearn.compose import ColumnTransformer, make_column_selector
@@ -158,6 +158,19 @@ def _image_features(kind: str, side: int, size: int) -> Entrants:
     }
 
 
+def _spectra_features(size: int) -> Entrants:
+    def by_scipy(rows: np.ndarray) -> np.ndarray:
+        centred = rows - rows.mean(axis=1, keepdims=True)
+        return signal.savgol_filter(centred / centred.std(axis=1, keepdims=True), 11, 2, 1)
+
+    X = np.random.default_rng(4).normal(size=(size, 700)).cumsum(axis=1)
+    ours = gramian.SpectraFeatures("snv", derivative=1).fit(X)
+    return {
+        name: {"transform": partial(transform, X), "one row": partial(transform, X[:1])}
+        for name, transform in {"gramian": ours.transform, "SciPy": by_scipy}.items()
+    }
+
+
 def _verifier(size: int) -> Entrants:
     """The peer learns one distance and no threshold. Scores are equal-error rates."""
     X, names = files.people(size + 2000)
@@ -276,6 +289,7 @@ CASES = [
     Case("`TableFeatures`, wide", 1000, partial(_table_features, _wide)),
     Case("`ImageFeatures`", 200, partial(_image_features, "ImageFeatures", 28)),
     Case("`PhotoFeatures`", 20, partial(_image_features, "PhotoFeatures", 100)),
+    Case("`SpectraFeatures`", 500, _spectra_features),
     Case("`PairVerifier`", 1000, _verifier),
     Case("`Gallery`", 10_000, _gallery),
     Case("`metrics`", 100_000, _rates),

@@ -150,6 +150,7 @@ CASES = [
     *_cases(gramian.LSSVR(), _ridges, {"plain": 300, "tiny": 30}),
     _case(gramian.LSSVR(kernel="linear"), _ridges, "weights", 10_000),
     _case(gramian.LSSVR(n_centers=300), _ridges, "long", 5000),
+    *_cases(gramian.RFMClassifier(), lambda *_: {}, {"plain": 400, "tiny": 30, "sparse": 300}),
     *_cases(gramian.KernelFisher(), _discriminants, {"plain": 300, "tiny": 30, "200 classes": 300}),
     *_cases(gramian.KernelFisher(kernel="linear"), _discriminants, {"plain": 10_000, "tiny": 30}),
     *_cases(gramian.LogisticClassifier(), _logistics, _LINEAR | {"sparse": 800, "1 in 200": 5000}),

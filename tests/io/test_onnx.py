@@ -181,7 +181,7 @@ def test_text_columns_are_refused_by_name(tmp_path):
     "first",
     [
         SpectraFeatures("snv", derivative=2, window=5, bands=np.arange(2, 17)),
-        SpectraFeatures("msc", detrend=1, derivative=1, window=19),
+        SpectraFeatures("msc", detrend=1, derivative=1, window=9),
     ],
 )
 def test_spectra(exported, first, tmp_path):
