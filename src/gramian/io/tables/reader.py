@@ -2,10 +2,10 @@
 
 import math
 import warnings
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import accumulate, chain
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -33,12 +33,10 @@ from gramian.io.tables.source import Source, first_blocks
 from gramian.io.tables.styles import settle
 from gramian.io.tables.target import has_label, marks_of_no_label, read_labels
 from gramian.runtime import memory
-from gramian.runtime.threads import Workers
 
 _MARKS = {"point": ".", "comma": ",", ".": ".", ",": ",", None: None}
 _FLOAT = pa.float64().id
 _TILE_CELLS = 2**16  # so few that they are transposed in the cache
-_THREADED_CELLS = 2**22
 
 
 @dataclass(frozen=True)
@@ -111,11 +109,10 @@ class TableReader:
     def _read_in_place(self, X: np.ndarray) -> Dataset:
         """Each block goes straight to its rows of `X`, so that its memory serves the next."""
         parts, n_rows = [], 0
-        with Workers(None if X.size > _THREADED_CELLS else 1) as workers:
-            for part in map(self._convert, self.blocks):
-                _copy_rows(self._table_of([part]), X[n_rows:], workers.map)
-                parts.append(replace(part, features={}))
-                n_rows += part.n_rows
+        for part in map(self._convert, self.blocks):
+            _copy_rows(self._table_of([part]), X[n_rows:])
+            parts.append(replace(part, features={}))
+            n_rows += part.n_rows
         self._note_skipped()
         X = X[:n_rows]
         if left_out := set(self._find_identifiers(X)):
@@ -374,13 +371,10 @@ def _size(values: pa.Array) -> int:
     return 8 * len(values) if values.type.id == _FLOAT else values.nbytes
 
 
-def _copy_rows(values: pa.Table, X: np.ndarray, each: Callable[..., Any] = map) -> None:
+def _copy_rows(values: pa.Table, X: np.ndarray) -> None:
     """Put columns of floats in the first rows of `X`, with NaN for null."""
-    tiles = values.to_batches(max(512, _TILE_CELLS // X.shape[1]))
-    starts = [0, *accumulate(map(len, tiles))]
-
-    def copy(at: int) -> None:
-        tile = tiles[at].to_tensor(null_to_nan=True, row_major=False)
-        X[starts[at] : starts[at + 1]] = tile.to_numpy()
-
-    list(each(copy, range(len(tiles))))
+    # Columns whose length is a power of two would compete for the same lines of the cache.
+    start, n_rows = 0, max(256, _TILE_CELLS // X.shape[1]) | 8
+    for tile in values.to_batches(n_rows):
+        X[start : start + len(tile)] = tile.to_tensor(null_to_nan=True, row_major=False).to_numpy()
+        start += len(tile)
