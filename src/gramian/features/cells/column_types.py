@@ -85,6 +85,9 @@ def infer(cells: pa.Array, kind: str | None = None) -> ColumnType:
     if not is_text(cells):
         return ColumnType(kind or _declared_kind(cells.type))
     if kind != DATE and numbers.plain(cells) is not None:
+        first = (cells[0].as_py() if len(cells) else None) or ""
+        if "." in first and not numbers.looks_like_number(first, ","):  # the usual, quick case
+            return ColumnType(NUMBER, ".")
         pointed = cells.filter(pc.match_substring(cells, "."))
         if not len(pointed):
             return ColumnType(kind or (TEXT if _has_codes(cells) else NUMBER))

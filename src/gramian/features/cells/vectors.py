@@ -45,6 +45,8 @@ def is_vector(text: str) -> bool:
     >>> is_vector("52.1, 13.4"), is_vector("1,234.5")
     (True, False)
     """
+    if _PLAIN(text):
+        return False
     if _BRACKETED.fullmatch(text):
         inner = _BRACKETS.sub(" ", text).strip(" ,\t\r\n")
         return not inner or _ITEMS.fullmatch(inner) is not None
