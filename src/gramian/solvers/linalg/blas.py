@@ -13,7 +13,7 @@ from numba.extending import get_cython_function_address
 from scipy.__config__ import CONFIG
 from scipy.linalg import lapack
 
-_TINY = 64  # rows; so few take less time to factorise than a call through ctypes takes
+_TINY = 128  # rows; with no more, a call through ctypes is a large share of the time
 _is_wide = CONFIG["Build Dependencies"]["blas"].get("cython blas ilp64")
 _integer = ctypes.c_int64 if _is_wide else ctypes.c_int
 
