@@ -102,7 +102,7 @@ def _grow(
     nodes: np.ndarray,
     gains: np.ndarray,
 ) -> None:
-    """Add one tree's splits to `gains`. `nodes` is a stack of the runs of `order` still to split."""
+    """Add one tree's splits to `gains`. `nodes` is a stack of the runs of `order` to split."""
     (width, size), stride, n_bins, n_draws = (
         bins.shape,
         targets.shape[1],
