@@ -127,11 +127,14 @@ class LowRankModel(KernelModel):
         if not isinstance(X, RowBlocks):
             return self._check_training_rows(X)
         if self._centres_for(X.shape[0], in_passes=True) is None:
-            remedy = "Set n_centers, with a kernel that allows it."
-            memory.require(16 * math.prod(X.shape), "An exact fit", "all the rows", remedy)
-            return self._check_training_rows(X.take(np.arange(X.shape[0])))
+            return self._all_rows(X)
         self.n_features_in_ = X.shape[1]
         return X
+
+    def _all_rows(self, X: RowBlocks) -> Any:
+        remedy = "Set n_centers, with a kernel that allows it, and no part_size."
+        memory.require(16 * math.prod(X.shape), "An exact fit", "all the rows", remedy)
+        return self._check_training_rows(X.take(np.arange(X.shape[0])))
 
     def _choose_centres(self, X: Any, weights: np.ndarray, n_outputs: int) -> int | None:
         in_passes = isinstance(X, RowBlocks)

@@ -44,6 +44,9 @@ class Trial:
     weights: np.ndarray  # all positive
     folds: list[Fold]
     workers: Workers
+    # If given, a closed form may hold out each set of rows that share a number here, and train on
+    # the rest of their fold too. That is nearer to the final fit, which trains on all the rows.
+    units: np.ndarray | None = None
 
     @cached_property
     def grams(self) -> GramFamily:

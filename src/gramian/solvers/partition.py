@@ -15,7 +15,7 @@ _POWER_STEPS = 8
 class Partition(NamedTuple):
     normals: np.ndarray  # as in `PartitionedExpansion`
     cuts: np.ndarray
-    rows: list[np.ndarray]  # of each part, rising
+    rows: list[np.ndarray]  # of each part; those in its own cell come last, in random order
 
 
 def partition(X: Matrix, rows: np.ndarray, part_size: int, rng: np.random.Generator) -> Partition:
@@ -28,7 +28,7 @@ def partition(X: Matrix, rows: np.ndarray, part_size: int, rng: np.random.Genera
         nearest = np.argsort(outside, kind="stable")[: part_size * (stop - first)]
         rows, outside = rows[nearest], outside[nearest]
         if stop - first == 1:
-            found.rows.append(np.sort(rows))
+            found.rows.append(rows[::-1])
             return
         middle, inside = (first + stop) // 2, max(1, int(np.count_nonzero(outside == 0)))
         own = X[rows]

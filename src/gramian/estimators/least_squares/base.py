@@ -14,6 +14,7 @@ from sklearn.base import is_classifier
 from sklearn.exceptions import ConvergenceWarning
 
 from gramian.estimators.kernel_model import TrainingSet
+from gramian.estimators.least_squares.parts import fit_parts
 from gramian.estimators.low_rank import LOW_RANK_RULES, Landmarks, LowRankModel, LowRankRecord
 from gramian.estimators.path import Fold, HeldOut, Trial
 from gramian.estimators.search_space import SQUARED_C, SearchSpace, kernel_space
@@ -29,7 +30,9 @@ from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import n_rows_of
 from gramian.kernels.gram import Gram
 from gramian.kernels.mapped import MappedExpansion
+from gramian.kernels.partition import PartitionedExpansion
 from gramian.runtime import memory
+from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.records import Vector, require
 from gramian.runtime.threads import Workers
 from gramian.solvers.low_rank.squares import fit_squares
@@ -47,6 +50,7 @@ _RULES = {
     "multiclass": one_of(*CODES),
     "robust": either(NONE, one_of(*WEIGHT_FUNCTIONS)),
     "n_vectors": either(NONE, whole(1)),
+    "part_size": either(NONE, whole(10)),
 }
 _REMEDY = "Lower C, or use feature scaling such as StandardScaler."
 _PATH_STEPS = 300  # where a factorisation costs more, refitting each fold by steps is quicker
@@ -76,13 +80,14 @@ class LeastSquaresRecord(LowRankRecord):
     def __post_init__(self) -> None:
         super().__post_init__()
         dual = self.expansion.dual()
-        if not isinstance(self.expansion, MappedExpansion):
+        if not isinstance(self.expansion, MappedExpansion | PartitionedExpansion):
             require(dual is not None and dual.counts is None, "coefficients and support vectors")
 
 
 class BaseLSSVM(LowRankModel):
     robust: str | None = None
     n_vectors: int | None = None
+    part_size: int | None = None
     _finish: Finish | None = None
 
     def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
@@ -114,6 +119,22 @@ class BaseLSSVM(LowRankModel):
             raise ValueError("C=inf leaves no residuals for robust refitting. Use a finite C.")
         if self.n_vectors and np.inf == self.C:
             raise ValueError("C=inf needs every row as a vector, not n_vectors. Use a finite C.")
+        if self.part_size and (obstacle := self._obstacle_to_parts()):
+            raise ValueError(f"part_size does not go with {obstacle}. Leave it out.")
+
+    def _obstacle_to_parts(self) -> str | None:
+        if self.kernel == "linear" or self.n_centers is None:
+            return "the linear kernel" if self.kernel == "linear" else "n_centers=None"
+        in_pairs = getattr(self, "multiclass", None) == "ovo"
+        return 'multiclass="ovo"' if in_pairs else self._needs_all_rows()
+
+    def _centres_for(
+        self, n_rows: int, n_outputs: int = 1, *, in_passes: bool = False
+    ) -> int | None:
+        if self.part_size is None:
+            return super()._centres_for(n_rows, n_outputs, in_passes=in_passes)
+        wanted = self.part_size // 4 if self.n_centers == "auto" else int(self.n_centers or 1)
+        return min(wanted, n_rows) if n_rows > self.part_size else None
 
     @contextmanager
     def _solving(self) -> Iterator[None]:
@@ -138,11 +159,15 @@ class BaseLSSVM(LowRankModel):
         """
         with self._solving(), replacing_fit(self), Workers(self.n_jobs) as workers:
             X = self._check_rows_or_blocks(X)
+            X = self._all_rows(X) if self.part_size and isinstance(X, RowBlocks) else X
             task = self._read_task(y, sample_weight, n_rows_of(X))
             weights = task.weights * self._class_factors(task, task.weights)
             if self._choose_centres(X, weights, len(task.targets.values)):
                 landmarks = self._place_landmarks(X, task.weights, weights, task.labels, workers)
+                rows = self._widened(X) if self.part_size else None
                 self._complete(landmarks.data, self._solve_on(landmarks, task, weights), None)
+                if rows is not None:
+                    self._add_parts(rows, task, weights, landmarks.rng, workers)
                 return self
             kept = np.flatnonzero(weights)
             used = task if len(kept) == len(weights) else task.only(kept)
@@ -175,6 +200,17 @@ class BaseLSSVM(LowRankModel):
                 fitted = self._solve(make, data.gram, used, ridge)
             self._complete(data, fitted, None if pruned else ridge)
         return self
+
+    def _add_parts(
+        self, X: Any, task: Task, weights: np.ndarray, rng: np.random.Generator, workers: Workers
+    ) -> None:
+        """The fit so far, on landmarks, becomes the trend."""
+        trend: Any = self._expansion
+        with np.errstate(divide="ignore"):
+            problem = X, task.targets.values, 1 / (float(self.C) * weights)
+        whole, self.optimality_gap_ = fit_parts(trend, *problem, self.part_size or 0, rng, workers)
+        del self.support_, self.support_vectors_, self.dual_coef_
+        self._hold(whole)
 
     def _solve(self, make: MakeSystem, gram: Gram, task: Task, ridge: np.ndarray) -> fitting.Fitted:
         """The expansion, from the equations over the rows that have weight."""
@@ -269,11 +305,25 @@ class BaseLSSVM(LowRankModel):
             )
         return scores
 
+    def _scores_by_unit(
+        self, make: MakeSystem, task: Task, values_of_C: list[float], tests: Tests, trial: Trial
+    ) -> np.ndarray:
+        """`_fold_scores`, with each of the trial's units held out alone if it has any."""
+        if trial.units is None:
+            return self._fold_scores(make, task, values_of_C, tests, trial.workers)
+        units = np.unique_inverse(trial.units[tests.rows]).inverse_indices
+        order = np.argsort(units, kind="stable")
+        alone = Tests(tests.rows[order], units[order])
+        scores = self._fold_scores(make, task, values_of_C, alone, trial.workers)
+        return scores[..., np.argsort(order)]
+
     def _search_space(self) -> SearchSpace:
         return kernel_space(self, SQUARED_C, factorises=True)
 
     def _path_parameters(self, trial: Trial) -> tuple[str, ...]:
         if self.kernel not in list(KERNELS) or self.robust or self.n_vectors is not None:
+            return ()
+        if self.part_size and len(trial.y) > self.part_size:
             return ()
         n_classes = 0 if trial.classes is None else len(trial.classes)
         steps = self._steps_to_try(trial.X, n_classes if n_classes > 2 else trial.y[0].size)
@@ -307,7 +357,7 @@ class BaseLSSVM(LowRankModel):
             plain = [i for i, fold in enumerate(folds) if is_complement(*fold, len(trial.y))]
             if plain:
                 tests = joined([folds[i].test for i in plain])
-                closed = self._fold_scores(make, task, values_of_C, tests, workers)
+                closed = self._scores_by_unit(make, task, values_of_C, tests, trial)
                 scores = {i: closed[..., run] for i, run in zip(plain, tests.runs(), strict=True)}
             outputs = []
             for i, (train, test) in enumerate(folds):

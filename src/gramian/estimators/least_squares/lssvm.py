@@ -41,6 +41,9 @@ _PARAMETERS = """C : float
         "auto" is exact up to 20,000 rows, or fewer if memory is short, and takes 4,000 beyond.
     landmarks : {"uniform", "kmeans", "entropy"}
         Random rows, k-means centres, or rows spread out to raise their Renyi entropy.
+    part_size : int or None
+        With more rows than this, fit a trend on landmarks ("auto" is a quarter as many), and fit
+        what it leaves exactly, in overlapping parts of so many rows.
     random_state : int or RandomState
         Seeds the landmarks."""
 
@@ -107,13 +110,15 @@ class LSSVC(BaseLSClassifier, HeldOutResiduals):
         n_vectors: int | None = None,
         n_centers: int | str | None = "auto",
         landmarks: str = "uniform",
+        part_size: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.C, self.kernel, self.degree, self.gamma = C, kernel, degree, gamma
         self.coef0, self.class_weight, self.multiclass = coef0, class_weight, multiclass
         self.robust, self.n_vectors, self.n_centers = robust, n_vectors, n_centers
-        self.landmarks, self.random_state, self.n_jobs = landmarks, random_state, n_jobs
+        self.landmarks, self.part_size = landmarks, part_size
+        self.random_state, self.n_jobs = random_state, n_jobs
 
     def _read_task(self, y: Any, sample_weight: Any, n_rows: int) -> Task:
         task = super()._read_task(y, sample_weight, n_rows)
@@ -226,13 +231,14 @@ class LSSVR(RegressorMixin, HeldOutResiduals):
         n_vectors: int | None = None,
         n_centers: int | str | None = "auto",
         landmarks: str = "uniform",
+        part_size: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.C, self.kernel, self.degree, self.gamma = C, kernel, degree, gamma
         self.coef0, self.robust, self.n_vectors = coef0, robust, n_vectors
         self.n_centers, self.landmarks, self.random_state = n_centers, landmarks, random_state
-        self.n_jobs = n_jobs
+        self.part_size, self.n_jobs = part_size, n_jobs
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,6 +8,7 @@ from gramian.kernels.kernel import Matrix
 from gramian.kernels.partition import PartitionedExpansion
 from gramian.runtime.threads import Workers
 from gramian.solvers.lssvm.dual import DualSystem
+from gramian.solvers.lssvm.system import Solution
 from gramian.solvers.partition import partition
 
 
@@ -24,13 +25,22 @@ def fit_parts(
     residuals = targets - trend.apply(X, np.transpose, workers).T
     cells = partition(X, np.flatnonzero(ridge < np.inf), part_size, rng)
 
-    def solve(rows: np.ndarray) -> tuple[KernelExpansion, float]:
-        centres = X[rows].astype(np.float64, copy=False)
-        gram = build_gram(trend.kernel, centres, workers)
-        solution = DualSystem(gram, np.arange(len(rows))).solve(residuals[:, rows], ridge[rows])
-        part = KernelExpansion(solution.bias, solution.coef, None, trend.kernel, centres, False)
-        return part, solution.gap
+    def solve(rows: np.ndarray) -> tuple[Matrix, Solution, np.ndarray]:
+        centres, probed = X[rows].astype(np.float64, copy=False), -(-len(rows) // 4)
+        system = DualSystem(build_gram(trend.kernel, centres, workers), np.arange(len(rows)))
+        solution = system.solve(residuals[:, rows], ridge[rows], probed)
+        truth, weights = residuals[:, rows[-probed:]], 1 / ridge[rows[-probed:]]
+        held_out = truth - solution.coef[:, -probed:] / solution.diagonal
+        return centres, solution, np.array([truth * held_out, held_out**2]).sum(axis=1) @ weights
 
-    parts, gaps = zip(*workers.map(solve, cells.rows), strict=True)
-    whole = PartitionedExpansion(0 * trend.bias, trend, cells.normals, cells.cuts, list(parts))
-    return whole, max(gaps)
+    solved = workers.map(solve, cells.rows)
+    # Where the trend leaves little but noise, the parts fit noise. So they are shrunk by the
+    # factor that suits their leave-one-out predictions.
+    agreement, size = np.sum([sums for _, _, sums in solved], axis=0)
+    factor = min(max(agreement / size, 0.0), 1.0) if size > 0 else 1.0
+    parts = [
+        KernelExpansion(factor * own.bias, factor * own.coef, None, trend.kernel, centres, False)
+        for centres, own, _ in solved
+    ]
+    whole = PartitionedExpansion(0 * trend.bias, trend, cells.normals, cells.cuts, parts)
+    return whole, max(own.gap for _, own, _ in solved)

@@ -41,6 +41,7 @@ RECORDS = {
     "LinearExpansion": "gramian.kernels.expansion",
     "LinearMap": "gramian.kernels.mapped",
     "MappedExpansion": "gramian.kernels.mapped",
+    "PartitionedExpansion": "gramian.kernels.partition",
     "Network": "gramian.estimators.networks.base",
     "SpectraMap": "gramian.features.spectra",
     "Compression": "gramian.features.outliers",

@@ -128,8 +128,8 @@ def _scores(
     emptied = held == len(system.rows)  # such a fold leaves nothing to train on
     alone = inside & ((sizes == 1) & ~emptied)[folds]
     if alone.any():
-        at = places[alone]
-        scores[:, alone] = targets[:, at] - solution.coef[:, at] / factored.diagonal()[at]
+        first = int((at := places[alone]).min())
+        scores[:, alone] = targets[:, at] - solution.coef[:, at] / factored.diagonal(first)[at - first]
     starts = np.cumsum(sizes) - sizes
     for fold in np.flatnonzero((sizes > 1) & (held > 0) & ~emptied):
         entries = np.arange(starts[fold], starts[fold] + sizes[fold])
