@@ -23,6 +23,7 @@ class Candidate:
     failure: Exception | None = None
     seconds: float = 0.0
     n_rows: int = 0
+    name: str | None = None  # if it stands for more than its estimator, as a blend does
 
     @property
     def score(self) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from gramian.estimators.path import Fold
+from gramian.estimators.path import Fold, Trial
 from gramian.solvers.sampling import deal_folds, stratified_order
 
 _USUAL = 5
@@ -89,3 +89,15 @@ def restrict(folds: list[Fold], rows: np.ndarray, y: np.ndarray, classify: bool)
         if len(train) and len(test) and not (classify and np.ptp(y[rows[train]]) == 0):
             kept.append(Fold(train, test))
     return kept
+
+
+def enough_folds(trial: Trial, n_rows: int) -> list[int]:
+    """The numbers of as few of the largest folds as hold out so many rows, and every class."""
+    numbers = sorted(range(len(trial.folds)), key=lambda at: -len(trial.folds[at].train))
+    held = np.zeros(0, np.int64)
+    for count, number in enumerate(numbers, 1):
+        held = np.union1d(held, trial.folds[number].test)
+        complete = trial.classes is None or np.isin(trial.y, trial.y[held]).all()
+        if complete and len(held) >= n_rows:
+            return numbers[:count]
+    return numbers

@@ -86,7 +86,7 @@ class Judge:
         if isinstance(scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one scorer or its name, not several.")
         self._scorer: Any = None if scoring is None else metrics.check_scoring(scoring=scoring)
-        self.is_given = scoring is not None
+        self.is_given, self.always_pools = scoring is not None, False
         # A scorer of the user's own may look at anything in a model, so it must get a real one.
         self.needs_models = not isinstance(self._scorer, type(metrics.get_scorer("r2")) | None)
         metric: Any = getattr(self._scorer, "_score_func", self._scorer)
@@ -166,6 +166,8 @@ class Judge:
 
     def pools(self, trial: Trial) -> bool:
         """Whether the folds are too small to be scored one by one."""
+        if self.always_pools:
+            return True
         if self._metric in _ROW_MEANS or (not self.is_given and trial.classes is not None):
             return False
         if min(len(fold.test) for fold in trial.folds) < _FEWEST_ROWS:

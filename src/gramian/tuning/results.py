@@ -25,7 +25,7 @@ def table(tried: list[Candidate], winner: Candidate) -> dict[str, Any]:
     levels = {key: level for level, key in enumerate(sorted(set(standing)))}
     names = sorted({name for candidate in tried for name in candidate.settings})
     return {
-        "estimator": np.array([type(c.estimator).__name__ for c in tried], str),
+        "estimator": np.array([c.name or type(c.estimator).__name__ for c in tried], str),
         "scaling": np.array([c.scaling for c in tried], str),
         "params": [c.settings for c in tried],
         **{f"param_{n}": _objects([c.settings.get(n) for c in tried]) for n in names},

@@ -10,14 +10,14 @@ from sklearn.base import clone
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 
-from gramian.estimators.path import Fold, Trial
+from gramian.estimators.path import Trial
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.curves.base import Pairing
 from gramian.runtime.clock import working_time
 from gramian.tuning import space
 from gramian.tuning.budget import TimeBudget
 from gramian.tuning.candidate import Candidate, best_of
-from gramian.tuning.folds import restrict
+from gramian.tuning.folds import enough_folds, restrict
 from gramian.tuning.judge import Judge
 from gramian.tuning.local_search import LocalSearch, challenge, search_in_full
 from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights
@@ -52,14 +52,21 @@ class Search:
     def n_rows(self) -> int:
         return self.sample_of or len(self.order)
 
-    def stage(self, n_rows: int, pairwise: bool) -> Stage:
-        data, classify = self.data, self.data.classes is not None
+    def _leading_rows(self, n_rows: int) -> np.ndarray:
         rows = np.sort(self.order[:n_rows])
-        if classify:  # a class's kernel values then lie together in memory
-            rows = rows[np.argsort(data.y[rows], kind="stable")]
+        if self.data.classes is None:
+            return rows
+        # A class's kernel values then lie together in memory.
+        return rows[np.argsort(self.data.y[rows], kind="stable")]
+
+    def _trial(self, rows: np.ndarray, pairwise: bool = False) -> Trial:
+        data = self.data
         X = data.X[rows][:, rows] if pairwise else data.X[rows]
-        folds = restrict(data.folds, rows, data.y, classify)
-        raw = replace(data, X=X, y=data.y[rows], weights=data.weights[rows], folds=folds)
+        folds = restrict(data.folds, rows, data.y, data.classes is not None)
+        return replace(data, X=X, y=data.y[rows], weights=data.weights[rows], folds=folds)
+
+    def stage(self, n_rows: int, pairwise: bool) -> Stage:
+        raw = self._trial(self._leading_rows(n_rows), pairwise)
         self.stages.append(
             Stage(raw, self.target, self.judge, self.budget, self._after_step, self.unitless)
         )
@@ -133,6 +140,10 @@ class Search:
 
     def run(self, estimators: list[Any], grid: Any) -> Candidate:
         """The winner. It has no scores if there are no usable folds."""
+        winner = self._search(estimators, grid)
+        return self._conclude(winner) if winner.n_rows else winner
+
+    def _search(self, estimators: list[Any], grid: Any) -> Candidate:
         n_rows, estimators = len(self.order), self._suited(estimators)
         first, pairwise = n_rows, get_tags(estimators[0]).input_tags.pairwise
         if grid is None:
@@ -144,9 +155,10 @@ class Search:
             scaling = self.scalings(stage, estimators[0], ())[-1]
             return Candidate(estimators[0], scaling, {} if grid is None else ParameterGrid(grid)[0])
         if grid is None:
-            winner = self._automatic(stage, estimators, pairwise)
-        else:
-            winner = self._exhaustive(stage, estimators, list(ParameterGrid(grid)))
+            return self._automatic(stage, estimators, pairwise)
+        return self._exhaustive(stage, estimators, list(ParameterGrid(grid)))
+
+    def _conclude(self, winner: Candidate) -> Candidate:
         if winner.n_rows < self.n_rows:
             rows = f"{winner.n_rows:,} of the {self.n_rows:,} rows"
             self.notes.append(f"Settings were chosen and scored on {rows}.")
@@ -182,7 +194,8 @@ class Search:
         ]
         return best_of(stage.run(candidates))
 
-    def _automatic(self, stage: Stage, estimators: list[Any], pairwise: bool) -> Candidate:
+    def _race(self, stage: Stage, estimators: list[Any], pairwise: bool) -> LocalSearch:
+        """The search of the family that does best."""
         first, *rivals = estimators
         leader = search_in_full(stage, first, self.scalings(stage, first, ()), self.fixed)
         for rival in rivals:
@@ -190,6 +203,10 @@ class Search:
             fewer = self._fewer_rows(stage, rival, pairwise)
             other = challenge(stage, rival, scalings, self.fixed, best, fewer)
             leader = other if other.merit > leader.merit else leader
+        return leader
+
+    def _automatic(self, stage: Stage, estimators: list[Any], pairwise: bool) -> Candidate:
+        leader = self._race(stage, estimators, pairwise)
         winner = best_of(leader.tried)
 
         if winner.scores and not stage.cut_short and self._needs_landmark_stage(winner.model()):
@@ -222,7 +239,7 @@ class Search:
     def _on_landmarks(self, leader: LocalSearch, winner: Candidate) -> Candidate:
         """Few landmarks want a wider kernel than an exact fit does, and many rows another C."""
         stage = self.stage(self._about(space.LANDMARK_ROWS), False)
-        stage.raw.folds = _enough_folds(stage.raw)
+        stage.raw.folds = [stage.raw.folds[at] for at in enough_folds(stage.raw, _ENOUGH_HELD_OUT)]
         estimator = winner.estimator
         if estimator.n_centers == "auto":  # half the landmarks cost a quarter of the time
             half = max(1, (landmarks_for(estimator, self.n_rows) or 0) // 2)
@@ -246,24 +263,14 @@ class Search:
             self.notes.append(f"The time budget ended the search after {len(tried)} settings.")
         # The search scaled all rows at once, to share kernel values among the folds. One shared
         # factor only renames gamma and C, but a factor a column has seen the held-out rows.
-        if winner.scaling == "columns" or (winner.scaling == "shared" and _sees_origin(winner)):
+        sees = winner.scaling == "columns" or (winner.scaling == "shared" and _sees_origin(winner))
+        if sees and winner.name is None:
             stage = self.stage_of(winner)
             if len(stage.raw.folds) > _MOST_REFITS:
                 self.notes.append("With so many folds, the scaling was not refitted in each.")
             elif not stage.rescore(winner):
                 self.notes.append("For want of time, the scaling was not refitted in each fold.")
         return winner
-
-
-def _enough_folds(trial: Trial) -> list[Fold]:
-    """As few of the largest folds as hold out enough rows, and some of every class."""
-    folds, held = sorted(trial.folds, key=lambda fold: -len(fold.train)), np.zeros(0, np.int64)
-    for count, fold in enumerate(folds, 1):
-        held = np.union1d(held, fold.test)
-        complete = trial.classes is None or np.isin(trial.y, trial.y[held]).all()
-        if complete and len(held) >= _ENOUGH_HELD_OUT:
-            return folds[:count]
-    return folds
 
 
 def _sees_origin(candidate: Candidate) -> bool:

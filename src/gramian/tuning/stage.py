@@ -222,11 +222,12 @@ class Stage:
             return
         for candidate, (outputs, scores) in zip(group, results, strict=True):
             try:
-                self._record(candidate, outputs, scores)
+                self.record(candidate, outputs, scores)
             except ValueError as error:  # predictions that the scorer does not allow
                 candidate.failure, candidate.scores, candidate.outputs = error, [], None
 
-    def _record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
+    def record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
+        """Score its outputs. `scores` are those of real models, if the judge needs any."""
         weights = (
             self.raw.weights if self._judge.is_given else self.weights_for(candidate.preview())
         )
@@ -340,7 +341,7 @@ class Stage:
         else:
             results = self.raw.workers.map(partial(self._on_own_scaling, candidate), folds)
         outputs = [output for outputs, _ in results for output in outputs]
-        self._record(candidate, outputs, [score for _, scores in results for score in scores])
+        self.record(candidate, outputs, [score for _, scores in results for score in scores])
 
     def _on_own_scaling(self, candidate: Candidate, at: int) -> tuple[list[HeldOut], list[float]]:
         raw, fold = self.raw, self.raw.folds[at]

@@ -37,6 +37,8 @@ class TrainingSet:
     table: TableFeatures | None = None
     compression: Compression | None = None
     folds: list[Fold] = field(default_factory=list)
+    # Which rows must be held out together, unless the user has chosen the folds.
+    units: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -99,6 +101,8 @@ def prepare(
     if tuned.scale is not False and not preparation.is_verbatim(data.X, estimators):
         _compress_wild_cells(data)
 
+    if ours:
+        data.units = np.arange(len(own_y)) if together is None else together
     if sample is None:
         X = as_given(data.X)
         data.folds, notes = folds.make_folds(tuned.cv, X, y, groups, order, classify, together)
