@@ -28,6 +28,8 @@ from .io.model_file import load_model as load_model
 from .io.model_file import save as save
 from .studies.evaluation import evaluate as evaluate
 from .studies.training import train as train
+from .tuning.auto.estimators import AutoClassifier as AutoClassifier
+from .tuning.auto.estimators import AutoRegressor as AutoRegressor
 from .tuning.tuned import Tuned as Tuned
 from .verification.gallery import Gallery as Gallery
 from .verification.verifier import PairVerifier as PairVerifier

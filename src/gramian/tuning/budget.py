@@ -30,6 +30,11 @@ class TimeBudget:
             end = min(end, max(self.allowance - _SLACK - _DOUBT * self.refit, 0.15 * end))
         return self.start + end - working_time()
 
+    @property
+    def spare(self) -> float:
+        """Seconds until the whole fit should end."""
+        return self.start + self.allowance - _SLACK - working_time()
+
     def is_spent(self, grace: float = 0.0) -> bool:
         return self.max_time < math.inf and self.left + grace < 0
 

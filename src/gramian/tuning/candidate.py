@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 from gramian.estimators.path import HeldOut
 
 
-@dataclass
+@dataclass(eq=False)
 class Candidate:
     estimator: Any
     scaling: str

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from copy import copy
 from functools import partial
 from inspect import signature
 from typing import Any
@@ -86,7 +87,7 @@ class Judge:
         if isinstance(scoring, list | tuple | set | dict):
             raise ValueError("scoring must be one scorer or its name, not several.")
         self._scorer: Any = None if scoring is None else metrics.check_scoring(scoring=scoring)
-        self.is_given, self.always_pools = scoring is not None, False
+        self.is_given, self._replays = scoring is not None, False
         # A scorer of the user's own may look at anything in a model, so it must get a real one.
         self.needs_models = not isinstance(self._scorer, type(metrics.get_scorer("r2")) | None)
         metric: Any = getattr(self._scorer, "_score_func", self._scorer)
@@ -97,6 +98,22 @@ class Judge:
             and self._metric is not metrics.accuracy_score
             and getattr(self._scorer, "_response_method", "predict") == "predict"
         )
+
+    def replaying(self) -> Judge:
+        """One that asks for no real models. A scorer of the user's gets the pooled outputs."""
+        judge = copy(self)
+        judge.needs_models, judge._replays = False, self.needs_models
+        return judge
+
+    def can_replay(self, outputs: list[HeldOut], trial: Trial, truth: np.ndarray) -> bool:
+        """Whether the scorer wants no more of a model than its outputs."""
+        try:
+            return (
+                not self.needs_models
+                or np.isfinite(self._pooled(outputs, trial, truth, trial.weights)).item()
+            )
+        except AttributeError, ValueError:
+            return False
 
     def of_model(self, model: Any, X: Any, truth: np.ndarray, weights: np.ndarray | None) -> float:
         """`weights` is None where all the rows of the search weigh the same."""
@@ -145,7 +162,9 @@ class Judge:
         assert classes is not None
         own, truth = -softmax[1:], classes[trial.y]
         model = self._pooled_model(outputs, trial, trial.weights)
-        if self.needs_models:  # such a scorer may ask for probabilities at every call
+        if (
+            self.needs_models or self._replays
+        ):  # such a scorer may ask for probabilities at every call
             model.output = model.output._replace(probabilities=model.calibrate())
 
         def score(numbers: np.ndarray) -> float:
@@ -166,7 +185,7 @@ class Judge:
 
     def pools(self, trial: Trial) -> bool:
         """Whether the folds are too small to be scored one by one."""
-        if self.always_pools:
+        if self._replays:
             return True
         if self._metric in _ROW_MEANS or (not self.is_given and trial.classes is not None):
             return False
@@ -196,7 +215,7 @@ class Judge:
         )
         rows = held_out_rows(trial)
         shown: Any = slice(None)
-        X = as_given(trial.X[rows]) if self.needs_models else rows[:, None]
+        X = as_given(trial.X[rows]) if self.needs_models or self._replays else rows[:, None]
         if trial.classes is not None and 1 < len(held := np.unique(trial.y[rows])) < len(
             trial.classes
         ):

@@ -209,10 +209,7 @@ class PreparedRows(RowBlocks):
 
     def __init__(self, raw: RowBlocks, table: TableFeatures | None, steps: Steps) -> None:
         self._raw, self._prepare = raw, partial(_prepared, table, steps)
-        self.shape = (
-            raw.shape[0],
-            raw.shape[1] if table is None else len(table.to_record().unitless),
-        )
+        self.shape = raw.shape[0], self.take(np.arange(1)).shape[1]
 
     def take(self, rows: np.ndarray) -> Any:
         return self._prepare(self._raw.take(rows))

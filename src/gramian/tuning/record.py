@@ -1,6 +1,6 @@
 """What a search leaves: the steps from a row to its answer, and an account of the search."""
 
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier
@@ -24,7 +24,7 @@ class TunedRecord(Fitted):
     target: Scaling | None
 
     classes_: Classes | None = None
-    scaling_: Literal["none", "shared", "columns"]
+    scaling_: str
     best_params_: dict[str, Any]
     best_score_: float
     best_index_: Count | None

@@ -1,12 +1,12 @@
 """Scaling of rows and of regression targets."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy import sparse
 
-from gramian.features.outliers import Compression, occurring
+from gramian.features.outliers import occurring
 from gramian.kernels.kernel import Matrix, chunks
 from gramian.runtime.records import Finite, Indices, Record, require, rises
 
@@ -64,7 +64,11 @@ class Scaling(Record):
         return np.where(np.append(self.columns, -1)[at] == columns, at, len(self.columns))
 
 
-type Steps = Sequence[Compression | Scaling]
+class Step(Protocol):
+    def apply(self, X: Matrix) -> Matrix: ...
+
+
+type Steps = Sequence[Step]
 
 
 def through(steps: Steps, X: Matrix) -> Matrix:

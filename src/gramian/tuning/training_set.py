@@ -17,6 +17,7 @@ from gramian.runtime.blocks import RowBlocks
 from gramian.runtime.threads import Workers
 from gramian.tuning import copies, folds, passes, preparation
 from gramian.tuning.pipelines import as_given
+from gramian.tuning.scaling import Moments, Scaling
 from gramian.tuning.wild_targets import FEWEST_REAL, describe_wild_rows, wild_rows
 
 _MOST_NAMED = 3  # cells, in a note
@@ -49,6 +50,11 @@ class TrainingSet:
         self.left_out, self.weights = np.union1d(self.left_out, rows), self.weights.copy()
         self.weights[rows] = 0
         self.order = self.order[self.weights[self.rows][self.order] > 0]
+
+    def scaling(self, kind: str) -> Scaling | None:
+        if kind == "none":
+            return None
+        return Moments.of(as_given(self.X), self.weights[self.rows], self.unitless).scaling(kind)
 
     @property
     def unitless(self) -> np.ndarray | None:

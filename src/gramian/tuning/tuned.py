@@ -34,7 +34,7 @@ from gramian.tuning.context import workers_for
 from gramian.tuning.judge import Judge
 from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights, last_step, takes_weights
 from gramian.tuning.record import TunedRecord
-from gramian.tuning.scaling import Moments, Steps, target_scaling, through
+from gramian.tuning.scaling import Step, Steps, target_scaling, through
 from gramian.tuning.scoring import uncalibrated
 from gramian.tuning.search import Search
 from gramian.tuning.space import open_parameters, suits_one_thread
@@ -231,7 +231,8 @@ class Tuned(MetaEstimatorMixin, Recorded):
             self.notes_.append("The scorer takes no sample_weight, so it weighs all rows alike.")
         with progress_bar("Searching", enabled=bool(self.verbose)) as report:
             steps, usual = count(1), 10 * len(estimators)
-            search = Search(
+            search = self._new_search(
+                data,
                 trial,
                 data.order,
                 target,
@@ -246,23 +247,18 @@ class Tuned(MetaEstimatorMixin, Recorded):
             )
             winner = search.run(estimators, self.grid)
         self._note_search(search, winner)
-        del search
-        searched = working_time()
-
-        self._target, self._scaling = target, None
-        X, model = as_given(data.X), winner.model()
-        if winner.scaling != "none":
-            scaling = Moments.of(X, trial.weights, data.unitless).scaling(winner.scaling)
-            self._scaling, X = scaling, scaling.apply(X) if data.blocks is None else X
-        if data.blocks is not None:
-            X = passes.PreparedRows(data.blocks, self.table_, self._steps())
-            X = X.as_needed_by(model, data.n_outputs, self.notes_)
-        if len(data.left_out) and not takes_weights(model):
-            kept = np.delete(np.arange(len(y)), data.left_out)
-            X, y, weights = GivenRows(X)[kept].X, y[kept], weights[kept]
-        self.best_estimator_ = self._refit(model, X, y if classes is None else classes[y], weights)
+        search.stages.clear()
+        searched, self._target, self._scaling = working_time(), target, None
+        self._fit_winner(winner, search, data, y if classes is None else classes[y])
         self.search_time_, self.refit_time_ = searched - budget.start, working_time() - searched
         self.notes_ += budget.overrun()
+
+    def _new_search(self, data: TrainingSet, *arguments: Any) -> Search:
+        return Search(*arguments)
+
+    def _fit_winner(self, winner: Candidate, search: Any, data: TrainingSet, y: np.ndarray) -> None:
+        self._scaling = data.scaling(winner.scaling)
+        self.best_estimator_ = self._refit(winner.model(), self._scaling, data, y)
 
     def _note_search(self, search: Search, winner: Candidate) -> None:
         tried = [candidate for stage in search.stages for candidate in stage.tried]
@@ -281,7 +277,18 @@ class Tuned(MetaEstimatorMixin, Recorded):
             self._calibration = Calibration(*stage.calibrate(winner, thorough=True))
         self.validation_error_ = results.validation_error(stage, winner)
 
-    def _refit(self, model: Any, X: Any, y: np.ndarray, weights: np.ndarray) -> Any:
+    def _refit(self, model: Any, view: Step | None, data: TrainingSet, y: np.ndarray) -> Any:
+        """Fit the model on all the rows, as they are after this last step."""
+        X, weights = as_given(data.X), data.weights
+        if data.blocks is not None:
+            steps = [step for step in (data.compression, view) if step]
+            X = passes.PreparedRows(data.blocks, self.table_, steps)
+            X = X.as_needed_by(model, data.n_outputs, self.notes_)
+        elif view is not None:
+            X = view.apply(X)
+        if len(data.left_out) and not takes_weights(model):
+            kept = np.delete(np.arange(len(y)), data.left_out)
+            X, y, weights = GivenRows(X)[kept].X, y[kept], weights[kept]
         own = model.get_params(deep=False)
         if "n_jobs" in own and own["n_jobs"] is None:
             model.set_params(n_jobs=self.n_jobs)
@@ -294,6 +301,11 @@ class Tuned(MetaEstimatorMixin, Recorded):
     def _steps(self) -> Steps:
         """What takes the table's output to the estimator's input."""
         return [step for step in (self._compression, self._scaling) if step is not None]
+
+    @property
+    def _model(self) -> Any:
+        """What answers for the rows that have been through the steps."""
+        return self.best_estimator_
 
     @property
     def offsets_(self) -> np.ndarray:
@@ -330,12 +342,12 @@ class Tuned(MetaEstimatorMixin, Recorded):
 
     def _probabilities(self, X: Any) -> np.ndarray:
         assert self._calibration is not None
-        return self._calibration.probabilities(self.best_estimator_, X)
+        return self._calibration.probabilities(self._model, X)
 
     def predict(self, X: Any) -> np.ndarray:
         """Each row's class, or its predicted target."""
         self._check_fitted()
-        model, calibration = self.best_estimator_, self._calibration
+        model, calibration = self._model, self._calibration
         if calibration is not None:
             return self._apply(X, lambda rows: self.classes_[calibration.winners(model, rows)])
         predictions = self._apply(X, model.predict)
@@ -359,7 +371,7 @@ class Tuned(MetaEstimatorMixin, Recorded):
         def work(rows: Any) -> np.ndarray:
             if self._calibration is None:
                 return np.asarray(self.best_estimator_.decision_function(rows))
-            odds = self._calibration.odds(self.best_estimator_, rows)
+            odds = self._calibration.odds(self._model, rows)
             return odds[:, 1] - odds[:, 0] if odds.shape[1] == 2 else odds
 
         return self._apply(X, work)

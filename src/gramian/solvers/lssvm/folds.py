@@ -129,7 +129,9 @@ def _scores(
     alone = inside & ((sizes == 1) & ~emptied)[folds]
     if alone.any():
         first = int((at := places[alone]).min())
-        scores[:, alone] = targets[:, at] - solution.coef[:, at] / factored.diagonal(first)[at - first]
+        scores[:, alone] = (
+            targets[:, at] - solution.coef[:, at] / factored.diagonal(first)[at - first]
+        )
     starts = np.cumsum(sizes) - sizes
     for fold in np.flatnonzero((sizes > 1) & (held > 0) & ~emptied):
         entries = np.arange(starts[fold], starts[fold] + sizes[fold])

@@ -1,7 +1,7 @@
 """The default search: plain models and models on views are tuned on few rows, and then blended."""
 
-from copy import copy
-from dataclasses import dataclass, field, replace
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, override
 
@@ -20,7 +20,6 @@ from gramian.tuning.auto.stage import View, ViewStage
 from gramian.tuning.auto.weights import Panel
 from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.folds import enough_folds, restrict
-from gramian.tuning.judge import Judge
 from gramian.tuning.local_search import LocalSearch
 from gramian.tuning.search import Search
 from gramian.tuning.stage import Stage
@@ -72,29 +71,37 @@ class BlendSearch(Search):
         whole = len(first.truth) == self.n_rows
         if plain.outputs is None or (whole and self._is_flawless(first, plain)):
             return self._conclude(plain)
-        stage, scouts = self._scout(len(first.truth))
-        if not scouts:
-            return self._conclude(plain)
-        carried = plain if whole else self._plain_to_carry(first) or plain
-        finalists = self._shortlist(stage, carried, scouts)
+        if not self.judge.can_replay(plain.outputs, first.raw, first.truth):
+            self.notes.append("The scorer reads the model itself, so no blend could be scored.")
+            return self._conclude(plain if whole else self._search(estimators, None))
+        return self._conclude(self._with_views(first, self._plain_to_carry(first) or plain))
+
+    def _with_views(self, first: Stage, plain: Candidate) -> Candidate:
+        scout, scouts = self._scout(len(first.truth))
+        shortlist = self._shortlist(scout, plain, scouts)
+        if shortlist == [plain] and plain.n_rows == self.n_rows:
+            return plain
         last = self._last_stage()
-        fresh = [self._at_scale(each) for each in finalists if not (whole and each is plain)]
-        if len(last.run(fresh)) < len(fresh) or not all(each.scores for each in fresh):
-            return self._conclude(self._best(stage, finalists, plain, plain))
-        finalists = [plain, *fresh] if whole and plain in finalists else fresh
-        own = next((each for each in finalists if each.scaling not in self._views), None)
-        if not whole and own is not None and self._deserves_search(last, own, finalists):
-            plain, at = self._search(estimators, None), finalists.index(own)
-            own = finalists[at] = self._on(last, plain) or own
-        elif not whole and own is not None:
-            plain = own
-        return self._conclude(self._best(last, finalists, own, plain))
+        is_done = plain.n_rows == self.n_rows
+        finalists = [c if c is plain and is_done else self._at_scale(c) for c in shortlist]
+        last.run([each for each in finalists if not each.n_rows])
+        if not all(each.outputs for each in finalists):  # for want of time
+            plain.estimator = self._at_scale(plain).estimator
+            return self._best(scout, shortlist, plain)
+        own = finalists[shortlist.index(plain)] if plain in shortlist else None
+        if own is None or own is plain or not self._deserves_search(last, own, finalists):
+            return self._best(last, finalists, own)
+        plain = self._search(self._estimators, None)
+        at = finalists.index(own)
+        finalists[at] = own = self._on(last, plain) or own
+        winner = self._best(last, finalists, own)
+        return plain if winner is own and plain.outputs else winner
 
     def _has_views(self) -> bool:
-        data = self.data
-        if len(self.order) < _FEWEST_ROWS or len(getattr(data, "classes", None) if data.classes is not None else ()) > _MOST_CLASSES:
+        classes, width = self.data.classes, self.data.X.shape[1]
+        if len(self.order) < _FEWEST_ROWS or (classes is not None and len(classes) > _MOST_CLASSES):
             return False
-        return self.bands is not None or data.X.shape[1] <= _MOST_COLUMNS
+        return self.bands is not None or width <= _MOST_COLUMNS
 
     def _is_flawless(self, stage: Stage, plain: Candidate) -> bool:
         """Whether it classifies every held-out row rightly, which no blend could better."""
@@ -117,7 +124,10 @@ class BlendSearch(Search):
             squares, hinge = LSSVC(**shared), SVC(**shared)
             hinge = hinge if self.n_rows <= _MOST_HINGE_ROWS else None
             if self._class_weight is not None:
-                weights = weights * class_weights(self._class_weight, data.classes, data.y, weights)[data.y]
+                weights = (
+                    weights
+                    * class_weights(self._class_weight, data.classes, data.y, weights)[data.y]
+                )
         order, found = self.order[weights[self.order] > 0], []
         if self.bands is not None:
             X = data.X[order[:_SCOUT_ROWS]]
@@ -133,16 +143,14 @@ class BlendSearch(Search):
         usable = [at for at, f in enumerate(data.folds) if restrict([f], rows, data.y, classify)]
         numbers = sorted(enough_folds(raw, n_held_out))
         raw.folds = [raw.folds[at] for at in numbers]
-        stage = ViewStage(
-            raw, self.target, Judge(None), self.budget, lambda _: self.on_step(), self.unitless
-        )
+        judge, on_step = self.judge.replaying(), lambda _: self.on_step()
+        stage = ViewStage(raw, self.target, judge, self.budget, on_step, self.unitless)
         numbers = [usable[at] for at in numbers]
         stage.views = {name: view.of_folds(numbers) for name, view in self._views.items()}
         # Balanced class weights would differ with the class of each row that is left out.
         if self.units is not None and not isinstance(self._class_weight, str):
             stage.units = self.units[rows]
-        if not self.judge.is_given:  # or its scores would not compare with the others'
-            self.stages.append(stage)
+        self.stages.append(stage)
         return stage
 
     def _scout(self, n_rows: int) -> tuple[ViewStage, list[Candidate]]:
@@ -158,7 +166,6 @@ class BlendSearch(Search):
             search.ascend(1, rounds=6)
             if search.tried and (own := best_of(search.tried)).scores:
                 best.append(own)
-        self.stages[0].cut_short |= stage.cut_short
         return stage, best
 
     def _plain_to_carry(self, stage: Stage) -> Candidate | None:
@@ -183,11 +190,14 @@ class BlendSearch(Search):
         outputs: Any = [candidate.outputs for candidate in candidates]
         if (target := self.target) is not None:
             outputs = [
-                [o._replace(predictions=target.apply(o.predictions)) for o in own] for own in outputs
+                [o._replace(predictions=target.apply(o.predictions)) for o in own]
+                for own in outputs
             ]
         return Panel(outputs, stage.raw, stage.weights_for(self._estimators[0]))
 
-    def _shortlist(self, stage: Stage, plain: Candidate, scouts: list[Candidate]) -> list[Candidate]:
+    def _shortlist(
+        self, stage: Stage, plain: Candidate, scouts: list[Candidate]
+    ) -> list[Candidate]:
         """Those worth scoring on more rows, as far as their final fits leave time."""
         candidates = [plain, *scouts]
         panel = self._panel(stage, candidates)
@@ -237,56 +247,30 @@ class BlendSearch(Search):
             return None
         if candidate.n_rows == len(stage.truth) and len(candidate.outputs) == len(stage.raw.folds):
             return candidate
-        again = Candidate(candidate.estimator, candidate.scaling, candidate.settings, {})
+        again = Candidate(clone(candidate.estimator), candidate.scaling, candidate.settings, {})
         return again if stage.run([again]) and again.scores else None
 
-    def _best(
-        self, stage: ViewStage, finalists: list[Candidate], own: Candidate | None, plain: Candidate
-    ) -> Candidate:
-        """The blend of the finalists, or else `plain`, which is `own` among them."""
+    def _best(self, stage: ViewStage, finalists: list[Candidate], plain: Any) -> Candidate:
+        """The blend of the finalists, unless the `plain` one among them does as well."""
         panel = self._panel(stage, finalists)
         weights = panel.choose()
-        residuals = panel.crossed(weights)
         ranking = [at for at in np.argsort(-weights, kind="stable") if weights[at]]
-        blend = self._scored(stage, finalists[ranking[0]], panel.as_outputs(residuals))
-        if own in finalists:
-            if plain is own and plain.scaling not in self._views and self.judge.is_given:
-                plain = self._rejudged(stage, plain)
-            is_alone = ranking == [finalists.index(own)]
-            loses = self.judge.is_given and plain.score > blend.score
-            if is_alone or loses or panel.ties(finalists.index(own), residuals):
-                self.stage_of(blend).tried.remove(blend)
-                return plain
-        elif not blend.scores:  # the scorer needs a real model
-            self.stage_of(blend).tried.remove(blend)
-            return plain if plain.n_rows == self.n_rows else self._search(self._estimators, None)
-        for at in ranking:
-            view = stage.views.get((candidate := finalists[at]).scaling)
-            log = view and view.log_target and stage.unbiased(view.log_target, candidate.outputs or [])
-            softmax = panel.softmaxes[at] if panel.softmaxes else None
-            self.choices.append(Choice(candidate, float(weights[at]), view, softmax, log))
-        return blend
-
-    def _rejudged(self, stage: Stage, plain: Candidate) -> Candidate:
-        """The plain candidate with the user's score, which only the plain stages give."""
-        if any(plain is each for own in self.stages for each in own.tried):
-            return plain
-        outputs = plain.outputs or []
-        if self.target is not None:
-            outputs = [o._replace(predictions=self.target.apply(o.predictions)) for o in outputs]
-        return replace(self._scored(stage, plain, outputs))
-
-    def _scored(self, stage: Stage, leader: Candidate, outputs: list[Any]) -> Candidate:
-        """A candidate with these outputs, on a stage of its own under the user's scorer."""
-        judge = copy(self.judge)
-        judge.always_pools = judge.needs_models
-        final = Stage(stage.raw, self.target, judge, self.budget, self._after_step, self.unitless)
+        leader, residuals = finalists[ranking[0]], panel.crossed(weights)
         blend = Candidate(leader.estimator, leader.scaling, leader.settings, {}, name="Blend")
         blend.n_rows = len(stage.truth)
-        try:
-            final.record(blend, outputs, [])
-        except ValueError as error:
-            blend.failure, blend.scores = error, []
-        final.tried.append(blend)
-        self.stages.append(final)
+        with suppress(ValueError):  # predictions that the scorer does not allow
+            stage.record(blend, panel.as_outputs(residuals), [])
+        if plain in finalists:
+            loses = self.judge.is_given and plain.score > blend.score
+            at = finalists.index(plain)
+            if loses or ranking == [at] or panel.ties(at, residuals):
+                return finalists[at]
+        stage.tried.append(blend)
+        for at in ranking:
+            view, log = stage.views.get((member := finalists[at]).scaling), None
+            if view is not None and view.log_target is not None:
+                log = stage.unbiased(view.log_target, member.outputs or [])
+            softmax = panel.softmaxes[at] if panel.softmaxes else None
+            choice = Choice(self._at_scale(member), float(weights[at]), view, softmax, log)
+            self.choices.append(choice)
         return blend

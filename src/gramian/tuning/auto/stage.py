@@ -11,7 +11,7 @@ from gramian.features.column_map import ColumnMap
 from gramian.features.spectra import SpectraMap
 from gramian.tuning.auto.log_target import LogTarget
 from gramian.tuning.candidate import Candidate
-from gramian.tuning.scoring import held_out_rows
+from gramian.tuning.scoring import held_out_rows, margin_brier
 from gramian.tuning.stage import Stage
 
 
@@ -70,6 +70,13 @@ class ViewStage(Stage):
             results = [[o._replace(decision=o.predictions) for o in own] for own in results]
             results = [_raised(own, self.unbiased(log, own)) for own in results]
         return [(own, []) for own in results]
+
+    @override
+    def record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
+        """Whatever the scorer, a classifier is of most use to a blend if its margins are sound."""
+        super().record(candidate, outputs, scores)
+        if self.raw.classes is not None and np.isnan(candidate.brier):
+            candidate.brier = margin_brier(outputs, self.raw, self.weights_for(candidate.preview()))
 
     def unbiased(self, log: LogTarget, outputs: list[HeldOut]) -> LogTarget:
         """The outputs' decisions are the logarithms."""

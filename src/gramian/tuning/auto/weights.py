@@ -97,6 +97,8 @@ class Panel:
             return [HeldOut(part[:, 0]) for part in parts]
         logs = [np.log(part.clip(0) + LEAST_PROBABILITY) for part in parts]
         return [
-            HeldOut(classes[own.argmax(axis=1)], own @ [-1, 1] if len(classes) == 2 else own, None, own)
+            HeldOut(
+                classes[own.argmax(axis=1)], own @ [-1, 1] if len(classes) == 2 else own, None, own
+            )
             for own in logs
         ]
