@@ -16,7 +16,7 @@ from gramian.kernels.curves.base import Curve
 from gramian.runtime.threads import Workers
 from gramian.solvers.linalg.factors import Cholesky
 
-_BATCH_ROWS = 400
+_BATCH_ROWS = 256, 512  # the fewest and the most; an eighth of the rows lies between
 _N_BATCHES = 24
 _LEAST_NOISE = 1e-4  # which float32 can still factorise
 _FIRST_GAMMA = 0.6  # for rows at a mean distance of 1
@@ -131,7 +131,7 @@ def fit_metric(
 
     for number in range(_N_BATCHES):
         workers.check()
-        batch = rng.permutation(len(positions))[:_BATCH_ROWS]
+        batch = rng.permutation(len(positions))[: np.clip(len(positions) // 8, *_BATCH_ROWS)]
         share, places = len(batch) / len(positions), Places.of(positions[batch], n_knots)
         own, mapped = weights[batch] / weights.mean(), places.mapped(now := current())
         rows = mapped + mapped @ mixing.value if mix else mapped

@@ -28,7 +28,8 @@ _RULES = {
 _SAMPLE_ROWS = 2000
 _MOST_BANDS = 20_000
 
-_DESCRIPTION = """It tunes plain kernel machines as `Tuned` does, and others on views of the columns that it
+_DESCRIPTION = """\
+It tunes plain kernel machines as `Tuned` does, and others on views of the columns that it
     learns from the data. It keeps a blend of up to four, or the plain one if that does as well.
     X may be an array, sparse rows, or a data frame with text, dates and missing values.
 
@@ -107,7 +108,7 @@ class _Auto(Tuned):
         if bands is not None:
             self.notes_.append(
                 f"{bands.stop - bands.start:,} columns were recognised as spectra, so scatter "
-                "correction and derivatives were tried. spectra=False (--no-spectra) overrules that."
+                "correction and derivatives were tried. To stop that, use --no-spectra."
             )
         return bands
 

@@ -34,6 +34,7 @@ class Recipe(NamedTuple):
     view: View
     estimator: Any
     axes: dict[str, Axis]
+    rounds: int = 3  # of the local search
 
 
 def table_recipes(
@@ -78,7 +79,8 @@ def table_recipes(
         gamma = Axis(1, 2 if is_sharp else 3, (0,), -5, 4)
         C = Axis(unit / mean.noise, 3, (0,), -6, 7)
         estimator = clone(squares).set_params(kernel=kernel)
-        recipes.append(Recipe(name, view, estimator, {"C": C, "gamma": gamma}))
+        # The likelihood has already set the smooth kernel's width and noise.
+        recipes.append(Recipe(name, view, estimator, {"C": C, "gamma": gamma}, 1 + is_sharp))
         if is_sharp and hinge is not None:
             axes = {"C": Axis(6 * unit, 3, (0,), -4, 4), "gamma": replace(gamma, origin=0.5)}
             recipes.append(Recipe(name, view, clone(hinge).set_params(kernel=kernel), axes))

@@ -27,6 +27,7 @@ from gramian.tuning.stage import Stage
 _SCOUT_ROWS = 1300  # just enough for each fold to be solved in float32
 EXACT_ROWS = 6000
 PART_ROWS = 2500
+_THOROUGH_ROWS = 2500  # with more, a fold's fifth of the rows makes little difference
 _FEWEST_ROWS = 20
 _MOST_CLASSES = 100
 _MOST_COLUMNS = 1024
@@ -34,7 +35,7 @@ _MOST_HINGE_ROWS = 60_000
 _ENOUGH_HELD_OUT = 3000
 # Of the least loss: a plain model goes on to more rows within the first, and is searched afresh
 # on those within the second.
-_IN_REACH, _CONTENDS = 1.25, 1.02
+_IN_REACH, _CONTENDS = 1.15, 1.03
 
 
 @dataclass
@@ -67,35 +68,56 @@ class BlendSearch(Search):
         if not first.raw.folds:
             self.stages.clear()
             return super().run(estimators, None)
-        plain = best_of(self._race(first, estimators, False).tried)
-        whole = len(first.truth) == self.n_rows
-        if plain.outputs is None or (whole and self._is_flawless(first, plain)):
-            return self._conclude(plain)
+        plain = self._screen(first)
+        if plain.outputs is None or self._is_flawless(first, plain):
+            return self._conclude(self._searched() or plain)
         if not self.judge.can_replay(plain.outputs, first.raw, first.truth):
             self.notes.append("The scorer reads the model itself, so no blend could be scored.")
-            return self._conclude(plain if whole else self._search(estimators, None))
-        return self._conclude(self._with_views(first, self._plain_to_carry(first) or plain))
+            return self._conclude(self._searched() or plain)
+        return self._conclude(self._with_views(plain))
 
-    def _with_views(self, first: Stage, plain: Candidate) -> Candidate:
-        scout, scouts = self._scout(len(first.truth))
-        shortlist = self._shortlist(scout, plain, scouts)
-        if shortlist == [plain] and plain.n_rows == self.n_rows:
-            return plain
-        last = self._last_stage()
-        is_done = plain.n_rows == self.n_rows
-        finalists = [c if c is plain and is_done else self._at_scale(c) for c in shortlist]
-        last.run([each for each in finalists if not each.n_rows])
-        if not all(each.outputs for each in finalists):  # for want of time
+    def _screen(self, stage: Stage) -> Candidate:
+        """A short search of the plain family that is quickest on all the rows."""
+        is_quick = self.data.classes is not None and self.n_rows <= space.MANY_ROWS
+        kinds = {type(estimator): estimator for estimator in self._estimators}
+        first = (is_quick and kinds.get(SVC)) or kinds.get(LSSVC) or kinds.get(LSSVR)
+        first = clone(first or self._estimators[0])
+        searches = [
+            LocalSearch.over_usual_ranges(stage, first, scaling, ())
+            for scaling in self.scalings(stage, first, ())
+        ]
+        for each in searches:
+            each.cover(gamma=[0], C=[0, 1])
+        leader = max(searches, key=lambda each: each.merit)
+        leader.ascend(1, rounds=3)
+        best = best_of(leader.tried)
+        if SVR in kinds and EXACT_ROWS < self.n_rows <= space.MANY_ROWS and best.scores:
+            # Noise makes most rows support vectors, so on many rows SVR must earn its time.
+            rival = LocalSearch.over_usual_ranges(stage, kinds[SVR], best.scaling, ())
+            rival.cover(gamma=[(best.position or {})["gamma"]], C=[0, 1])
+            if rival.merit > best.merit + 0.05 * min(abs(1 - best.merit), abs(best.merit)):
+                return best_of(rival.tried)
+        return best
+
+    def _searched(self) -> Candidate | None:
+        """The winner of the whole search of the plain models, if there is time for any of it."""
+        return None if self.budget.is_spent() else self._search(self._estimators, None)
+
+    def _with_views(self, plain: Candidate) -> Candidate:
+        scout, scouts = self._scout(plain.n_rows)
+        shortlist, last = self._shortlist(scout, plain, scouts), self._last_stage()
+        finalists = [self._at_scale(each) for each in shortlist]
+        if len(last.run(finalists)) < len(finalists) or not all(c.outputs for c in finalists):
             plain.estimator = self._at_scale(plain).estimator
             return self._best(scout, shortlist, plain)
-        own = finalists[shortlist.index(plain)] if plain in shortlist else None
-        if own is None or own is plain or not self._deserves_search(last, own, finalists):
-            return self._best(last, finalists, own)
-        plain = self._search(self._estimators, None)
-        at = finalists.index(own)
-        finalists[at] = own = self._on(last, plain) or own
-        winner = self._best(last, finalists, own)
-        return plain if winner is own and plain.outputs else winner
+        at = shortlist.index(plain) if plain in shortlist else None
+        if at is None or not self._contends(last, finalists, at):
+            return self._best(last, finalists, None if at is None else finalists[at])
+        plain = self._searched() or finalists[at]
+        if (own := self._on(last, plain)) is None:
+            return self._best(last, finalists, finalists[at])
+        finalists[at] = own
+        return plain if (winner := self._best(last, finalists, own)) is own else winner
 
     def _has_views(self) -> bool:
         classes, width = self.data.classes, self.data.X.shape[1]
@@ -105,6 +127,8 @@ class BlendSearch(Search):
 
     def _is_flawless(self, stage: Stage, plain: Candidate) -> bool:
         """Whether it classifies every held-out row rightly, which no blend could better."""
+        if len(stage.truth) < self.n_rows:
+            return False
         pairs = zip(plain.outputs or (), stage.raw.folds, strict=True)
         return all(np.array_equal(own.predictions, stage.truth[fold.test]) for own, fold in pairs)
 
@@ -163,28 +187,10 @@ class BlendSearch(Search):
         for recipe in found:
             search = LocalSearch(stage, recipe.estimator, recipe.name, recipe.axes)
             search.cover()
-            search.ascend(1, rounds=6)
+            search.ascend(1, rounds=recipe.rounds)
             if search.tried and (own := best_of(search.tried)).scores:
                 best.append(own)
         return stage, best
-
-    def _plain_to_carry(self, stage: Stage) -> Candidate | None:
-        """The best plain candidate among the families that can take all the rows."""
-
-        def best(*kinds: type) -> Candidate | None:
-            own = [c for c in stage.tried if isinstance(c.estimator, kinds) and c.outputs]
-            return best_of(own) if own else None
-
-        if self.n_rows <= EXACT_ROWS:
-            return None
-        squares, hinge = best(LSSVC, LSSVR), best(SVC, SVR)
-        if squares is None or hinge is None or self.n_rows > space.MANY_ROWS:
-            return squares or hinge
-        if self.data.classes is not None:
-            return hinge
-        # Noise makes most rows support vectors, so SVR must earn its time.
-        panel = self._panel(stage, [hinge, squares])
-        return hinge if panel.losses[0] < 0.95 * panel.losses[1] else squares
 
     def _panel(self, stage: Stage, candidates: list[Candidate]) -> Panel:
         outputs: Any = [candidate.outputs for candidate in candidates]
@@ -221,25 +227,26 @@ class BlendSearch(Search):
         is_exact = self.n_rows <= EXACT_ROWS
         n_rows = self._about(space.LANDMARK_ROWS)
         stage = self._view_stage(n_rows, np.inf if is_exact else _ENOUGH_HELD_OUT)
-        stage.thorough, stage.refits = True, not is_exact
+        stage.thorough, stage.refits = self.n_rows <= _THOROUGH_ROWS, not is_exact
         return stage
 
     def _at_scale(self, candidate: Candidate) -> Candidate:
         """The same settings, unscored, with a solver that suits all the rows."""
         estimator = candidate.estimator
         is_cubic = isinstance(estimator, LSSVC | LSSVR) and estimator.kernel != "linear"
-        if is_cubic and self.n_rows > EXACT_ROWS:
-            # Parts keep every row, twice over. Landmarks need none of them in memory.
-            if passes.can_hold(self.n_rows, 4 * self.data.X.shape[1]):
-                estimator = clone(estimator).set_params(part_size=PART_ROWS)
+        # Parts keep every row, twice over. Landmarks need none of them in memory.
+        has_room = passes.can_hold(self.n_rows, 4 * self.data.X.shape[1])
+        if is_cubic and self.n_rows > EXACT_ROWS and has_room:
+            estimator = clone(estimator).set_params(part_size=PART_ROWS)
         return Candidate(estimator, candidate.scaling, candidate.settings, candidate.position)
 
-    def _deserves_search(self, stage: Stage, plain: Candidate, finalists: list[Candidate]) -> bool:
+    def _contends(self, stage: Stage, finalists: list[Candidate], plain: int) -> bool:
         """Whether the plain models might win, given the search that `Tuned` would give them."""
+        if getattr(finalists[plain].estimator, "part_size", None):
+            return False
         losses = self._panel(stage, finalists).losses
-        in_parts = getattr(plain.estimator, "part_size", None) is not None
-        close = losses[finalists.index(plain)] <= _CONTENDS * losses.min()
-        return close and not in_parts and not self.budget.is_spent()
+        margin = _CONTENDS if self.n_rows <= EXACT_ROWS else 1
+        return bool(losses[plain] <= margin * losses.min())
 
     def _on(self, stage: Stage, candidate: Candidate) -> Candidate | None:
         """The candidate with outputs on this stage's folds, if it can get them."""

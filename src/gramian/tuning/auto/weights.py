@@ -5,6 +5,7 @@ not negative and sum to 1, so a blend's loss is w'Gw, where G holds the products
 """
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 from scipy.optimize import nnls
@@ -15,7 +16,7 @@ from gramian.tuning.auto.blend import LEAST_PROBABILITY
 from gramian.tuning.scoring import calibrate, held_out_evidence, held_out_rows
 
 MOST_MEMBERS = 4
-_PRIOR_ROWS = 10  # the pull towards equal weights is worth so many rows
+_PRIOR_ROWS = 30  # the pull towards equal weights is worth so many rows
 _LEAST_GAIN = 0.003  # of the loss, for a member to earn its time
 _TIE = 0.005
 _MOST_RUNS = 5
@@ -35,7 +36,7 @@ class Panel:
             truth = np.eye(len(trial.classes))[trial.y[rows]]
             self.softmaxes = [calibrate(own, trial, weights) for own in outputs]
             evidence = (np.concatenate(held_out_evidence(own)) for own in outputs)
-            guesses = list(map(apply_softmax, evidence, self.softmaxes))
+            guesses = list(map(apply_softmax, evidence, self.softmaxes, strict=True))
         self._truth, self._residuals = truth, np.array(guesses) - truth
         self._products = self._products_on(slice(None))
 
@@ -76,7 +77,7 @@ class Panel:
         edges = edges[np.unique(np.linspace(0, len(edges) - 1, _MOST_RUNS + 1).astype(int))]
         edges = edges if len(edges) > 2 else np.linspace(0, edges[-1], _MOST_RUNS + 1).astype(int)
         among, residuals = np.flatnonzero(weights).tolist(), np.empty_like(self._truth)
-        runs = list(map(slice, edges[:-1], edges[1:]))
+        runs = [slice(*ends) for ends in pairwise(edges)]
         products = [self._products_on(run) for run in runs]
         for at, run in enumerate(runs):
             own = self._solve(np.sum(products[:at] + products[at + 1 :], axis=0), among)[0]
