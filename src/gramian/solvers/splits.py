@@ -67,7 +67,7 @@ def _best_cut(
         sums[output] = 0.0
     for place in range(start, stop):
         row = order[place]
-        own = np.int64(bins[at + row])
+        own = int(bins[at + row])
         lowest, highest = (own if own < lowest else lowest), (own if own > highest else highest)
         for output in range(stride):
             sums[(own + 2) * stride + output] += targets[row * stride + output]

@@ -91,7 +91,7 @@ def restrict(folds: list[Fold], rows: np.ndarray, y: np.ndarray, classify: bool)
     return kept
 
 
-def enough_folds(trial: Trial, n_rows: int) -> list[int]:
+def enough_folds(trial: Trial, n_rows: float) -> list[int]:
     """The numbers of as few of the largest folds as hold out so many rows, and every class."""
     numbers = sorted(range(len(trial.folds)), key=lambda at: -len(trial.folds[at].train))
     held = np.zeros(0, np.int64)

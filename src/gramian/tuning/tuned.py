@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
-from gramian.estimators.fitted import Recorded
+from gramian.estimators.fitted import Fitted, Recorded
 from gramian.estimators.path import Trial
 from gramian.features.tables.transformer import COLUMNS, one_warning
 from gramian.kernels.expansion import in_batches
@@ -113,7 +113,7 @@ class Tuned(MetaEstimatorMixin, Recorded):
         Seconds, without compilation. A model that was saved or pickled lacks them.
     """
 
-    record_type = TunedRecord
+    record_type: ClassVar[type[Fitted]] = TunedRecord
     _search_parameters = ("estimator", "grid", "cv", "scoring")  # not needed to predict
     __metadata_request__fit: ClassVar = {"column_names": UNUSED}
 
@@ -248,7 +248,7 @@ class Tuned(MetaEstimatorMixin, Recorded):
             winner = search.run(estimators, self.grid)
         self._note_search(search, winner)
         search.stages.clear()
-        searched, self._target, self._scaling = working_time(), target, None
+        searched, self._target = working_time(), target
         self._fit_winner(winner, search, data, y if classes is None else classes[y])
         self.search_time_, self.refit_time_ = searched - budget.start, working_time() - searched
         self.notes_ += budget.overrun()

@@ -114,7 +114,9 @@ class _Auto(Tuned):
 
     @override
     def _new_search(self, data: TrainingSet, *arguments: Any) -> BlendSearch:
-        return BlendSearch(*arguments, units=data.units, bands=self._bands(data))
+        search = BlendSearch(*arguments)
+        search.units, search.bands = data.units, self._bands(data)
+        return search
 
     @override
     def _fit_winner(self, winner: Candidate, search: Any, data: TrainingSet, y: np.ndarray) -> None:
@@ -123,6 +125,8 @@ class _Auto(Tuned):
         if not search.choices:
             super()._fit_winner(winner, search, data, y)
             return
+
+        self._scaling = None
 
         def fit(choice: Choice) -> tuple[Member, Any]:
             name, log, softmax = choice.candidate.scaling, choice.log_target, choice.softmax

@@ -34,7 +34,7 @@ class Recipe(NamedTuple):
     view: View
     estimator: Any
     axes: dict[str, Axis]
-    rounds: int = 3  # of the local search
+    rounds: int = 6  # of the local search
 
 
 def table_recipes(
@@ -83,7 +83,7 @@ def table_recipes(
         recipes.append(Recipe(name, view, estimator, {"C": C, "gamma": gamma}, 1 + is_sharp))
         if is_sharp and hinge is not None:
             axes = {"C": Axis(6 * unit, 3, (0,), -4, 4), "gamma": replace(gamma, origin=0.5)}
-            recipes.append(Recipe(name, view, clone(hinge).set_params(kernel=kernel), axes))
+            recipes.append(Recipe(name, view, clone(hinge).set_params(kernel=kernel), axes, 2))
     return recipes
 
 
@@ -114,8 +114,8 @@ def spectra_recipes(X: np.ndarray, bands: slice, mean_weight: float, squares: An
             continue
         features = SpectraFeatures(**options, window=max(window, 3), bands=columns).fit(X)
         view, gamma = View(features.map_), 1 / (features.map_.apply(X).var(axis=0).sum() or 1)
-        C = Axis(1 / mean_weight, 10, (0, 2, 4, 6), -2, 9, refine=True)
-        linear = {"C": replace(C, origin=gamma / mean_weight, highest=8)}
+        C = Axis(1 / mean_weight, 10, (0, 2, 4, 6), -2, 11, refine=True)
+        linear = {"C": replace(C, origin=gamma / mean_weight, highest=10)}
         recipes.append(Recipe(name, view, clone(squares).set_params(kernel="linear"), linear))
         curved = {"C": replace(C, first=(2, 4, 6)), "gamma": Axis(gamma, 4, (-4, -1), -6, 3)}
         recipes.append(Recipe(name, view, clone(squares), curved))

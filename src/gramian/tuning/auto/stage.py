@@ -18,7 +18,7 @@ from gramian.tuning.stage import Stage
 @dataclass(frozen=True)
 class View:
     final: ColumnMap | SpectraMap  # for the fit on all the rows
-    by_fold: list[ColumnMap] | None = None  # None if the view learns nothing from the target
+    by_fold: list[Any] | None = None  # None if the view learns nothing from the target
     log_target: LogTarget | None = None
 
     def of_folds(self, numbers: list[int]) -> View:

@@ -16,7 +16,7 @@ from gramian.tuning.auto.blend import LEAST_PROBABILITY
 from gramian.tuning.scoring import calibrate, held_out_evidence, held_out_rows
 
 MOST_MEMBERS = 4
-_PRIOR_ROWS = 30  # the pull towards equal weights is worth so many rows
+_PRIOR_ROWS = 30  # the prior on the weights is worth so many rows
 _LEAST_GAIN = 0.003  # of the loss, for a member to earn its time
 _TIE = 0.005
 _MOST_RUNS = 5
@@ -52,7 +52,9 @@ class Panel:
     def _solve(self, products: np.ndarray, among: list[int]) -> tuple[np.ndarray, float]:
         """The weights of all the candidates, and their loss with the prior's."""
         G, weights = products[np.ix_(among, among)], np.zeros(len(products))
-        prior = _PRIOR_ROWS / self._n_rows * G.diagonal().min()
+        least = G.diagonal().min() + 1e-30
+        # With few rows, this makes the weights fall as the fourth power of the loss.
+        prior = _PRIOR_ROWS / self._n_rows * least * np.minimum(G.diagonal() / least, 1e3) ** 4
         G = G + np.diag(prior + 1e-9 * G.diagonal() + 1e-30)
         # Scaled to sum to 1, the least w'Gw - 2 sum(w) is also the least w'Gw on the simplex.
         root = np.linalg.cholesky(G / G.diagonal().min())
