@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from scipy.spatial.distance import pdist
 from sklearn.base import clone
 from sklearn.model_selection import KFold
 from sklearn.utils.estimator_checks import parametrize_with_checks
@@ -48,17 +49,17 @@ def test_estimator_checks(estimator, check):
     check(estimator)
 
 
-@pytest.mark.parametrize("name", KERNELS)
+@pytest.mark.parametrize("name", KERNELS[1:])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_gradients_are_central_differences(name, form):
     rng, kernel = np.random.default_rng(0), Kernel(name, 0.4)
     X, coef = rng.normal(size=(30, 5)) * (rng.random((30, 5)) < 0.6), rng.normal(size=(2, 30))
     with Workers(1) as workers:
-        found = list(Gradients(kernel, form(X), coef, workers).at(np.arange(30)))
+        found = Gradients(kernel, form(X), coef, workers).at(np.arange(30)).swapaxes(0, 1)
     assert_allclose(found, differences(lambda rows: kernel(rows, X) @ coef.T, X), atol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "metric"), [("laplacian", "diagonal"), ("matern32", "full")])
+@pytest.mark.parametrize(("name", "metric"), [("matern12", "diagonal"), ("matern32", "full")])
 def test_a_round_and_the_last_fit_match_a_plain_version(name, metric):
     X, y = problem(n_rows=200)
     weights = np.random.default_rng(1).uniform(0.5, 1.5, 200)
@@ -93,6 +94,19 @@ def test_useless_columns_stop_counting(machine, name):
     assert 1 - model.score(*new) < 0.8 * (1 - unlearnt.score(*new))
 
 
+def test_columns_that_matter_only_together_are_found():
+    X = problem(n_rows=1300, width=25)[0]
+    y = X[:, 0] * X[:, 1] > 0
+    assert RFMClassifier().fit(X[:1000], y[:1000]).score(X[1000:], y[1000:]) > 0.93
+
+
+@pytest.mark.parametrize(("name", "distance"), [("laplacian", "cityblock"), ("rbf", "euclidean")])
+def test_a_typical_pair_of_rows_is_1_apart(name, distance):
+    X, y = problem()
+    centres = RFMRegressor(kernel=name).fit(1000 * X, y).to_record().expansion.inner.centres
+    assert np.median(pdist(centres, distance)) == pytest.approx(1, abs=0.15)
+
+
 def test_a_full_metric_finds_a_slanted_direction():
     X = problem(n_rows=800)[0]
     y = np.cos(X.sum(axis=1) / 2)
@@ -120,13 +134,12 @@ def test_units_and_constant_columns_do_not_matter():
     assert model.feature_importances_[8] == 0
 
 
-@pytest.mark.parametrize("name", ["laplacian", "matern12"])
-def test_very_wide_sparse_rows(name):
+def test_very_wide_sparse_rows():
     X, y = problem(n_rows=800)
     rng = np.random.default_rng(0)
     words = sparse.random_array((800, 10**7), density=3e-6, rng=rng) / 20
     rows = sparse.hstack((words, X), "csr")
-    model = RFMRegressor(kernel=name, max_rounds=2).fit(rows[:400], y[:400])
+    model = RFMRegressor(max_rounds=2).fit(rows[:400], y[:400])
     assert sparse.issparse(model.to_record().expansion.inner.centres)
     assert model.score(rows[400:], y[400:]) > 0.8
     assert model.feature_importances_[[-7, -5]].sum() > 0.8

@@ -59,7 +59,9 @@ def learn_metric(
     workers: Workers,
 ) -> Metric:
     """The metric of the last round that lowered the held-out error. All `weights` are positive."""
-    kernel, width = Kernel(kernel_name, GAMMA), X.shape[1]
+    # The gradients of an L1 kernel are slow to find columns that matter only together.
+    is_l1, width = Kernel(kernel_name).pairing == Pairing.ABSOLUTE, X.shape[1]
+    kernel = Kernel("matern12" if is_l1 else kernel_name, GAMMA)
     used = np.arange(width) if isinstance(X, np.ndarray) else occurring(X).astype(np.int64)
     X = X if len(used) == width else narrowed(X, used)
     problem = _distinct(X.astype(np.float64, copy=False), targets, weights, rng)
@@ -92,7 +94,8 @@ def learn_metric(
         if not fitted.error < (1 - _LEAST_GAIN) * best.error:
             break
         best = fitted
-    found = replace(best.map, n_inputs=width, columns=used[columns])
+    found = _normalised(best.map, problem.X, 1) if is_l1 else best.map
+    found = replace(found, n_inputs=width, columns=used[columns])
     return Metric(found, diagonal / (diagonal.sum() or 1), n_rounds)
 
 
@@ -125,20 +128,22 @@ def _spreads(X: Matrix) -> np.ndarray:
     return np.where(is_binary, (most - least) / 2, shares.std(axis=0) * gaps)
 
 
+def _normalised(linear: LinearMap, X: Matrix, power: int) -> LinearMap:
+    """The map rescaled so that a typical pair of these shuffled rows is 1 apart, in this norm."""
+    distances = (abs(linear.apply(X[1:] - X[:-1])) ** power).sum(axis=1) ** (1 / power)
+    return replace(linear, scales=linear.scales / (np.median(distances) or distances.max() or 1))
+
+
 def _fit(
     problem: _Problem, linear: LinearMap, kernel: Kernel, ridge: float, workers: Workers
 ) -> _Round:
-    """A fit with the map rescaled so that a typical pair of rows is 1 apart."""
     X, targets, weights, n = problem
-    rows, power = linear.apply(X), 1 if kernel.pairing == Pairing.ABSOLUTE else 2
-    distances = (abs(rows[1:] - rows[:-1]) ** power).sum(axis=1) ** (1 / power)
-    factor = 1 / (np.median(distances) or distances.max() or 1)
-    system = DualSystem(build_gram(kernel, rows * factor, workers), np.arange(n))
+    linear = _normalised(linear, X, 2)
+    system = DualSystem(build_gram(kernel, linear.apply(X), workers), np.arange(n))
     solution = next(system.factors(ridge / weights[:n])).solve(targets[:, :n])
     guesses = system.scores(solution, np.arange(n, len(weights))), targets.mean(1, keepdims=True)
     error, plain = (np.sum((each - targets[:, n:]) ** 2 @ weights[n:]) for each in guesses)
-    rescaled = replace(linear, scales=linear.scales * factor)
-    return _Round(float(error / (plain or 1)), solution.coef, rescaled)
+    return _Round(float(error / (plain or 1)), solution.coef, linear)
 
 
 def _outer_product(
@@ -154,9 +159,8 @@ def _outer_product(
     gradients = Gradients(kernel, linear.apply(problem.X[:n]), fitted.coef, workers)
 
     def add(run: slice) -> list[np.ndarray]:
-        probes = np.arange(run.start, run.stop)
-        roots = np.sqrt(problem.weights[probes])
-        found = np.vstack([g * root for g, root in zip(gradients.at(probes), roots, strict=True)])
+        found = gradients.at(np.arange(run.start, run.stop)) * np.sqrt(problem.weights[run, None])
+        found = found.reshape(-1, linear.n_outputs)
         found = found if linear.mixing is None else found @ linear.mixing.T
         found *= linear.scales * spreads
         return [found.T @ found if is_full else np.einsum("ij,ij->j", found, found)]

@@ -43,7 +43,7 @@ _DETAILS = f"""Each round fits least squares, and takes the average outer produc
     C : float
         Inverse regularisation of the last fit.
     kernel : {{"laplacian", "matern12", "matern32", "matern52", "rbf"}}
-        The kernel of the distances in the metric.
+        The kernel of the distances in the metric. The rounds of "laplacian" use "matern12".
     gamma : float
         The kernel's scale in the last fit. The metric puts a typical pair of rows 1 apart.
     metric : {{"diagonal", "full"}}
@@ -227,7 +227,8 @@ class RFMClassifier(BaseRFM, LSSVC):
     2
     """
 
-    record_type, _plain_type, multiclass = RFMClassifierRecord, LSSVC, "ovr"
+    record_type = RFMClassifierRecord
+    _plain_type, multiclass = LSSVC, "ovr"
 
     def __init__(
         self,
@@ -269,7 +270,8 @@ class RFMRegressor(BaseRFM, LSSVR):
     True
     """
 
-    record_type, _plain_type = RFMRegressorRecord, LSSVR
+    record_type = RFMRegressorRecord
+    _plain_type = LSSVR
     predict_interval = BaseRFM._refuse_closed_form
 
     def __init__(
