@@ -161,6 +161,15 @@ def test_many_rows_go_on_with_landmarks_and_threads_change_nothing():
     assert_allclose(clone(one).fit(HeldRows(X), y).predict(X), one.predict(X), atol=1e-3)
 
 
+def test_many_rows_may_be_fitted_in_parts(tmp_path):
+    (X, y), (new, truth) = problem(n_rows=900), problem(seed=1)
+    model = RFMRegressor(part_size=300).fit(X, y)
+    assert len(model.to_record().expansion.inner.parts) > 3
+    assert model.score(new, truth) > 0.97
+    gramian.save(model, tmp_path / "model")
+    assert_array_equal(gramian.load(tmp_path / "model").predict(new), model.predict(new))
+
+
 def held_out(model, X, y, settings):
     classes = np.unique(y) if isinstance(model, RFMClassifier) else None
     folds = [Fold(*fold) for fold in KFold(3).split(X)]

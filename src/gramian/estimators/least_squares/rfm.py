@@ -50,7 +50,7 @@ _DETAILS = f"""Each round fits least squares, and takes the average outer produc
         A weight for each column, or a matrix that also mixes the columns.
     max_rounds : int
         The most times that the metric is replaced. With 0, the columns are only scaled.
-    n_centers, landmarks, n_jobs
+    n_centers, landmarks, part_size, n_jobs
         As in `LSSVR`.
     random_state : int or RandomState
         Seeds the choice of rows for the metric, and the landmarks."""
@@ -227,7 +227,7 @@ class RFMClassifier(BaseRFM, LSSVC):
     2
     """
 
-    record_type = RFMClassifierRecord
+    record_type: ClassVar[Any] = RFMClassifierRecord
     _plain_type, multiclass = LSSVC, "ovr"
 
     def __init__(
@@ -241,12 +241,14 @@ class RFMClassifier(BaseRFM, LSSVC):
         class_weight: Any = None,
         n_centers: int | str | None = "auto",
         landmarks: str = "uniform",
+        part_size: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.C, self.kernel, self.gamma, self.metric = C, kernel, gamma, metric
         self.max_rounds, self.class_weight, self.n_centers = max_rounds, class_weight, n_centers
-        self.landmarks, self.random_state, self.n_jobs = landmarks, random_state, n_jobs
+        self.landmarks, self.part_size = landmarks, part_size
+        self.random_state, self.n_jobs = random_state, n_jobs
 
 
 class RFMRegressorRecord(MetricRecord, LSSVRRecord):
@@ -270,7 +272,7 @@ class RFMRegressor(BaseRFM, LSSVR):
     True
     """
 
-    record_type = RFMRegressorRecord
+    record_type: ClassVar[Any] = RFMRegressorRecord
     _plain_type = LSSVR
     predict_interval = BaseRFM._refuse_closed_form
 
@@ -284,9 +286,10 @@ class RFMRegressor(BaseRFM, LSSVR):
         max_rounds: int = 5,
         n_centers: int | str | None = "auto",
         landmarks: str = "uniform",
+        part_size: int | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.C, self.kernel, self.gamma, self.metric = C, kernel, gamma, metric
         self.max_rounds, self.n_centers, self.landmarks = max_rounds, n_centers, landmarks
-        self.random_state, self.n_jobs = random_state, n_jobs
+        self.part_size, self.random_state, self.n_jobs = part_size, random_state, n_jobs
