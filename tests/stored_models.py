@@ -51,6 +51,9 @@ X = np.random.default_rng(0).normal(size=(36, 3)).round(2)
 Y = np.digitize(X[:, 0] + X[:, 1], [-0.5, 0.5])
 TARGET = X[:, 0] + np.sin(X[:, 1])
 WILD = np.vstack((X[:-1], [0, 0, 1e4]))
+STEPS = np.digitize(X[:, 0], [-0.5, 0.5])
+SPECTRA = np.random.default_rng(0).normal(size=(36, 12)).cumsum(axis=1).round(2)
+PEAKS = (SPECTRA[:, 3] - SPECTRA[:, 8]) / SPECTRA.std(axis=1)
 PICTURES = np.random.default_rng(0).integers(0, 256, (12, 36))
 FACES, OWNERS = people(12, 3, 4, noise=0.2)
 TABLE = pd.DataFrame(
@@ -82,6 +85,9 @@ _GRID = {"C": [1, 10]}
 EXAMPLES = {
     "adaboost": _fitted(gramian.AdaBoostReg(n_estimators=2, n_centers=3)),
     "adaboost_clones": _fitted(gramian.AdaBoostReg(SVC(), n_estimators=2), y=Y > 0),
+    "auto_classifier": _fitted(gramian.AutoClassifier(scoring="f1_macro"), y=STEPS),
+    "auto_regressor": _fitted(gramian.AutoRegressor(), y=np.exp(TARGET + X[:, 0])),
+    "auto_spectra": _fitted(gramian.AutoRegressor(spectra=True), SPECTRA, PEAKS),
     "gallery": _fitted(Gallery(PairVerifier("cosine"), 0.2, learn=True), FACES, OWNERS),
     "images": _fitted(gramian.ImageFeatures((6, 6), cells=1), PICTURES, None),
     "kernel_fisher": _fitted(gramian.KernelFisher()),
@@ -92,6 +98,7 @@ EXAMPLES = {
     "nu_svc": _fitted(gramian.NuSVC(nu=0.3, multiclass="ovr", probability=True, random_state=0)),
     "nu_svr": _fitted(gramian.NuSVR(kernel="poly", degree=2), y=TARGET),
     "one_class": _fitted(gramian.OneClassSVM(nu=0.3)),
+    "parts": _fitted(LSSVR(C=100, n_centers=4, part_size=20), y=TARGET),
     "photos": _fitted(gramian.PhotoFeatures((6, 6), cells=1), PICTURES, None),
     "precomputed": _fitted(SVC(kernel="precomputed"), X @ X.T),
     "rbf_network": _fitted(gramian.RBFNetworkClassifier(n_centers=4, max_iter=2)),
