@@ -16,7 +16,8 @@ from gramian.solvers.likelihood import Metric
 from gramian.tuning.auto.log_target import LogTarget
 from gramian.tuning.auto.stage import View
 
-_MOST_MIXED = 400  # columns, since a full metric has their square of parameters
+_MOST_MIXED = 300  # columns, since a full metric has their square of parameters
+_MANY_ROWS = 6000
 _LESSON_ROWS = 12_000
 _SHARED_ROWS = 0.78  # of their training rows, that folds need in common to share a view
 _PREPARATIONS: dict[str, dict[str, Any]] = {
@@ -52,6 +53,8 @@ def table_recipes(
     X, y = dense_rows(data.X, rows), data.y[rows]
     knots, targets = views.Knots.of(X), _as_targets(y, data.classes)
     positions, runs = knots.positions(X), _shared_rows(data.folds, rows)
+    # Each tree sees only a sample, which might otherwise lack the rare classes.
+    rarity = np.ones(len(y)) if data.classes is None else np.bincount(y)[y] ** -0.5
     learners: dict[str, Learner] = {"stretched": views.stretched, "ranked": views.ranked}
     if 1 < X.shape[1] <= _MOST_MIXED:
         learners["mixed"] = views.mixed
@@ -63,7 +66,8 @@ def table_recipes(
         own, log = runs[job[1]][0], logs[job[0]]
         wanted = targets[own] if log is None else log.apply(targets[own])
         rng = np.random.default_rng([job[1], *rows[:2].tolist()])
-        lesson = views.Lesson(knots, positions[own], wanted, weights[rows[own]], rng, data.workers)
+        shares = weights[rows[own]] * (rarity[own] if job[0] == "stretched" else 1)
+        lesson = views.Lesson(knots, positions[own], wanted, shares, rng, data.workers)
         return learners[job[0]](lesson)
 
     jobs = [(name, at) for name in learners for at in range(len(runs))]
@@ -76,11 +80,14 @@ def table_recipes(
         view = View(knots.view(mean), by_fold, logs[name])
         is_sharp = name == "stretched"
         kernel = "laplacian" if is_sharp else views.SMOOTH_KERNEL
+        # The settings are chosen on few rows. A rough kernel still finds what many more can show.
+        kernel = "matern12" if name.startswith("ranked") and len(order) > _MANY_ROWS else kernel
         gamma = Axis(1, 2 if is_sharp else 3, (0,), -5, 4)
         C = Axis(unit / mean.noise, 3, (0,), -6, 7)
         estimator = clone(squares).set_params(kernel=kernel)
         # The likelihood has already set the smooth kernel's width and noise.
-        recipes.append(Recipe(name, view, estimator, {"C": C, "gamma": gamma}, 1 + is_sharp))
+        rounds = 1 if kernel == views.SMOOTH_KERNEL else 2
+        recipes.append(Recipe(name, view, estimator, {"C": C, "gamma": gamma}, rounds))
         if is_sharp and hinge is not None:
             axes = {"C": Axis(6 * unit, 3, (0,), -4, 4), "gamma": replace(gamma, origin=0.5)}
             recipes.append(Recipe(name, view, clone(hinge).set_params(kernel=kernel), axes, 2))

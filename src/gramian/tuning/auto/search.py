@@ -208,7 +208,9 @@ class BlendSearch(Search):
         candidates = [plain, *scouts]
         panel = self._panel(stage, candidates)
         weights = panel.choose(least_gain=0.001)
-        weights[0] = max(weights[0], 1e-9 * (panel.losses[0] <= _IN_REACH * panel.losses.min()))
+        # An SVM is quick, and gains more from many rows than a fit in parts does.
+        if isinstance(plain.estimator, SVC) or panel.losses[0] <= _IN_REACH * panel.losses.min():
+            weights[0] = max(weights[0], 1e-9)
         chosen = [candidates[at] for at in np.argsort(-weights, kind="stable") if weights[at]]
         if self.budget.max_time < np.inf:
             seconds = np.cumsum([self._refit_seconds(stage, each) for each in chosen])
