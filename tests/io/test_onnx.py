@@ -37,6 +37,7 @@ from gramian import (
 from gramian.io.export import graph
 from gramian.kernels.curves import KERNELS
 from gramian.solvers.svm.multiclass import votes
+from tests.stored_models import path_of, recorded
 from tests.support import onnx_runtime
 
 NAMES = np.array(["007", "NA", "b", "née", "x", "y"])
@@ -150,7 +151,8 @@ def test_tied_votes_go_where_predict_sends_them(exported):
     [
         *(SVR(), SVR(epsilon=1e9), NuSVR(), tuned(SVR()), OneClassSVM()),
         *(LSSVR(), LSSVR(n_centers=20), RBFNetworkRegressor()),
-        *(tuned(RFMRegressor()), RFMRegressor(kernel="matern32", metric="full", n_centers=20)),
+        *(tuned(RFMRegressor()), RFMRegressor(part_size=40)),
+        RFMRegressor(kernel="matern32", metric="full", n_centers=20),
     ],
 )
 def test_regression_and_novelty(exported, model):
@@ -196,6 +198,34 @@ def test_spectra(exported, first, tmp_path):
         exported(late)
 
 
+@pytest.mark.parametrize("double", [False, True])
+@pytest.mark.parametrize("name", ["auto_classifier", "auto_regressor", "auto_spectra"])
+def test_blends(exported, name, double):
+    model, rng = gramian.load(path_of(name := f"format_2/{name}")), np.random.default_rng(0)
+    X = np.repeat(recorded(name)["rows"], 75, axis=0)
+    X += rng.normal(size=X.shape) * np.resize([0, 0.3, 1, 1, 100], (300, 1))
+    X[rng.random(X.shape) < 0.05] = np.nan
+    with warnings.catch_warnings(action="ignore"):
+        assert_same(exported(model, double=double), model, X, 1e-8 if double else 1e-4)
+
+
+@pytest.mark.parametrize("name", ["auto_classifier", "auto_spectra", "parts"])
+def test_libsvm_gets_no_blend_and_no_parts(name, tmp_path):
+    with pytest.raises(ValueError, match=r"(blend|parts) to LIBSVM.*--method svm"):
+        gramian.export(path_of(f"format_2/{name}"), tmp_path / "x.model")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("part_size", [20, 45, 89])
+@pytest.mark.parametrize("kernel", ["rbf", "laplacian", "matern32", "poly"])
+def test_parts(exported, kernel, part_size):
+    X, _, new = rows(3)
+    model = LSSVC(C=100, kernel=kernel, coef0=1, n_centers=3, part_size=part_size)
+    model.fit(sparse.csr_array(X) if part_size == 45 else X, X[:, 0] // 1)
+    assert all(part.weights.nnz for part in model.to_record().expansion.parts)
+    assert_same(exported(model), model, new, 1e-5)
+
+
 def test_several_targets(exported):
     X, _, new = rows(3)
     model = tuned(LSSVR()).fit(X, X[:, :2] * [1, 100])
@@ -226,6 +256,13 @@ def test_timestamps_get_a_float64_input(exported, tmp_path, model):
     with pytest.warns(UserWarning, match="input is float64"):
         gramian.export(model, tmp_path / "model.onnx")
     assert_same(exported(model), model, new + offset)
+
+
+@pytest.mark.parametrize("size", [1e-60, 1e60])
+def test_values_beyond_float32_get_a_float64_input(exported, size):
+    X, y, new = rows(2)
+    model = tuned(SVC()).fit(size * X, y)
+    assert_same(exported(model), model, size * new)
 
 
 def test_clusters_very_many_widths_apart(exported):

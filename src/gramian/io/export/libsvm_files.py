@@ -31,6 +31,11 @@ _REMEDY = "export to .onnx, or train an SVC or SVR (gramian train --method svm)"
 def libsvm_files(model: Model, parts: Parts, path: Path) -> dict[Path, Iterable[str]]:
     """The lines of each file."""
     core, name = parts.core, type(parts.core).__name__
+    if parts.members or parts.is_partitioned:
+        what = "a blend" if parts.members else "a model in parts"
+        raise refusal(
+            f"{what} to LIBSVM, which holds one machine on the columns as they are", _REMEDY
+        )
     if not isinstance(core, KernelModel):
         raise refusal(f"a {name} to LIBSVM, whose vectors all have one width", _REMEDY)
     if parts.has_metric or parts.spectra is not None:

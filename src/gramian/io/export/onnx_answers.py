@@ -17,12 +17,15 @@ from gramian.estimators.svm.classifier import BaseSVC
 from gramian.estimators.svm.one_class import OneClassSVM
 from gramian.features.outliers import Compression
 from gramian.io.export.graph import Value
+from gramian.io.export.onnx_columns import interpolated
 from gramian.io.export.onnx_expansion import expansion_scores, kernel_values
 from gramian.io.export.onnx_pairs import agreeing, coupled, narrowest_wins, normalised, votes
+from gramian.io.export.onnx_spectra import preprocessed
 from gramian.io.export.parts import Filling, Parts, refusal, take_apart
 from gramian.kernels.kernel import Kernel
 from gramian.solvers import fisher
 from gramian.solvers.network.committee import ROUNDS_A_LAYER
+from gramian.tuning.auto.blend import LEAST_PROBABILITY
 
 _END = 2**62
 
@@ -59,7 +62,12 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
         x = (x - parts.scaling.shift) * parts.scaling.factor
     if parts.libsvm_rows is not None:
         x = x.join(length)
-    own = _core_answer(x, parts.core, parts.record, single)
+    if parts.columns is not None:
+        x = interpolated(x, parts.columns)
+    if parts.members:
+        own = _blended(x, parts, single)
+    else:
+        own = _core_answer(x, parts.core, parts.record, single)
     if parts.target is not None:
         return Answer(own.scores / parts.target.factor + parts.target.shift)
     if parts.softmax is None:
@@ -73,6 +81,20 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
     probabilities = odds.then("Softmax", axis=1)
     winners = probabilities if parts.offsets is None else odds + parts.offsets
     return Answer(odds, winners.argmax(), probabilities)
+
+
+def _blended(x: Value, parts: Parts, single: bool) -> Answer:
+    terms = []
+    for member, own in parts.members:
+        found = answer(x if own.spectra is None else preprocessed(x, own.spectra), own, single)
+        value = found.probabilities or found.scores
+        if (log := member.log_target) is not None:
+            value = value.then("Min", log.ceiling).then("Exp") * log.factor + log.origin
+        terms.append(value * member.weight)
+    total = reduce(Value.__add__, terms)
+    if parts.softmax is None:
+        return Answer(total)
+    return Answer(total, evidence=(total + LEAST_PROBABILITY).then("Log"))
 
 
 def _compressed(x: Value, compression: Compression, width: int) -> Value:

@@ -9,11 +9,13 @@ from scipy import sparse
 from gramian.estimators.kernel_model import KernelRecord
 from gramian.estimators.networks.base import NetworkModel
 from gramian.io.export.graph import Value
+from gramian.io.export.onnx_partition import part_scores
 from gramian.io.export.parts import Parts, refusal
 from gramian.kernels.curves.base import Pairing
 from gramian.kernels.expansion import Expansion, KernelExpansion, LinearExpansion
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, squared_norms
 from gramian.kernels.mapped import MappedExpansion
+from gramian.kernels.partition import PartitionedExpansion
 
 _ROUNDING = 2.0**-24  # float32's
 _TOLERANCE = 1e-4  # of the spread of the scores
@@ -78,6 +80,8 @@ def _scores(x: Value, expansion: Expansion, single: bool, offset: np.ndarray | N
         x = x.take(linear.columns) * linear.scales
         x = x if linear.mixing is None else x @ linear.mixing
         return _scores(x, expansion.inner, single, offset) + bias
+    if isinstance(expansion, PartitionedExpansion):
+        return _scores(x, expansion.trend, single, offset) + part_scores(x, expansion) + bias
     if isinstance(expansion, LinearExpansion):
         x.graph.require_room(8 * len(bias) * expansion.n_features)
         return x @ dense_rows(expansion.coef, slice(None)).T + bias
@@ -142,9 +146,15 @@ def _float32_kernel_suffices(expansion: KernelExpansion, offset: np.ndarray | No
 def float32_input_suffices(parts: Parts) -> bool:
     """Whether rounding a typical row to float32 leaves its scores as they are."""
     core = parts.core
-    if hasattr(core, "estimators_"):  # a learner's vote jumps at its boundary
+    if parts.members:  # their trials know of no step before their views
+        alone = parts.scaling is None and parts.spectra is None
+        return alone and all(float32_input_suffices(own) for _, own in parts.members)
+    # A learner's vote jumps at its boundary, and a part's score at its wall.
+    if hasattr(core, "estimators_") or parts.is_partitioned:
         return False
     if parts.spectra is not None or parts.has_metric:  # either may magnify small differences
+        return False
+    if not _is_in_range(parts):
         return False
     if isinstance(core, NetworkModel):
         x = _probes(core.centers_)
@@ -174,8 +184,20 @@ def float32_input_suffices(parts: Parts) -> bool:
     return _is_small(rough - exact, exact)
 
 
+def _is_in_range(parts: Parts) -> bool:
+    """Whether the columns are neither too large for float32, nor too small."""
+    if parts.columns is not None:
+        sizes = np.abs(parts.columns.knots).max(axis=1)
+    else:
+        sizes = np.ones(1) if parts.scaling is None else np.abs(parts.scaling.factor)
+    return bool(np.all(np.abs(np.log10(sizes[sizes > 0])) < 30))
+
+
 def _magnitudes(parts: Parts, x: np.ndarray) -> np.ndarray:
     """The sizes of scaled rows' values before their shift, in the scaled units."""
+    if (view := parts.columns) is not None:  # wherever each column is steepest
+        sizes = (np.abs(view.steps) * (np.abs(view.knots) / view.gaps + 1)).max(axis=1)
+        return np.ones_like(x) * (sizes if view.mixing is None else sizes @ np.abs(view.mixing))
     if parts.scaling is None:
         return np.abs(x)
     offset = parts.scaling.shift * parts.scaling.factor

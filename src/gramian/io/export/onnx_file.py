@@ -56,8 +56,9 @@ def onnx_bytes(model: Model, parts: Parts, double: bool) -> bytes:
         graph.nodes.append(helper.make_node("Identity", [value.name], [name]))
         outputs.append(describe(graph.variable(value.dtype, name), shape))
     inputs = [describe(X, ["rows", parts.width if parts.libsvm_rows is None else "features"])]
+    title = "Blend" if parts.members else type(parts.core).__name__
     proto = helper.make_model(
-        helper.make_graph(graph.nodes, type(parts.core).__name__, inputs, outputs, graph.constants),
+        helper.make_graph(graph.nodes, title, inputs, outputs, graph.constants),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
         producer_name="gramian",

@@ -1,5 +1,6 @@
 """A fitted model taken apart into the steps that an export must reproduce."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators.kernel_model import KernelModel
 from gramian.estimators.networks.base import NetworkModel
+from gramian.features.column_map import ColumnMap
 from gramian.features.outliers import Compression
 from gramian.features.spectra import SpectraFeatures, SpectraMap
 from gramian.features.tables.record import TableEncoding
@@ -19,9 +21,15 @@ from gramian.io.models.libsvm.steps import LibsvmRows
 from gramian.kernels.curves import KERNELS
 from gramian.kernels.expansion import GivenExpansion
 from gramian.kernels.mapped import MappedExpansion
+from gramian.kernels.partition import PartitionedExpansion
+from gramian.tuning.auto.blend import Member
+from gramian.tuning.auto.estimators import AutoClassifier, AutoRecord, AutoRegressor
+from gramian.tuning.calibration import Calibration
 from gramian.tuning.record import TunedRecord
 from gramian.tuning.scaling import Scaling
 from gramian.tuning.tuned import Tuned
+
+_TUNED = Tuned, AutoClassifier, AutoRegressor
 
 
 class Filling(NamedTuple):
@@ -36,7 +44,10 @@ class Filling(NamedTuple):
 
 @dataclass
 class Parts:
-    """Rows are filled and scaled, the `core` scores them, and `softmax` or `target` finishes."""
+    """Rows are filled and scaled, the `core` scores them, and `softmax` or `target` finishes.
+
+    A blend's rows are scored by its `members` instead. Its `core` only tells the task and classes.
+    """
 
     core: Any = None
     record: Any = None  # the core's
@@ -44,16 +55,22 @@ class Parts:
     filling: Filling | None = None
     compression: Compression | None = None  # it comes before the scaling
     scaling: Scaling | None = None
+    columns: ColumnMap | None = None  # a member's view, in place of the scaling
     softmax: np.ndarray | None = None
     offsets: np.ndarray | None = None  # to the log-odds, for the choice of a class
     target: Scaling | None = None
     libsvm_rows: LibsvmRows | None = None  # it adds a last column, after the scaling
     by_evidence: bool = False  # whether `softmax` reads the core's evidence, or its decision
     tuned: bool = False
+    members: Sequence[tuple[Member, Parts]] = ()
 
     @property
     def has_metric(self) -> bool:
         return isinstance(getattr(self.record, "expansion", None), MappedExpansion)
+
+    @property
+    def is_partitioned(self) -> bool:
+        return isinstance(getattr(self.record, "expansion", None), PartitionedExpansion)
 
     @property
     def width(self) -> int:
@@ -61,6 +78,10 @@ class Parts:
             return self.spectra.n_inputs
         if self.filling is not None:
             return self.filling.width
+        if self.members:
+            return self.members[0][1].width
+        if self.columns is not None:
+            return self.columns.n_inputs
         return int(self.core.n_features_in_) - (self.libsvm_rows is not None)
 
     def scale(self, shift: Any, factor: Any) -> None:
@@ -98,7 +119,7 @@ def _add(parts: Parts, step: Any) -> None:
             step.mean_ if step.with_mean else 0 * ones, 1 / step.scale_ if step.with_std else ones
         )
     elif type(step) is SpectraFeatures:
-        if any(value is not None and value is not False for value in vars(parts).values()):
+        if any(value is not getattr(Parts, name) for name, value in vars(parts).items()):
             raise refusal("SpectraFeatures after another step", "make it the pipeline's first")
         parts.spectra = step.to_record().map_
     elif type(step) is LibsvmRows and parts.scaling is parts.filling is parts.spectra is None:
@@ -106,7 +127,7 @@ def _add(parts: Parts, step: Any) -> None:
         parts.scaling = step.to_record().scaling
     elif type(step) is TableFeatures and parts.libsvm_rows is None:
         _add_table(parts, step.to_record())
-    elif type(step) is Tuned and not parts.tuned and parts.libsvm_rows is None:
+    elif type(step) in _TUNED and not parts.tuned and parts.libsvm_rows is None:
         _add_tuned(parts, step.to_record())
     elif isinstance(step, KernelModel | NetworkModel) and type(step).__module__[:8] == "gramian.":
         record = step.to_record()
@@ -133,10 +154,31 @@ def _add_tuned(parts: Parts, tuned: TunedRecord) -> None:
         whole = tuned.scaling.whole(tuned.best_estimator_.n_features_in_)
         parts.scale(whole.shift, whole.factor)
     parts.tuned, parts.target = True, tuned.target
-    if (calibration := tuned.calibration) is not None:
-        parts.softmax, parts.offsets = calibration.softmax, calibration.offsets
-        parts.by_evidence = calibration.reads_evidence(tuned.best_estimator_)
+    _calibrate(parts, tuned.calibration, tuned.best_estimator_)
     _add(parts, tuned.best_estimator_)
+    if isinstance(tuned, AutoRecord) and tuned.members:
+        pairs = zip(tuned.members, tuned.estimators, strict=True)
+        parts.members = [(member, _of_member(member, estimator)) for member, estimator in pairs]
+        parts.by_evidence = True
+
+
+def _calibrate(parts: Parts, calibration: Calibration | None, estimator: Any) -> None:
+    if calibration is not None:
+        parts.softmax, parts.offsets = calibration.softmax, calibration.offsets
+        parts.by_evidence = calibration.reads_evidence(estimator)
+
+
+def _of_member(member: Member, estimator: Any) -> Parts:
+    match view := member.view:
+        case ColumnMap():
+            parts = Parts(columns=view, tuned=True)
+        case SpectraMap():
+            parts = Parts(spectra=view, tuned=True)
+        case _:
+            parts = Parts(scaling=view.whole(estimator.n_features_in_), tuned=True)
+    _calibrate(parts, member.calibration, estimator)
+    _add(parts, estimator)
+    return parts
 
 
 def _add_table(parts: Parts, table: TableEncoding) -> None:
