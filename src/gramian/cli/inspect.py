@@ -64,7 +64,9 @@ def inspect(model_path: options.ModelPath) -> None:
         output.say("\nImage features")
         output.say_fields(summary.image_settings, indent="  ")
 
-    output.say("\nSettings")
+    output.say_members(summary)
+    if summary.settings:
+        output.say("\nSettings")
     settings = {name: output.format_setting(value) for name, value in summary.settings.items()}
     if summary.gamma and isinstance(summary.settings["gamma"], str):
         settings["gamma"] += f" ({summary.gamma:.6g})"

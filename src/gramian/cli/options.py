@@ -134,6 +134,13 @@ class Training:
     image: Annotated[
         str | None, option("HxW", "Rows are greyscale images: use their edges' directions.")
     ] = None
+    spectra: Annotated[
+        bool | None,
+        typer.Option(
+            "--spectra/--no-spectra",
+            help="Whether each row is a spectrum. By default this is told from the data.",
+        ),
+    ] = None
     scoring: Annotated[
         str | None, option("NAME", "A scikit-learn scorer to tune for, not accuracy or r2.")
     ] = None
@@ -149,8 +156,12 @@ class Training:
     seed: Seed = 0
 
     def arguments(self) -> dict[str, Any]:
-        shape = None if self.image is None else parse_shape(self.image)
-        return {**vars(self), "image": shape, "class_weight": _parse_weights(self.class_weight)}
+        return {
+            **vars(self),
+            "image": None if self.image is None else parse_shape(self.image),
+            "spectra": "auto" if self.spectra is None else self.spectra,
+            "class_weight": _parse_weights(self.class_weight),
+        }
 
 
 def with_groups(command: Callable[..., None]) -> Callable[..., None]:

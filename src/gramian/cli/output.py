@@ -132,11 +132,16 @@ def describe_search(summary: Summary) -> dict[str, str | None]:
     if search.score is not None:
         value = format_share(search.score) if "accuracy" in search.metric else f"{search.score:.4f}"
         score = f"{search.metric} {value}"
-    return {
-        "Tuned": format_settings(search.settings) or None,
-        "Scaling": search.scaling,
-        "Validation score": score or "not measured",
-    }
+    chosen = {"Tuned": format_settings(search.settings) or None, "Scaling": search.scaling}
+    return {**({} if summary.members else chosen), "Validation score": score or "not measured"}
+
+
+def say_members(summary: Summary) -> None:
+    from gramian.report.records import member_table
+
+    if summary.members:
+        say("\nMembers")
+        say_table(member_table(summary.members))
 
 
 def describe_gallery(model: Model) -> dict[str, str | None]:

@@ -21,7 +21,7 @@ def train(
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")
     ],
     method: Annotated[
-        str, typer.Option(metavar="|".join(METHODS), help="The kind of model; auto picks the best.")
+        str, typer.Option(metavar="|".join(METHODS), help="The kind of model; auto blends a few.")
     ] = DEFAULT_METHOD,
     assignments: Annotated[
         list[str] | None,
@@ -81,6 +81,7 @@ def train(
             "Saved to": model_path,
         }
     )
+    output.say_members(summary)
 
 
 def _parse_setting(assignment: str) -> tuple[str, Any]:

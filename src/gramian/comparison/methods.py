@@ -9,10 +9,11 @@ import numpy as np
 from sklearn.base import clone, is_classifier, is_regressor
 from sklearn.pipeline import Pipeline
 
+from gramian.estimators.table import DEFAULT_METHOD
 from gramian.features.tables.transformer import TableFeatures
 from gramian.io.dataset import Dataset
 from gramian.io.model_file import Model
-from gramian.studies.methods import Task, find_method, parse_methods
+from gramian.studies.methods import Spectra, Task, find_method, parse_methods
 from gramian.studies.prediction import steps_of
 from gramian.studies.training import train
 from gramian.tuning.tuned import Tuned
@@ -32,6 +33,7 @@ class Recipe:
     scoring: str | None = None
     max_time: float | None = None
     n_jobs: int | None = None
+    spectra: Spectra = "auto"
     keep: tuple[int, ...] = ()
     drop: tuple[int, ...] = ()
     prepare: bool = False
@@ -96,6 +98,8 @@ def fit(method: Any, data: Dataset, recipe: Recipe) -> Model:
     options = dict(vars(recipe))
     n_jobs = options.pop("n_jobs")
     del options["prepare"]
+    if method != DEFAULT_METHOD:
+        del options["spectra"]
     if isinstance(recipe.class_weight, Mapping):  # a split by groups may leave a class out
         present = set(np.unique(data.y).tolist())
         options["class_weight"] = {k: v for k, v in recipe.class_weight.items() if k in present}

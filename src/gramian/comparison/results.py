@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from gramian.report.records import Curve, Findings, Outcome
+from gramian.report.records import Curve, Findings, Outcome, member_table
 from gramian.studies.wording.figures import format_interval, format_number, format_table
 
 _TIMES = ("tuning", "fitting", "predicting")
@@ -112,6 +112,11 @@ class Comparison:
         rows = ([o.name, *(_cell(key, _figures(o)[key]) for key in keys)] for o in scored)
         parts = [self.answer, format_table([["Method", *(_COLUMNS[k][0] for k in keys)], *rows])]
         parts += [f"{o.name} failed: {o.failure}" for o in outcomes if o.failure is not None]
+        parts += [
+            f"Members of {o.name}\n{format_table(member_table(o.members))}"
+            for o in scored
+            if o.members
+        ]
         style = ".3f" if self.findings.classes is None else ".1%"
         for kind in scored[0].noise:
             curves = {outcome.name: outcome.noise[kind] for outcome in scored}
@@ -162,6 +167,7 @@ def _record(outcome: Outcome) -> dict[str, Any]:
         "split_scores": outcome.split_scores,
         "settings": outcome.settings,
         "solution": outcome.solution,
+        "members": [member._asdict() for member in outcome.members] or None,
         "noise": {kind: vars(curve) for kind, curve in outcome.noise.items()} or None,
         "sizes": outcome.sizes and vars(outcome.sizes),
     }

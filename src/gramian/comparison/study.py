@@ -18,6 +18,7 @@ from gramian.comparison.methods import Recipe, name_methods, takes_tables, task_
 from gramian.comparison.noise import count_draws, signal_power
 from gramian.comparison.results import Comparison
 from gramian.comparison.splits import Split, subsamples
+from gramian.estimators.table import DEFAULT_METHOD
 from gramian.estimators.validation import NONE, RULES, either, encode_labels, one_of, whole
 from gramian.features.images.transformers import ImageFeatures
 from gramian.features.tables.transformer import TableFeatures
@@ -27,7 +28,7 @@ from gramian.runtime.dask.cluster import Shared, active_cluster
 from gramian.runtime.dask.collections import gathered
 from gramian.runtime.progress import progress_bar
 from gramian.studies import columns, targets
-from gramian.studies.methods import Task, suited_methods
+from gramian.studies.methods import Spectra, Task, refuse_spectra, suited_methods
 from gramian.studies.wording.figures import counted, in_words
 from gramian.studies.wording.findings import describe_rows, image_shape, images_of, label_map_of
 
@@ -51,6 +52,7 @@ def compare(
     scoring: str | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     image: tuple[int, int] | None = None,
+    spectra: Spectra = "auto",
     task: str | None = None,
     max_time: float | None = None,
     random_state: int = 0,
@@ -67,7 +69,8 @@ def compare(
     methods : a list of names ("svm", "kfd", ...) and scikit-learn estimators, or a dict of them by
         the names to show. A name is scaled and tuned. An estimator is copied and fitted as it is,
         so wrap it in `Tuned` to tune it. Unless it is a Pipeline or a `Tuned`, text and missing
-        values reach it through `TableFeatures`. None takes the methods that suit the data's size.
+        values reach it through `TableFeatures`. None takes "auto", which is the default model,
+        and the other methods that suit the data's size.
     test : the rows to score on, as (X, y), (X, y, groups) or a data set. None holds some out.
     test_size : the share (by default 0.25) or the number of rows to hold out.
     n_splits : how many random splits to average over.
@@ -77,6 +80,7 @@ def compare(
     noise : also score with Gaussian, uniform and impulse noise on the test rows' numbers.
     sizes : also tune and fit on 0.25, 5, 10 and 25% of the training rows.
     scoring, class_weight, image, max_time : for the named methods, as in ``gramian train``.
+    spectra : for "auto", likewise.
     task : "classification" or "regression". By default the estimators or the target decide.
     random_state : seeds the splits, the noise, and each estimator that has no seed of its own.
     n_jobs : the threads of each named method. The methods run one after another or, if a Dask
@@ -102,6 +106,10 @@ def compare(
     _check_options(random_state=random_state, n_jobs=n_jobs, max_time=max_time, task=task)
     methods = {} if methods is None else name_methods(methods)
     data = columns.as_declared(as_dataset(*map(gathered, (X, y, groups))))
+    if image is not None or data.files is not None:
+        refuse_spectra(spectra, "pictures")
+    if methods and DEFAULT_METHOD not in methods.values():
+        refuse_spectra(spectra, f"--methods that lack {DEFAULT_METHOD}")
     if image is not None:
         ImageFeatures(image).fit(data.X[:1])  # a wrong shape must show before the long work
     if data.scene is not None:  # a map holds classes, however many
@@ -118,7 +126,9 @@ def compare(
         notes += found
     design = make_design(data, test, test_size, n_splits, split, classify, random_state, copies)
     first, notes = design.splits[0], design.leaks + design.notes + notes
-    recipe = Recipe(kind, int(random_state), class_weight, image, scoring, max_time, n_jobs)
+    recipe = Recipe(
+        kind, int(random_state), class_weight, image, scoring, max_time, n_jobs, spectra
+    )
     if not methods or not all(map(takes_tables, methods.values())):
         recipe, left_out = _with_columns(recipe, data, first.test.data, keep, keys)
         notes += left_out

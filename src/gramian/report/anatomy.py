@@ -148,6 +148,8 @@ class Anatomy:
             return wrapper.regressor_
         if isinstance(wrapper, Tuned):
             record = wrapper.to_record()
+            if getattr(record, "members", None):  # no one member's margin or tube is a blend's
+                return None
             if (table := record.table_) is not None and not table.to_record().is_plain:
                 self._steps.append(_Map(table.transform, lambda rows: rows))
             for step in filter(None, (record.compression, record.scaling)):

@@ -108,7 +108,7 @@ def _setting(findings: Findings, done: list[Outcome]) -> list[Any]:
 
 def _expenses(findings: Findings, done: list[Outcome]) -> list[Any]:
     table = tables.expenses(done)
-    return [table] if table else []
+    return [table, *(tables.members(o) for o in done if o.members)] if table else []
 
 
 def _by_class(findings: Findings, done: list[Outcome]) -> list[Any]:

@@ -1,7 +1,7 @@
 """What a study found, as plain data. The report is drawn from these records alone."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,32 @@ class Curve:
     scores: np.ndarray
 
 
+class Member(NamedTuple):
+    """One kernel machine of a blend. Its `settings` refer to its `view` of the columns."""
+
+    weight: float
+    estimator: str
+    view: str
+    kernel: str
+    settings: dict[str, float]
+    n_vectors: int | None
+    solution: str | None
+
+
+def member_table(members: list[Member]) -> list[list[str]]:
+    """A header, and a row of text for each member."""
+    header = ["Estimator", "Weight", "View", "Kernel", "Settings", "Vectors"]
+    rows = [header]
+    for member in members:
+        settings = ", ".join(f"{name}={value:.4g}" for name, value in member.settings.items())
+        size = "-" if member.n_vectors is None else f"{member.n_vectors:,}"
+        if member.solution not in (None, "exact"):
+            size += f" ({member.solution})"
+        weight = f"{member.weight:.1%}"
+        rows.append([member.estimator, weight, member.view, member.kernel, settings, size])
+    return rows
+
+
 @dataclass(frozen=True)
 class Outcome:
     """One method's results on held-out rows. If it failed, only `name` and `failure` are set.
@@ -26,10 +52,11 @@ class Outcome:
     scores : as `studies.evaluation.evaluate` gives them.
     split_scores : the accuracy or R2 on each split.
     p_value : of its difference from the best method, corrected. None for the best itself.
-    settings : what tuning chose.
+    settings : what tuning chose. A blend has `members` instead.
     seconds : the time of "tuning", "fitting" and "predicting", where known.
-    n_vectors : how many vectors or centres the model keeps.
-    solution : "exact" or "low-rank, N landmarks", for a method that could be either.
+    n_vectors : how many vectors or centres the model keeps, in all its members.
+    solution : "exact" or "low-rank, N landmarks", for a method that could be either; or
+        "blend of N".
     truth, predicted : one value a held-out row of the first split: an index into
         `Findings.classes`, or the target.
     probabilities : those rows x `Findings.classes`.
@@ -57,6 +84,7 @@ class Outcome:
     noise: dict[str, Curve] = field(default_factory=dict)
     sizes: Curve | None = None
     class_map: np.ndarray | None = None
+    members: list[Member] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

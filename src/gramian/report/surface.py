@@ -65,7 +65,8 @@ def tuning_surface(search: Any, ax: Axes | None = None) -> Axes:
 
     The axes are the two parameters that varied most, and each dot is the best score there over
     any others. Only candidates with the winner's estimator and scaling, and with one number of
-    rows, are comparable and shown. A ring marks the winner.
+    rows, are comparable and shown. A ring marks the winner. For a blend, that is its leading
+    member.
 
     Returns
     -------
@@ -87,6 +88,12 @@ def tuning_surface(search: Any, ax: Axes | None = None) -> Axes:
         ax.set_axis_off()
         return ax
     winner = int(np.argmin(results.get("rank_test_score", -np.nan_to_num(scores, nan=-np.inf))))
+    titles = []
+    if "estimator" in results and results["estimator"][winner] == "Blend":
+        winner, scores = _leading_member(results, scores, winner)
+        titles.append(
+            f"Leading member: {results['estimator'][winner]}, {results['scaling'][winner]}"
+        )
     shown = _comparable(results, scores, winner)
     # The winner comes last, since it may belong to a later stage than the scores shown.
     settings = [results["params"][at] for at in (*shown, winner)]
@@ -98,14 +105,26 @@ def tuning_surface(search: Any, ax: Axes | None = None) -> Axes:
         shown = np.flatnonzero(np.isfinite(scores))
         varied = [_parameter("Candidate", _kinds(results, [*shown, winner]))]
     elif "n_rows" in results and results["n_rows"][shown[0]] < max(results["n_rows"]):
-        rows = results["n_rows"][shown[0]]
-        ax.set_title(f"Searched on a sample of {rows:,} rows", size=8, color=style.MUTED)
+        titles.append(f"Searched on a sample of {results['n_rows'][shown[0]]:,} rows")
+    if titles:
+        ax.set_title("\n".join(titles), size=8, color=style.MUTED)
     if len(varied) == 1:
         _profile(ax, varied[0], scores[shown])
     else:
         across, up = sorted(varied[:2], key=lambda parameter: parameter.name)
         _surface(ax, across, up, scores[shown])
     return ax
+
+
+def _leading_member(
+    results: Mapping[str, Any], scores: np.ndarray, blend: int
+) -> tuple[int, np.ndarray]:
+    """Its own row, and the scores of only those rows that have its view and its parameters."""
+    settings, own = results["params"], results["params"][blend]
+    alike = np.array([each.keys() == own.keys() for each in settings])
+    alike &= (results["scaling"] == results["scaling"][blend]) & (np.arange(len(alike)) != blend)
+    leader = max(at for at in np.flatnonzero(alike) if settings[at] == own)
+    return int(leader), np.where(alike, scores, np.nan)
 
 
 def _kinds(results: Mapping[str, Any], candidates: list[int]) -> list[str]:

@@ -6,7 +6,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from gramian.report import style
-from gramian.report.records import Findings, Outcome
+from gramian.report.records import Findings, Outcome, member_table
 from gramian.report.shell import Table
 
 _MOST_CLASSES = 30
@@ -119,6 +119,15 @@ def expenses(outcomes: list[Outcome]) -> Table | None:
     if len(header) == 1:
         return None
     return Table(header, rows, caption, stacked=True, wordy=("Settings",))
+
+
+def members(outcome: Outcome) -> Table:
+    header, *rows = member_table(outcome.members)
+    caption = (
+        f"The members of {outcome.name}, whose answers it averages with these weights. Each sees "
+        "its own view of the columns, and its settings refer to that view."
+    )
+    return Table(header, rows, caption, stacked=True, wordy=("View", "Kernel", "Settings"))
 
 
 def by_class(outcome: Outcome) -> Table:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from enum import StrEnum
-from typing import Any
+from typing import Any, Literal
 
 import gramian
 from gramian.estimators.table import DEFAULT_METHOD, METHODS, Method, make_estimator
@@ -15,11 +15,15 @@ class Task(StrEnum):
     REGRESSION = "regression"
 
 
+type Spectra = Literal["auto"] | bool
+
 _REMEDY = "--methods overrides"
 
 # Settings that belong to the search and to the image features, and not to an estimator.
 _SEARCH_SETTINGS = ("scale", "cv", "grid", "n_jobs", "verbose")
 _IMAGE_SETTINGS = ("deskew", "cells", "ink", "n_jobs")
+# Any other setting would mean something different to each member of the default model.
+_AUTO_SETTINGS = ("class_weight", "cv", "n_jobs", "verbose")
 
 
 def find_method(name: str) -> Method:
@@ -40,8 +44,6 @@ def suited_methods(task: Task, n_rows: int, n_features: int) -> tuple[list[str],
     """The methods that a comparison runs by default, and notes on those that it leaves out."""
     names, reasons = [], defaultdict(list)
     for name, method in METHODS.items():
-        if name == DEFAULT_METHOD:  # it only chooses among the others
-            continue
         if task == Task.REGRESSION and not method.regressors:
             reasons["for classification only"].append(name)
         elif n_rows > method.most_rows:
@@ -60,11 +62,14 @@ def make_steps(
     settings: Mapping[str, Any] | None = None,
     *,
     image: tuple[int, int] | None = None,
+    pictures: bool = False,
+    spectra: Spectra = "auto",
     **search_options: Any,
 ) -> tuple[Any, Any]:
     """The unfitted `ImageFeatures` (None without `image`) and `Tuned` of `method` for `task`.
 
-    Each of `settings` is fixed wherever it applies. `search_options` go to `Tuned`.
+    Each of `settings` is fixed wherever it applies. `search_options` go to `Tuned`. That is an
+    `AutoClassifier` or `AutoRegressor` by default, unless the rows are `pictures`.
     """
     settings = {**find_method(method).settings, **(settings or {})}
     estimators = _estimators(method, task)
@@ -78,6 +83,12 @@ def make_steps(
 
     def among(names: Iterable[str]) -> dict[str, Any]:
         return {name: settings[name] for name in names if name in settings}
+
+    obstacle = _obstacle_to_auto(method, settings, pictures or image is not None)
+    if obstacle is None:
+        auto = gramian.AutoRegressor if task == Task.REGRESSION else gramian.AutoClassifier
+        return None, auto(**{**search_options, **settings}, spectra=spectra)
+    refuse_spectra(spectra, obstacle)
 
     fixed = among(name for name in parameters if name not in _SEARCH_SETTINGS)
     shared = {"random_state": search_options.get("random_state", 0), **among(["n_jobs"]), **fixed}
@@ -95,6 +106,23 @@ def make_steps(
     candidates = estimators if len(estimators) > 1 else estimators[0]
     features = gramian.ImageFeatures(image, **among(_IMAGE_SETTINGS)) if image else None
     return features, gramian.Tuned(candidates, fixed=tuple(fixed), **options)
+
+
+def _obstacle_to_auto(method: str, settings: Iterable[str], pictures: bool) -> str | None:
+    """What asks for a search of plain estimators, with no views and no blend."""
+    if method != DEFAULT_METHOD:
+        return f"--method {method}"
+    if pictures:
+        return "pictures"
+    return next((f"--set {name}" for name in settings if name not in _AUTO_SETTINGS), None)
+
+
+def refuse_spectra(spectra: Spectra, obstacle: str) -> None:
+    if spectra != "auto":
+        raise ValueError(
+            f"--{'' if spectra else 'no-'}spectra does not go with {obstacle}, since only the "
+            "default model looks for spectra; leave it out"
+        )
 
 
 def _is_grid(value: Any) -> bool:

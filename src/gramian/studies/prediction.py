@@ -114,9 +114,8 @@ def steps_of(estimator: Any) -> list[Any]:
 
 def predicts_likeliest(estimator: Any) -> bool:
     """Whether `predict` is the argmax of `predict_proba`, so that one pass gives both."""
-    last = steps_of(estimator)[-1]
-    tuned = type(last).__name__ == "Tuned"  # by name, to spare its import
-    return tuned and hasattr(estimator, "predict_proba") and not last.offsets_.any()
+    offsets = getattr(steps_of(estimator)[-1], "offsets_", None)  # a `Tuned` classifier's
+    return offsets is not None and not offsets.any()
 
 
 def require_classes(model: Model) -> np.ndarray:

@@ -21,7 +21,7 @@ from gramian.io.pictures.files import with_pictures
 from gramian.io.rasters.overlap import with_footprint
 from gramian.studies import columns, picture_features, targets
 from gramian.studies.evaluation import evaluate
-from gramian.studies.methods import Task, make_steps
+from gramian.studies.methods import Spectra, Task, make_steps
 from gramian.tuning.spatial import spatial_folds
 
 _SPATIAL_FOLDS = 5
@@ -39,6 +39,7 @@ def train(
     task: Task | None = None,
     class_weight: str | Mapping[Any, float] | None = None,
     image: tuple[int, int] | None = None,
+    spectra: Spectra = "auto",
     scoring: str | None = None,
     max_time: float | None = None,
     keep: Collection[str | int] = (),
@@ -48,9 +49,10 @@ def train(
 ) -> Model:
     """Tune `method` on `data`, as ``gramian train`` does. The result can be passed to `save`.
 
-    The model's estimator is a `Tuned`, or with `image` a Pipeline that ends in one. Validation
-    keeps the rows of each of `data.groups` together. With window features it holds out blocks of
-    pixels whose windows share nothing with the training pixels'.
+    The model's estimator is an `AutoClassifier` or `AutoRegressor`. With another method, a fixed
+    parameter or pictures it is a plain `Tuned`, and with `image` a Pipeline that ends in one.
+    Validation keeps the rows of each of `data.groups` together. With window features it holds out
+    blocks of pixels whose windows share nothing with the training pixels'.
 
     Without `image`, a folder's pictures are described by edges or by pixels, whichever validates
     best. Read other pictures with ``like=model.layout``, which has the size and colour chosen.
@@ -61,6 +63,7 @@ def train(
     task : by default this is inferred from the target.
     class_weight : "balanced", or a weight by class.
     image : (height, width), to pass the rows through `ImageFeatures`.
+    spectra : whether each row is a spectrum, for the default model. "auto" tells from the data.
     scoring : the name of the scikit-learn scorer that the search maximises.
     max_time : seconds after which the search stops, and the best candidate so far is fitted.
     keep, drop : columns for `Tuned` to use or to leave out, besides those that `read` settled.
@@ -86,7 +89,7 @@ def train(
     if image is not None and isinstance(data.X, StoredRows):
         data = replace(data, X=data.X.gathered())
     data, notes = columns.as_declared(data), []
-    if data.files is not None:
+    if pictures := data.files is not None:
         targets.require_target(data)
         task = task or Task.CLASSIFICATION
         if image is not None or task == Task.REGRESSION:
@@ -116,7 +119,9 @@ def train(
             class_weight = targets.weights_by_class(class_weight, y)
         settings["class_weight"] = class_weight
     options = {"scoring": scoring, "max_time": max_time, "random_state": seed, "verbose": progress}
-    features, tuned = make_steps(method, task, settings, image=image, **options)
+    features, tuned = make_steps(
+        method, task, settings, image=image, pictures=pictures, spectra=spectra, **options
+    )
     if features is None:
         tuned.set_params(keep=columns.kept(data, keep), drop=columns.positions(data, drop))
 

@@ -15,7 +15,7 @@ from gramian.studies import columns, scenes
 from gramian.studies.evaluation import Answers, ask, in_patches, score
 from gramian.studies.prediction import spell, steps_of
 from gramian.studies.wording.figures import counted, format_interval
-from gramian.studies.wording.summary import solution_of, summarise
+from gramian.studies.wording.summary import count_vectors, members_of, solution_of, summarise
 from gramian.tuning.tuned import Tuned
 
 
@@ -61,31 +61,33 @@ def findings_of(
 def outcome_of(name: str, model: Model, answers: Answers) -> Outcome:
     """The record of a fitted model, whose `answers` are from `evaluation.ask`."""
     search = steps_of(model.estimator)[-1]
-    chosen = steps_of(getattr(search, "best_estimator_", search))[-1]
-    settings = dict(getattr(search, "best_params_", {}))
+    members = members_of(search)
+    chosen = search if members else steps_of(getattr(search, "best_estimator_", search))[-1]
+    settings = {} if members else dict(getattr(search, "best_params_", {}))
     costs: dict[str, Any] = {}
-    if isinstance(search, Tuned):
+    if isinstance(search, Tuned) and not members:
         settings["scaling"] = search.scaling_
-        if len(set(search.cv_results_["estimator"])) > 1:
+        if hasattr(search, "estimators_") or len(set(search.cv_results_["estimator"])) > 1:
             settings["estimator"] = type(chosen).__name__
+    if isinstance(search, Tuned):
         costs["Search: one less the best validation score so far"] = search.cost_curve_
     costs["Fit: the training objective"] = getattr(chosen, "loss_curve_", ())
     times = {"tuning": "search_time_", "fitting": "refit_time_"}
     seconds = {part: getattr(search, key) for part, key in times.items() if hasattr(search, key)}
-    n_vectors = getattr(chosen, "n_centers_", None) or len(getattr(chosen, "support_", ()))
     return Outcome(
         name,
         scores=score(answers),
         split_scores=[answers.merit],
         settings=settings,
         seconds={**seconds, "predicting": answers.seconds},
-        n_vectors=int(n_vectors) or None,
+        n_vectors=count_vectors(chosen),
         solution=solution_of(chosen),
         truth=answers.truth,
         predicted=answers.predicted,
         probabilities=answers.probabilities,
         costs={title: np.asarray(curve, float) for title, curve in costs.items() if len(curve)},
         search=getattr(search, "cv_results_", None),
+        members=members,
     )
 
 

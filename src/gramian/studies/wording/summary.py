@@ -10,6 +10,8 @@ from gramian.estimators.low_rank import LowRankModel
 from gramian.features.images.transformers import ImageFeatures
 from gramian.features.tables.transformer import TableFeatures
 from gramian.io.model_file import Model
+from gramian.kernels.partition import PartitionedExpansion
+from gramian.report.records import Member
 from gramian.studies.prediction import spell, steps_of
 from gramian.studies.wording.figures import counted
 from gramian.tuning.tuned import Tuned
@@ -44,7 +46,8 @@ class Summary:
     """The facts that ``gramian inspect`` shows, beside those in the `Model`. None is unknown.
 
     `support_share` is #SV/n. It bounds an SVM's leave-one-out error, but not an LS-SVM's.
-    `solution` is as from `solution_of`. Landmarks do not count as support vectors.
+    `solution` is as from `solution_of`. Landmarks do not count as support vectors. A blend has
+    `members`, and none of the settings and sizes of a single model.
     """
 
     steps: list[str]
@@ -62,13 +65,15 @@ class Summary:
     search: Search | None
     validation_error: float | None
     notes: list[str]
+    members: list[Member]
 
 
 def summarise(model: Model) -> Summary:
     """Describe `model`, or the last step of a pipeline, or the estimator that `Tuned` chose."""
     *earlier, outer = steps_of(model.estimator)
     tuned = outer if isinstance(outer, Tuned) else None
-    last = outer if tuned is None else tuned.best_estimator_
+    members = members_of(outer)
+    last = outer if tuned is None or members else tuned.best_estimator_
     images = next((step for step in earlier if isinstance(step, ImageFeatures)), None)
     tables = (getattr(step, "table_", step) for step in (*earlier, outer))
     n_support = None if _landmarks(last) else len(getattr(last, "support_", ())) or None
@@ -78,7 +83,7 @@ def summarise(model: Model) -> Summary:
         steps=[type(step).__name__ for step in (*earlier, last)],
         regression=is_regressor(last),
         classes=list(spell(model, outer.classes_)) if hasattr(outer, "classes_") else None,
-        settings=_settings(last),
+        settings={} if members else _settings(last),
         gamma=getattr(last, "gamma_", None),
         solution=solution_of(last),
         n_support=n_support,
@@ -90,7 +95,37 @@ def summarise(model: Model) -> Summary:
         search=None if tuned is None else _search(tuned),
         validation_error=model.validation_error if tuned is None else tuned.validation_error_,
         notes=[*(() if tuned is None else _notes(tuned)), *model.notes],
+        members=members,
     )
+
+
+def members_of(estimator: Any) -> list[Member]:
+    """Those of a fitted blend, the heaviest first. Any other model has none."""
+    if not isinstance(estimator, Tuned) or not getattr(estimator.to_record(), "members", None):
+        return []
+    blend: Any = estimator
+    return list(map(_member, blend.estimators_, blend.views_, blend.weights_, strict=True))
+
+
+def _member(estimator: Any, view: str, weight: float) -> Member:
+    own = estimator.get_params()
+    own["gamma"] = None if own["kernel"] == "linear" else estimator.gamma_
+    settings = {n: float(own[n]) for n in ("C", "gamma", "epsilon") if own.get(n) is not None}
+    name, size = type(estimator).__name__, count_vectors(estimator)
+    return Member(weight, name, view, own["kernel"], settings, size, solution_of(estimator))
+
+
+def count_vectors(estimator: Any) -> int | None:
+    """How many rows or centres a fitted model, or all the members of a blend, keep."""
+    if members := members_of(estimator):
+        return sum(member.n_vectors or 0 for member in members) or None
+    count = getattr(estimator, "n_centers_", None) or len(getattr(estimator, "support_", ()))
+    return int(count) + sum(part.centres.shape[0] for part in _parts(estimator)) or None
+
+
+def _parts(estimator: Any) -> list[Any]:
+    expansion = estimator.to_record().expansion if _landmarks(estimator) else None
+    return expansion.parts if isinstance(expansion, PartitionedExpansion) else []
 
 
 def _landmarks(estimator: Any) -> int | None:
@@ -99,7 +134,14 @@ def _landmarks(estimator: Any) -> int | None:
 
 
 def solution_of(estimator: Any) -> str | None:
-    """ "exact" or "low-rank, N landmarks", for a fitted model that could be either."""
+    """ "exact" or "low-rank, N landmarks", for a fitted model that could be either.
+
+    It may also be in parts, or a blend.
+    """
+    if members := members_of(estimator):
+        return members[0].solution if len(members) == 1 else f"blend of {len(members)}"
+    if parts := _parts(estimator):
+        return f"in {counted(len(parts), 'part')}"
     if count := _landmarks(estimator):
         return f"low-rank, {counted(count, 'landmark')}"
     return "exact" if isinstance(estimator, LowRankModel) else None
