@@ -15,7 +15,7 @@ import gramian
         ("train pets.csv", "gramian train --help"),
         ("train absent.csv -o new", "absent.csv: No such file"),
         ("train . -o new", "folder"),
-        ("train pets.csv -o new --method tree", "auto, svm, svm-poly, svm-linear, lssvm, logistic"),
+        ("train pets.csv -o new --method tree", "auto, svm, svm-poly, svm-linear, lssvm, rfm"),
         ("train pets.csv -o new --set C", "NAME=VALUE"),
         ("train pets.csv -o new --set c=1", "no setting 'c'"),
         ("train pets.csv -o new --set C=-1", "C"),

@@ -195,13 +195,13 @@ def test_the_recorded_call_repeats_the_study():
 
 
 def test_the_default_methods_suit_the_size_and_the_task():
-    assert len(suited_methods(Task.CLASSIFICATION, 300, 10)[0]) == 9
+    assert len(suited_methods(Task.CLASSIFICATION, 300, 10)[0]) == 10
     names, notes = suited_methods(Task.REGRESSION, 50_000, 10)
-    assert names == ["svm", "svm-linear", "lssvm", "rfm"]
+    assert names == ["auto", "svm", "svm-linear", "lssvm", "rfm"]
     for name in "svm-poly", "logistic", "kfd", "rbfnet", "adaboost":
         assert name in " ".join(notes)
     names, notes = suited_methods(Task.CLASSIFICATION, 1_000_000, 10)
-    assert names == ["svm-linear", "lssvm", "logistic", "kfd"]
+    assert names == ["auto", "svm-linear", "lssvm", "logistic", "kfd"]
     assert notes[0] == "Left out svm: slow beyond 200,000 training rows; --methods overrides."
 
 
@@ -241,3 +241,11 @@ def test_timings_stay_out_of_the_model_file(tmp_path):
     gramian.save(model, tmp_path / "model")
     assert min(model.search_time_, model.refit_time_) > 0
     assert not hasattr(gramian.load(tmp_path / "model"), "search_time_")
+
+
+def test_the_default_model_is_the_same_by_name_and_as_an_estimator():
+    groups = np.arange(len(Y)) // 4
+    outcomes = by_name(gramian.compare(X, Y, ["auto", gramian.AutoClassifier()], groups=groups))
+    named, given = outcomes["auto"], outcomes["AutoClassifier"]
+    np.testing.assert_allclose(given.probabilities, named.probabilities)
+    assert "tuning" in given.seconds

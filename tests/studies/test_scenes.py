@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gramian import read
+from gramian import AutoClassifier, read
 from gramian.studies import scenes
 from gramian.studies.training import train
 from tests.cubes import scene, windows_touch
@@ -69,3 +69,11 @@ def test_maps_index_the_classes(open_scene):
         assert np.array_equal(scenes.label_map(data, classes), np.where(TRUTH > 0, fields, -1))
     fields[0, 0] = -1
     assert np.array_equal(scenes.class_map(train(data, "svm", {"grid": {"C": [1]}}), data), fields)
+
+
+def test_the_default_model_validates_on_blocks(open_scene):
+    data = open_scene(window=3)
+    model = train(data)
+    assert isinstance(model.estimator, AutoClassifier)
+    assert "spatial blocks" in model.notes[0]
+    assert model.validation_error < 0.1

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from sklearn import metrics
@@ -10,6 +12,7 @@ from gramian.io.model_file import Model
 from gramian.studies.methods import Task, make_steps
 from gramian.studies.prediction import predict
 from gramian.studies.targets import infer_task
+from gramian.studies.wording.summary import count_vectors, summarise
 
 X = np.random.default_rng(0).normal(size=(60, 2))
 SIDES = np.where(X[:, 0] > 0, 1, -1)
@@ -162,3 +165,28 @@ def test_long_inputs_are_predicted_in_order():
 def test_a_bare_estimator_is_evaluated_as_its_model_is():
     model = train(dataset(SIDES), "lssvm")
     assert evaluate(model.estimator, dataset(SIDES)) == evaluate(model, dataset(SIDES))
+
+
+@pytest.mark.parametrize(
+    ("options", "kind"),
+    [
+        ({}, gramian.AutoClassifier),
+        ({"settings": {"cv": 3, "n_jobs": 1, "class_weight": "balanced"}}, gramian.AutoClassifier),
+        ({"settings": {"C": 1}}, gramian.Tuned),
+        ({"settings": {"scale": "auto"}}, gramian.Tuned),
+        ({"settings": {"grid": {"C": [1]}}}, gramian.Tuned),
+        ({"image": (4, 4)}, gramian.Tuned),
+        ({"pictures": True}, gramian.Tuned),
+    ],
+)
+def test_a_fixed_parameter_or_pictures_ask_for_the_plain_search(options, kind):
+    assert type(make_steps("auto", Task.CLASSIFICATION, **options)[1]) is kind
+
+
+@pytest.mark.parametrize("kind", [gramian.LSSVR, gramian.RFMRegressor])
+def test_a_model_in_parts_is_not_described_by_its_landmarks(kind):
+    model = kind(part_size=40).fit(X, X[:, 0])
+    summary = summarise(Model.of(model))
+    assert re.fullmatch(r"in \d+ parts", summary.solution)
+    assert summary.n_support is None
+    assert count_vectors(model) >= len(X) + model.n_centers_

@@ -10,7 +10,6 @@ from gramian.estimators.low_rank import LowRankModel
 from gramian.features.images.transformers import ImageFeatures
 from gramian.features.tables.transformer import TableFeatures
 from gramian.io.model_file import Model
-from gramian.kernels.partition import PartitionedExpansion
 from gramian.report.records import Member
 from gramian.studies.prediction import spell, steps_of
 from gramian.studies.wording.figures import counted
@@ -124,8 +123,10 @@ def count_vectors(estimator: Any) -> int | None:
 
 
 def _parts(estimator: Any) -> list[Any]:
-    expansion = estimator.to_record().expansion if _landmarks(estimator) else None
-    return expansion.parts if isinstance(expansion, PartitionedExpansion) else []
+    if not (_landmarks(estimator) and getattr(estimator, "part_size", None)):
+        return []
+    whole = estimator.to_record().expansion
+    return list(getattr(whole, "inner", whole).parts)  # a learnt metric comes before the parts
 
 
 def _landmarks(estimator: Any) -> int | None:
