@@ -68,7 +68,8 @@ def test_each_part_is_a_shrunk_exact_fit_to_what_the_trend_leaves(model):
         found.append(part.dual_coef[0])
         exact.append(LSSVR(**SETTINGS).fit(part.centres, left).dual_coef_[0])
     found, exact = np.concatenate(found), np.concatenate(exact)
-    assert 0.8 < (factor := found @ exact / (exact @ exact)) < 1.001
+    factor = found @ exact / (exact @ exact)
+    assert 0.8 < factor < 1.001
     assert_allclose(found, factor * exact, atol=0.01 * exact.std())
 
 

@@ -78,7 +78,7 @@ def test_a_gradient_by_cell_becomes_one_by_step():
 
     def mapped(steps):
         values = np.cumsum(steps, axis=1) - steps
-        return np.transpose(list(map(np.interp, positions.T, [np.arange(8)] * 3, values)))
+        return np.transpose([np.interp(positions[:, at], range(8), values[at]) for at in range(3)])
 
     places, plain = Places.of(positions, 8), mapped(steps)
     assert_allclose(places.mapped(steps), plain - plain.mean(axis=0), atol=1e-6)

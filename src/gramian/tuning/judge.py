@@ -15,6 +15,7 @@ from sklearn.utils import ClassifierTags, RegressorTags
 from gramian.estimators.path import HeldOut, Trial
 from gramian.tuning import cutoffs
 from gramian.tuning.pipelines import as_given
+from gramian.tuning.scaling import Scaling
 from gramian.tuning.scoring import crossed_probabilities, held_out_evidence, held_out_rows
 
 _FEWEST_ROWS = 10  # of a fold that is scored by itself
@@ -62,6 +63,10 @@ class _Replay(BaseEstimator):
     def predict(self, X: Any) -> np.ndarray:
         return self._for(X).predictions
 
+    def score(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> float:
+        measure = metrics.r2_score if self.classes is None else metrics.accuracy_score
+        return float(measure(y, self.predict(X), sample_weight=sample_weight))
+
     def decision_function(self, X: Any) -> np.ndarray:
         if (decision := self._for(X).decision) is None:
             probabilities = self.predict_proba(X)
@@ -99,21 +104,22 @@ class Judge:
             and getattr(self._scorer, "_response_method", "predict") == "predict"
         )
 
-    def replaying(self) -> Judge:
-        """One that asks for no real models. A scorer of the user's gets the pooled outputs."""
-        judge = copy(self)
-        judge.needs_models, judge._replays = False, self.needs_models
-        return judge
-
-    def can_replay(self, outputs: list[HeldOut], trial: Trial, truth: np.ndarray) -> bool:
-        """Whether the scorer wants no more of a model than its outputs."""
+    def on_outputs(self, trial: Trial, target: Scaling | None) -> Judge:
+        """One that asks for no real models, unless the user's scorer fails on pooled outputs."""
+        judge, classes = copy(self), trial.classes
+        judge.needs_models, judge._replays = False, True
+        if classes is None:
+            truth = trial.y if target is None else target.undo(trial.y)
+            outputs = [HeldOut(truth[fold.test]) for fold in trial.folds]
+        else:
+            truth, ones = classes[trial.y], trial.y[:, None] == np.arange(len(classes))
+            decision = 2.0 * (ones[:, 1] if len(classes) == 2 else ones) - 1
+            outputs = [HeldOut(truth[fold.test], decision[fold.test]) for fold in trial.folds]
         try:
-            return (
-                not self.needs_models
-                or np.isfinite(self._pooled(outputs, trial, truth, trial.weights)).item()
-            )
+            judge._pooled(outputs, trial, truth, trial.weights)
         except AttributeError, ValueError:
-            return False
+            return self
+        return judge
 
     def of_model(self, model: Any, X: Any, truth: np.ndarray, weights: np.ndarray | None) -> float:
         """`weights` is None where all the rows of the search weigh the same."""

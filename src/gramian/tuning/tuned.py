@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from copy import copy
 from itertools import count
 from typing import Any, ClassVar, Self
 
@@ -379,6 +380,8 @@ class Tuned(MetaEstimatorMixin, Recorded):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The score by `scoring`, or else accuracy or R2."""
         if self.scoring is not None:
-            return Judge(self.scoring).of_model(self, X, gathered(y), gathered(sample_weight))
+            plain = copy(self)  # since a scorer may itself call `score`
+            plain.scoring = None
+            return Judge(self.scoring).of_model(plain, X, gathered(y), gathered(sample_weight))
         measure = r2_score if is_regressor(self) else accuracy_score
         return float(measure(gathered(y), self.predict(X), sample_weight=gathered(sample_weight)))

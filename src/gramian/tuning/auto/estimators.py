@@ -80,10 +80,9 @@ class _Auto(Tuned):
     @override
     def _estimators(self) -> list[Any]:
         estimators = list(map(make_estimator, self._families))
-        shared = self.get_params(deep=False)
         for estimator in estimators:
-            own = estimator.get_params().keys() & shared.keys() - {"verbose"}
-            estimator.set_params(**{name: shared[name] for name in own})
+            shared = estimator.get_params().keys() & {"class_weight", "random_state", "n_jobs"}
+            estimator.set_params(**{name: getattr(self, name) for name in shared})
         return estimators
 
     @override
@@ -93,15 +92,12 @@ class _Auto(Tuned):
 
     def _bands(self, data: TrainingSet) -> slice | None:
         X = data.X
-        if self.spectra is True:
-            if X.shape[1] > _MOST_BANDS or (data.unitless is not None and data.unitless.all()):
-                raise ValueError(
-                    f"spectra=True needs numeric columns, and at most {_MOST_BANDS:,}."
-                )
-        elif self.spectra is False or sparse.issparse(X):
+        if self.spectra is False or (self.spectra == "auto" and sparse.issparse(X)):
             return None
         # A table's measured columns come first.
         count = X.shape[1] if data.unitless is None else int(np.argmax(np.r_[data.unitless, True]))
+        if self.spectra is True and not 2 <= count <= _MOST_BANDS:
+            raise ValueError(f"Spectra need 2 to {_MOST_BANDS:,} numeric columns, not {count:,}.")
         bands = find_spectra(dense_rows(X, data.order[:_SAMPLE_ROWS])[:, :count])
         if self.spectra is True:
             return bands or slice(0, count)
@@ -131,7 +127,8 @@ class _Auto(Tuned):
         def fit(choice: Choice) -> tuple[Member, Any]:
             name, log, softmax = choice.candidate.scaling, choice.log_target, choice.softmax
             view: Any = data.scaling(name) if choice.view is None else choice.view.final
-            own = y if log is None else log.apply(y)
+            # Where the search saw only a sample, other rows may lie below the logarithm's origin.
+            own = y if log is None else log.apply(y.clip(search.data.y[search.order].min()))
             calibration = None if softmax is None else Calibration(softmax)
             estimator = self._refit(choice.candidate.model(), view, data, own)
             return Member(name, view, choice.weight, calibration, log), estimator

@@ -104,7 +104,9 @@ def _shared_rows(folds: list[Fold], rows: np.ndarray) -> list[tuple[np.ndarray, 
     """For each run of folds: the places in `rows` on which all of them train, and its length."""
     runs: list[tuple[np.ndarray, int]] = []
     for fold in folds:
-        own = np.isin(rows, fold.train) & ~np.isin(rows, fold.test)
+        train, test = (np.isin(rows, part) for part in fold)
+        # A user's fold may train on no row that has weight, or only on its own test rows.
+        own = next(each for each in (train & ~test, ~test, test) if each.any())
         if runs and (both := own & runs[-1][0]).sum() >= _SHARED_ROWS * own.sum():
             runs[-1] = both, runs[-1][1] + 1
         else:

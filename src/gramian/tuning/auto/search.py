@@ -62,6 +62,10 @@ class BlendSearch(Search):
     @override
     def run(self, estimators: list[Any], grid: Any) -> Candidate:
         self._estimators = estimators
+        if self.judge.needs_models:
+            self.judge = self.judge.on_outputs(
+                self._trial(self._leading_rows(_SCOUT_ROWS)), self.target
+            )
         if not self._has_views():
             return super().run(estimators, None)
         first = self.stage(self._affordable(estimators[0], self._about(_SCOUT_ROWS), False), False)
@@ -71,7 +75,7 @@ class BlendSearch(Search):
         plain = self._screen(first)
         if plain.outputs is None or self._is_flawless(first, plain):
             return self._conclude(self._searched() or plain)
-        if not self.judge.can_replay(plain.outputs, first.raw, first.truth):
+        if self.judge.needs_models:
             self.notes.append("The scorer reads the model itself, so no blend could be scored.")
             return self._conclude(self._searched() or plain)
         return self._conclude(self._with_views(plain))
@@ -167,8 +171,8 @@ class BlendSearch(Search):
         usable = [at for at, f in enumerate(data.folds) if restrict([f], rows, data.y, classify)]
         numbers = sorted(enough_folds(raw, n_held_out))
         raw.folds = [raw.folds[at] for at in numbers]
-        judge, on_step = self.judge.replaying(), lambda _: self.on_step()
-        stage = ViewStage(raw, self.target, judge, self.budget, on_step, self.unitless)
+        on_step = lambda _: self.on_step()  # noqa: E731
+        stage = ViewStage(raw, self.target, self.judge, self.budget, on_step, self.unitless)
         numbers = [usable[at] for at in numbers]
         stage.views = {name: view.of_folds(numbers) for name, view in self._views.items()}
         # Balanced class weights would differ with the class of each row that is left out.
