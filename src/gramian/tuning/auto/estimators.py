@@ -104,7 +104,7 @@ class _Auto(Tuned):
         if bands is not None:
             self.notes_.append(
                 f"{bands.stop - bands.start:,} columns were recognised as spectra, so scatter "
-                "correction and derivatives were tried. To stop that, use --no-spectra."
+                "correction and derivatives may be used. To stop that, use --no-spectra."
             )
         return bands
 
