@@ -184,8 +184,10 @@ def log_axis(ax: Axes, which: str, values: np.ndarray) -> None:
     """Make axis "x" or "y" logarithmic, with ticks at a few well-spaced ones of `values`."""
     ax.set(**{f"{which}scale": "log"})
     ticks = list(np.unique(values)[:1])
+    longest = max(len(number(value)) for value in values)
+    most_gaps = 6.5 if which == "y" else 4.5 if longest < 7 else 3.5
     for value in np.unique(values)[1:]:
-        if np.log(value / ticks[-1]) > np.ptp(np.log(values)) / (4.5 if which == "x" else 6.5):
+        if np.log(value / ticks[-1]) > np.ptp(np.log(values)) / most_gaps:
             ticks.append(value)
     axis = ax.xaxis if which == "x" else ax.yaxis
     axis.set_ticks(ticks, [number(tick) for tick in ticks])

@@ -123,11 +123,12 @@ def expenses(outcomes: list[Outcome]) -> Table | None:
 
 def members(outcome: Outcome) -> Table:
     header, *rows = member_table(outcome.members)
+    header[0] = f"Member of {outcome.name}"
     caption = (
         f"The members of {outcome.name}, whose answers it averages with these weights. Each sees "
         "its own view of the columns, and its settings refer to that view."
     )
-    return Table(header, rows, caption, stacked=True, wordy=("View", "Kernel", "Settings"))
+    return Table(header, rows, caption, stacked=True, wordy=("Settings",))
 
 
 def by_class(outcome: Outcome) -> Table:

@@ -1,6 +1,7 @@
 """What there is to say about a fitted model."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -108,8 +109,8 @@ def members_of(estimator: Any) -> list[Member]:
 
 def _member(estimator: Any, view: str, weight: float) -> Member:
     own = estimator.get_params()
-    own["gamma"] = None if own["kernel"] == "linear" else estimator.gamma_
-    settings = {n: float(own[n]) for n in ("C", "gamma", "epsilon") if own.get(n) is not None}
+    # What the search left alone, such as a linear kernel's gamma, is no number.
+    settings = {n: float(own[n]) for n in ("C", "gamma", "epsilon") if isinstance(own.get(n), Real)}
     name, size = type(estimator).__name__, count_vectors(estimator)
     return Member(weight, name, view, own["kernel"], settings, size, solution_of(estimator))
 
