@@ -39,6 +39,7 @@ def test_classes_that_differ_only_in_colour(run):
         zip(files, ["1", "01"], strict=True)
     )
     assert "lssvm" in run("compare all --methods lssvm").out
+    assert "does not go with pictures" in run("train all -o other --spectra", status=2).err
     assert "has no labels" in run("train all/test/1 -o other", status=2).err
 
 
