@@ -36,7 +36,7 @@ class TimeBudget:
         return self.start + self.allowance - _SLACK - working_time()
 
     def is_spent(self, grace: float = 0.0) -> bool:
-        return self.max_time < math.inf and self.left + grace < 0
+        return bool(self.max_time < math.inf and self.left + grace < 0)
 
     def overrun(self) -> list[str]:
         """A note, if the whole fit has taken too long."""

@@ -155,6 +155,7 @@ class Search:
             scaling = self.scalings(stage, estimators[0], ())[-1]
             return Candidate(estimators[0], scaling, {} if grid is None else ParameterGrid(grid)[0])
         if grid is None:
+            stage.must_score = True
             return self._automatic(stage, estimators, pairwise)
         return self._exhaustive(stage, estimators, list(ParameterGrid(grid)))
 
