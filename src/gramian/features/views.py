@@ -33,7 +33,7 @@ class Knots(NamedTuple):
     @classmethod
     def of(cls, X: np.ndarray) -> Knots:
         knots, robust, ranks = np.empty((3, X.shape[1], N_KNOTS))
-        for at, column in enumerate(X.T):
+        for at, column in enumerate(X.T.astype(np.float64, copy=False)):
             for out, own in zip((knots, robust, ranks), _scales(np.sort(column)), strict=True):
                 out[at, : len(own)], out[at, len(own) :] = own, own[-1]
         robust, ranks = (np.diff(each, append=each[:, -1:]) for each in (robust, ranks))
@@ -52,7 +52,7 @@ class Knots(NamedTuple):
 def _scales(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For a sorted column: its knots, and their robust scores and ranks."""
     starts = np.flatnonzero(np.r_[True, column[1:] > column[:-1]])
-    knots = column[starts].astype(np.float64)
+    knots = column[starts]
     ranks = (starts + np.r_[starts[1:], len(column)]) / (2 * len(column))
     if len(knots) <= 2:  # a rare indicator, divided by its deviation, would outweigh the others
         return knots, 2.0 * np.arange(len(knots)), 2.0 * np.arange(len(knots))

@@ -74,10 +74,10 @@ class BlendSearch(Search):
             return super().run(estimators, None)
         plain = self._screen(first)
         if plain.outputs is None or self._is_flawless(first, plain):
-            return self._conclude(self._searched(plain))
+            return self._conclude(self._searched() or plain)
         if self.judge.needs_models:
             self.notes.append("The scorer reads the model itself, so no blend could be scored.")
-            return self._conclude(self._searched(plain))
+            return self._conclude(self._searched() or plain)
         return self._conclude(self._with_views(plain))
 
     def _screen(self, stage: Stage) -> Candidate:
@@ -103,13 +103,13 @@ class BlendSearch(Search):
                 return best_of(rival.tried)
         return best
 
-    def _searched(self, screened: Candidate) -> Candidate:
+    def _searched(self) -> Candidate | None:
         """The winner of the plain models' whole search, unless time ends that before it leads."""
         if self.budget.is_spent():
             self.stages[0].cut_short = True
-            return screened
-        found = self._search(self._estimators, None)
-        return best_of([found, screened]) if self.stages[-1].cut_short else found
+            return None
+        found, screened = self._search(self._estimators, None), best_of(self.stages[0].tried)
+        return None if self.stages[-1].cut_short and found.merit < screened.merit else found
 
     def _with_views(self, plain: Candidate) -> Candidate:
         scout, scouts = self._scout(plain.n_rows)
@@ -121,7 +121,7 @@ class BlendSearch(Search):
         at = shortlist.index(plain) if plain in shortlist else None
         if at is None or not self._contends(last, finalists, at):
             return self._best(last, finalists, None if at is None else finalists[at])
-        plain = self._searched(finalists[at])
+        plain = self._searched() or finalists[at]
         if (own := self._on(last, plain)) is None:
             return self._best(last, finalists, finalists[at])
         finalists[at] = own
