@@ -99,6 +99,17 @@ def test_a_search_equals_the_local_one(cluster, search):
     assert tasks_by_worker(cluster, "bytes").total() == 1  # the rows were sent once
 
 
+def test_a_blend_of_dask_rows_equals_the_local_one(cluster):
+    search, labels = gramian.AutoClassifier(cv=2), (X[:, 0] > 0) ^ (X[:, 1] > 0.5)
+    expected, rows = clone(search).fit(X, labels), da.from_array(X, 250)
+    with using(cluster):
+        found = clone(search).fit(rows, da.from_array(labels))
+        assert_array_equal(found.predict(rows), expected.predict(X))
+    assert_same_search(found, expected)
+    assert found.scaling_ not in ("shared", "columns")
+    assert len(tasks_by_worker(cluster, "perform")) == 2
+
+
 def test_a_tiny_search_stays_here(cluster):
     with using(cluster):
         assert Tuned(SVC()).fit(X[:100], y[:100]).best_score_ > 0.5
