@@ -279,6 +279,25 @@ def test_stray_labels_and_a_rare_class():
     assert np.mean(model.predict(X[y == 2]) == 2) > 0.6
 
 
+def test_rare_classes_that_stand_apart_are_found_among_noisy_common_ones(tmp_path):
+    rows, y = X.copy(), Y ^ (np.arange(len(X)) % 5 == 3)
+    rows[::100, 2], y[::100], rows[1::100, 3], y[1::100] = rows[::100, 2] + 7, 2, -7, 3
+    gramian.save(AutoClassifier().fit(rows[:700], y[:700]), tmp_path / "model")
+    model, new = (
+        gramian.load(tmp_path / "model"),
+        np.vstack((rows[700:], X[:50] + 7 * np.eye(4)[2])),
+    )
+    assert np.mean(model.predict(new[400:]) == 2) > 0.8
+    (path,) = gramian.export(model, tmp_path / "model.onnx", double=True)
+    found = onnx_runtime().InferenceSession(path).run(None, {"X": new})[1]
+    assert_allclose(found, model.predict_proba(new), atol=1e-3)
+
+
+def test_copies_of_every_row_cost_no_accuracy():
+    rows = np.tile(np.arange(100), 4)
+    assert_blends_well(AutoRegressor(cv=2).fit(X[rows], TARGET[rows]), least=0.85)
+
+
 @pytest.mark.filterwarnings("error")
 def test_the_time_limit_is_for_the_search_alone():
     model = fitted(AutoClassifier(max_time=1e-9))

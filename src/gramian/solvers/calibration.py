@@ -1,7 +1,8 @@
 """Scores to probabilities: sigmoids, their coupling across class pairs, and agreement."""
 
 import numpy as np
-from scipy.special import expit
+from scipy.optimize import minimize
+from scipy.special import expit, log_softmax
 
 from gramian.runtime.threads import spans
 
@@ -145,6 +146,30 @@ def fit_softmax(
         theta, (value, p) = theta + step, trial
     theta[0] /= spread
     return theta
+
+
+def fit_slopes(
+    evidence: np.ndarray, labels: np.ndarray, counts: np.ndarray, theta: np.ndarray
+) -> np.ndarray | None:
+    """A factor on each class's evidence, if that clearly betters the softmax `theta`.
+
+    Noisy common classes set a gentle slope, under which a rare class could never be the likeliest,
+    however clearly it stands apart. Each row stands for `counts` rows.
+    """
+    k, truth = evidence.shape[1], (np.arange(len(labels)), labels)
+    precision = np.repeat([1.0, 5.0], k)  # of the priors on log(factor) and the offsets
+
+    def loss(at: np.ndarray) -> tuple[float, np.ndarray]:
+        terms = evidence * (theta[0] * np.exp(at[:k]))
+        logs = log_softmax(terms + at[k:], axis=1)
+        pulls = np.exp(logs) * counts[:, None]
+        pulls[truth] -= counts
+        gradient = np.r_[(pulls * terms).sum(axis=0), pulls.sum(axis=0)] + precision * at
+        return precision @ at**2 / 2 - counts @ logs[truth], gradient
+
+    start = np.r_[np.zeros(k), theta[1:]]
+    best = minimize(loss, start, jac=True, bounds=[(-9, 9)] * (2 * k), tol=1e-5)
+    return np.exp(best.x[:k]) if loss(start)[0] - best.fun > k + 2 else None
 
 
 def apply_softmax(evidence: np.ndarray, theta: np.ndarray) -> np.ndarray:

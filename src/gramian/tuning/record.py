@@ -47,4 +47,4 @@ class TunedRecord(Fitted):
         require((self.calibration is not None) == classifies, "calibration and task")
         if self.calibration is not None:
             fits = self.classes_ is not None and len(self.classes_) == self.calibration.n_classes
-            require(fits, "calibration and classes")
+            require(fits and self.calibration.slopes is None, "calibration and classes")

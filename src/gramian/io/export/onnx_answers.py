@@ -77,7 +77,8 @@ def answer(x: Value, parts: Parts, single: bool) -> Answer:
         evidence = own.evidence
     elif len(parts.core.classes_) == 2:
         evidence = evidence * [-0.5, 0.5]
-    odds = evidence * parts.softmax[0] + parts.softmax[1:]
+    slopes = parts.softmax[0] * (1 if parts.slopes is None else parts.slopes)
+    odds = evidence * slopes + parts.softmax[1:]
     probabilities = odds.then("Softmax", axis=1)
     winners = probabilities if parts.offsets is None else odds + parts.offsets
     return Answer(odds, winners.argmax(), probabilities)

@@ -57,6 +57,7 @@ class Parts:
     scaling: Scaling | None = None
     columns: ColumnMap | None = None  # a member's view, in place of the scaling
     softmax: np.ndarray | None = None
+    slopes: np.ndarray | None = None  # on the evidence, before the softmax
     offsets: np.ndarray | None = None  # to the log-odds, for the choice of a class
     target: Scaling | None = None
     libsvm_rows: LibsvmRows | None = None  # it adds a last column, after the scaling
@@ -165,7 +166,7 @@ def _add_tuned(parts: Parts, tuned: TunedRecord) -> None:
 def _calibrate(parts: Parts, calibration: Calibration | None, estimator: Any) -> None:
     if calibration is not None:
         parts.softmax, parts.offsets = calibration.softmax, calibration.offsets
-        parts.by_evidence = calibration.reads_evidence(estimator)
+        parts.slopes, parts.by_evidence = calibration.slopes, calibration.reads_evidence(estimator)
 
 
 def _of_member(member: Member, estimator: Any) -> Parts:

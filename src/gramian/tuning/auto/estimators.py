@@ -14,7 +14,6 @@ from gramian.kernels.kernel import dense_rows
 from gramian.runtime.records import require
 from gramian.tuning.auto.blend import Blend, Member
 from gramian.tuning.auto.search import EXACT_ROWS, BlendSearch, Choice
-from gramian.tuning.calibration import Calibration
 from gramian.tuning.candidate import Candidate
 from gramian.tuning.record import TunedRecord
 from gramian.tuning.training_set import TrainingSet
@@ -125,13 +124,12 @@ class _Auto(Tuned):
         self._scaling = None
 
         def fit(choice: Choice) -> tuple[Member, Any]:
-            name, log, softmax = choice.candidate.scaling, choice.log_target, choice.softmax
+            name, log = choice.candidate.scaling, choice.log_target
             view: Any = data.scaling(name) if choice.view is None else choice.view.final
             # Where the search saw only a sample, other rows may lie below the logarithm's origin.
             own = y if log is None else log.apply(y.clip(search.data.y[search.order].min()))
-            calibration = None if softmax is None else Calibration(softmax)
             estimator = self._refit(choice.candidate.model(), view, data, own)
-            return Member(name, view, choice.weight, calibration, log), estimator
+            return Member(name, view, choice.weight, choice.calibration, log), estimator
 
         # Large fits fill the threads by themselves, and side by side they would fill the memory.
         spread: Any = search.data.workers.map if len(y) <= EXACT_ROWS else map

@@ -18,6 +18,7 @@ from gramian.tuning.auto.log_target import LogTarget, find_log_target
 from gramian.tuning.auto.recipes import Recipe
 from gramian.tuning.auto.stage import View, ViewStage
 from gramian.tuning.auto.weights import Panel
+from gramian.tuning.calibration import Calibration
 from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.folds import enough_folds, restrict
 from gramian.tuning.local_search import LocalSearch
@@ -45,7 +46,7 @@ class Choice:
     candidate: Candidate
     weight: float
     view: View | None  # None if the candidate has a plain scaling
-    softmax: np.ndarray | None
+    calibration: Calibration | None
     log_target: LogTarget | None
 
 
@@ -161,6 +162,9 @@ class BlendSearch(Search):
                     * class_weights(self._class_weight, data.classes, data.y, weights)[data.y]
                 )
         order, found = self.order[weights[self.order] > 0], []
+        if (units := self.units) is not None:  # copies would pass for a target without noise
+            weights = np.bincount(units, weights)[units]
+            order = order[np.sort(np.unique(units[order], return_index=True)[1])]
         if self.bands is not None:
             X = data.X[order[:_SCOUT_ROWS]]
             found = recipes.spectra_recipes(X, self.bands, weights[order].mean(), squares)
@@ -280,14 +284,16 @@ class BlendSearch(Search):
         if plain in finalists:
             loses = self.judge.is_given and plain.score > blend.score
             at = finalists.index(plain)
-            if loses or ranking == [at] or panel.ties(at, residuals):
+            # Only a member has slopes, so alone it would not do what it does here.
+            as_alone = not panel.calibrations or panel.calibrations[at].slopes is None
+            if loses or (as_alone and (ranking == [at] or panel.ties(at, residuals))):
                 return finalists[at]
         stage.tried.append(blend)
         for at in ranking:
             view, log = stage.views.get((member := finalists[at]).scaling), None
             if view is not None and view.log_target is not None:
                 log = stage.unbiased(view.log_target, member.outputs or [])
-            softmax = panel.softmaxes[at] if panel.softmaxes else None
-            choice = Choice(self._at_scale(member), float(weights[at]), view, softmax, log)
+            own = panel.calibrations[at] if panel.calibrations else None
+            choice = Choice(self._at_scale(member), float(weights[at]), view, own, log)
             self.choices.append(choice)
         return blend

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.optimize import nnls
 
 from gramian.estimators.path import HeldOut, Trial
-from gramian.solvers.calibration import apply_softmax
+from gramian.solvers.calibration import fit_slopes
 from gramian.tuning.auto.blend import LEAST_PROBABILITY
+from gramian.tuning.calibration import Calibration
 from gramian.tuning.scoring import calibrate, held_out_evidence, held_out_rows
 
 MOST_MEMBERS = 4
@@ -20,6 +21,20 @@ _PRIOR_ROWS = 30  # the prior on the weights is worth so many rows
 _LEAST_GAIN = 0.003  # of the loss, for a member to earn its time
 _TIE = 0.005
 _MOST_RUNS = 5
+_RARE = 0.05  # of the largest class's rows
+
+
+def _calibration(outputs: list[HeldOut], trial: Trial, weights: np.ndarray) -> Calibration:
+    softmax, rows = calibrate(outputs, trial, weights), held_out_rows(trial)
+    sizes = np.unique_counts(labels := trial.y[rows]).counts
+    if len(sizes) <= 2 or sizes.min() > _RARE * sizes.max() or not weights[rows].any():
+        return Calibration(softmax)
+    counts = weights[rows] * (len(np.unique(rows)) / weights[rows].sum())
+    evidence = held_out_evidence(outputs)
+    if (slopes := fit_slopes(np.concatenate(evidence), labels, counts, softmax)) is not None:
+        sloped = [o._replace(evidence=e * slopes) for o, e in zip(outputs, evidence, strict=True)]
+        softmax = calibrate(sloped, trial, weights)
+    return Calibration(softmax, slopes=slopes)
 
 
 class Panel:
@@ -28,15 +43,15 @@ class Panel:
     def __init__(self, outputs: Sequence[list[HeldOut]], trial: Trial, weights: np.ndarray) -> None:
         rows, self._trial = held_out_rows(trial), trial
         self._shares, self._n_rows = weights[rows] / weights[rows].sum(), len(np.unique(rows))
-        self.softmaxes: list[np.ndarray] = []
+        self.calibrations: list[Calibration] = []
         if trial.classes is None:
             truth = trial.y[rows, None]
             guesses = [np.concatenate([o.predictions for o in own])[:, None] for own in outputs]
         else:
             truth = np.eye(len(trial.classes))[trial.y[rows]]
-            self.softmaxes = [calibrate(own, trial, weights) for own in outputs]
+            self.calibrations = [_calibration(own, trial, weights) for own in outputs]
             evidence = (np.concatenate(held_out_evidence(own)) for own in outputs)
-            guesses = list(map(apply_softmax, evidence, self.softmaxes, strict=True))
+            guesses = list(map(Calibration.apply, self.calibrations, evidence, strict=True))
         self._truth, self._residuals = truth, np.array(guesses) - truth
         self._products = self._products_on(slice(None))
 
