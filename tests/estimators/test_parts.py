@@ -88,6 +88,16 @@ def test_threads_sparse_rows_and_pickling_change_nothing(model):
     assert_allclose(other.predict(sparse.csr_array(NEW)), expected, atol=1e-3)
 
 
+def test_a_far_feature_number_costs_nothing(model):
+    wide, new = (
+        sparse.csr_array((own.ravel(), np.tile([3, 2**24], 900), np.arange(0, 1801, 2)))
+        for own in (X, NEW)
+    )
+    other = LSSVR(**SETTINGS, part_size=200).fit(wide, Y)
+    assert len(pickle.dumps(other)) < 200_000
+    assert_allclose(other.predict(new), model.predict(NEW), atol=1e-3)
+
+
 def test_rows_without_weight_count_for_nothing():
     weights = 1.0 * (np.arange(900) % 10 > 0)
     spoilt = np.where(weights, Y, 1000)

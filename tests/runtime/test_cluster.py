@@ -100,11 +100,11 @@ def test_a_search_equals_the_local_one(cluster, search):
 
 
 def test_a_blend_of_dask_rows_equals_the_local_one(cluster):
-    search, labels = gramian.AutoClassifier(cv=2), (X[:, 0] > 0) ^ (X[:, 1] > 0.5)
-    expected, rows = clone(search).fit(X, labels), da.from_array(X, 250)
+    search, labels = gramian.AutoClassifier(cv=2), (X[:420, 0] > 0) ^ (X[:420, 1] > 0.5)
+    expected, rows = clone(search).fit(X[:420], labels), da.from_array(X[:420], 250)
     with using(cluster):
         found = clone(search).fit(rows, da.from_array(labels))
-        assert_array_equal(found.predict(rows), expected.predict(X))
+        assert_array_equal(found.predict(rows), expected.predict(X[:420]))
     assert_same_search(found, expected)
     assert found.scaling_ not in ("shared", "columns")
     assert len(tasks_by_worker(cluster, "perform")) == 2

@@ -1,13 +1,15 @@
 """An expansion in parts: hyperplanes cut the space into cells, and each cell has its own sum."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import override
 
 import numpy as np
 
+from gramian.kernels.columns import columns_to_keep, narrowed
 from gramian.kernels.expansion import Expansion, KernelExpansion
-from gramian.kernels.kernel import Matrix
-from gramian.runtime.records import Finite, Floats2D, require
+from gramian.kernels.kernel import Matrix, dense_rows
+from gramian.runtime.records import Finite, FloatMatrix, require
 from gramian.runtime.threads import Workers
 
 
@@ -19,7 +21,7 @@ class PartitionedExpansion(Expansion):
     """
 
     trend: KernelExpansion
-    normals: Floats2D
+    normals: FloatMatrix
     cuts: Finite
     parts: list[KernelExpansion]
 
@@ -27,7 +29,7 @@ class PartitionedExpansion(Expansion):
         super().__post_init__()
         shapes = {(len(each.bias), each.n_features) for each in (self.trend, *self.parts)}
         require(shapes == {(len(self.bias), self.n_features)}, "parts")
-        require(len(self.normals) == len(self.cuts) == len(self.parts) - 1, "parts and cuts")
+        require(self.normals.shape[0] == len(self.cuts) == len(self.parts) - 1, "parts and cuts")
 
     @property
     @override
@@ -47,6 +49,14 @@ class PartitionedExpansion(Expansion):
         """Each part should get enough rows to fill a panel."""
         return max(8192, (1 << 22) // max(self.n_features, len(self.bias)))
 
+    @cached_property
+    def _used(self) -> np.ndarray | None:
+        return columns_to_keep(self.normals)
+
+    @cached_property
+    def _normals(self) -> np.ndarray:
+        return dense_rows(narrowed(self.normals, self._used), slice(None))
+
     def _cells(
         self, X: Matrix, rows: np.ndarray, first: int, stop: int
     ) -> Iterator[tuple[int, np.ndarray]]:
@@ -57,7 +67,7 @@ class PartitionedExpansion(Expansion):
             yield first, rows
             return
         middle = (first + stop) // 2
-        later = X[rows] @ self.normals[middle - 1] > self.cuts[middle - 1]
+        later = X[rows] @ self._normals[middle - 1] > self.cuts[middle - 1]
         yield from self._cells(X, rows[~later], first, middle)
         yield from self._cells(X, rows[later], middle, stop)
 
@@ -68,5 +78,6 @@ class PartitionedExpansion(Expansion):
         def add(cell: tuple[int, np.ndarray]) -> None:
             sums[:, cell[1]] += self.parts[cell[0]].scores(X[cell[1]], workers)
 
-        workers.map(add, list(self._cells(X, np.arange(X.shape[0]), 0, len(self.parts))))
+        cells = self._cells(narrowed(X, self._used), np.arange(X.shape[0]), 0, len(self.parts))
+        workers.map(add, list(cells))
         return sums

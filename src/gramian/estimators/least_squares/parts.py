@@ -3,6 +3,7 @@
 import numpy as np
 
 from gramian.kernels.build import build_gram
+from gramian.kernels.columns import columns_to_keep, narrowed, widened
 from gramian.kernels.expansion import KernelExpansion
 from gramian.kernels.kernel import Matrix
 from gramian.kernels.partition import PartitionedExpansion
@@ -23,7 +24,9 @@ def fit_parts(
 ) -> tuple[PartitionedExpansion, float]:
     """The model, and the worst gap of any part's equations. A row with no weight has ridge inf."""
     residuals = targets - trend.apply(X, np.transpose, workers).T
-    cells = partition(X, np.flatnonzero(ridge < np.inf), part_size, rng)
+    used = columns_to_keep(X)
+    cells = partition(narrowed(X, used), np.flatnonzero(ridge < np.inf), part_size, rng)
+    normals = cells.normals if used is None else widened(cells.normals, used, X.shape[1])
 
     def solve(rows: np.ndarray) -> tuple[Matrix, Solution, np.ndarray]:
         centres, probed = X[rows].astype(np.float64, copy=False), -(-len(rows) // 4)
@@ -42,5 +45,5 @@ def fit_parts(
         KernelExpansion(factor * own.bias, factor * own.coef, None, trend.kernel, centres, False)
         for centres, own, _ in solved
     ]
-    whole = PartitionedExpansion(0 * trend.bias, trend, cells.normals, cells.cuts, parts)
+    whole = PartitionedExpansion(0 * trend.bias, trend, normals, cells.cuts, parts)
     return whole, max(own.gap for _, own, _ in solved)

@@ -14,10 +14,11 @@ def part_scores(x: Value, expansion: PartitionedExpansion) -> Value:
     graph, parts, kernel = x.graph, expansion.parts, expansion.trend.kernel
     if any(part.kernel != kernel for part in parts):
         raise refusal("parts whose kernels differ")
-    size, cells = max(part.centres.shape[0] for part in parts), _cells(x, expansion)
+    size = max(part.centres.shape[0] for part in parts)
     widths = expansion.n_features, len(expansion.bias)
     graph.require_room(8 * len(parts) * size * sum(widths))
     graph.holds(size * max(widths))
+    cells = _cells(x, expansion)
     # A smaller part is padded with centres that have no weight.
     centres, weights = (np.zeros((len(parts), size, width)) for width in widths)
     for at, part in enumerate(parts):
@@ -41,7 +42,8 @@ def part_scores(x: Value, expansion: PartitionedExpansion) -> Value:
 def _cells(x: Value, expansion: PartitionedExpansion) -> Value:
     """Each row's part. Once a row has reached it, further steps leave `first` as it is."""
     graph, count = x.graph, len(expansion.parts)
-    normals, cuts = (graph.constant(a, np.float64) for a in (expansion.normals, expansion.cuts))
+    normals = graph.constant(dense_rows(expansion.normals, slice(None)), np.float64)
+    cuts = graph.constant(expansion.cuts, np.float64)
     first = (x.take(0) > np.inf).cast(np.int64)
     stop = first + count
     for _ in range((count - 1).bit_length()):
