@@ -224,6 +224,11 @@ class PreparedRows(RowBlocks):
         able_to_fit([model], *self.shape, [])
         if not (count := space.landmarks_for(model, n_rows, n_outputs, in_passes=in_passes)):
             return self.take(np.arange(n_rows))
-        if model.n_centers == "auto" and count < min(low_rank.USUAL_CENTRES, n_rows // 2):
+        in_parts = getattr(model, "part_size", None)
+        if (
+            model.n_centers == "auto"
+            and not in_parts
+            and count < min(low_rank.USUAL_CENTRES, n_rows // 2)
+        ):
             notes.append(f"There was memory for only {count:,} landmarks in the final fit.")
         return self

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from gramian.estimators.least_squares.lssvm import LSSVC, LSSVR
+from gramian.estimators.logistic import LogisticClassifier
 from gramian.estimators.svm.svc import SVC
 from gramian.estimators.svm.svr import SVR
 from gramian.estimators.validation import class_weights
@@ -33,6 +34,7 @@ _FEWEST_ROWS = 20
 _MOST_CLASSES = 100
 _MOST_COLUMNS = 1024
 _MOST_HINGE_ROWS = 60_000
+_COSTLY = 10_000_000  # rows x columns
 _ENOUGH_HELD_OUT = 3000
 # Of the least loss: a plain model goes on to more rows within the first, and is searched afresh
 # on those within the second.
@@ -96,6 +98,12 @@ class BlendSearch(Search):
         leader = max(searches, key=lambda each: each.merit)
         leader.ascend(1, rounds=3)
         best = best_of(leader.tried)
+        if LogisticClassifier in kinds and best.scores:
+            rival = LocalSearch.over_usual_ranges(
+                stage, clone(kinds[LogisticClassifier]), best.scaling, ()
+            )
+            rival.cover(C=[0, 1, 2])
+            return best_of([best, *rival.tried])
         if SVR in kinds and EXACT_ROWS < self.n_rows <= space.MANY_ROWS and best.scores:
             # Noise makes most rows support vectors, so on many rows SVR must earn its time.
             rival = LocalSearch.over_usual_ranges(stage, kinds[SVR], best.scaling, ())
@@ -114,6 +122,8 @@ class BlendSearch(Search):
 
     def _with_views(self, plain: Candidate) -> Candidate:
         scout, scouts = self._scout(plain.n_rows)
+        if self._views_cost_too_much(scout, plain, scouts):
+            return self._searched() or plain
         shortlist, last = self._shortlist(scout, plain, scouts), self._last_stage()
         finalists = [self._at_scale(each) for each in shortlist]
         if len(last.run(finalists)) < len(finalists) or not all(c.outputs for c in finalists):
@@ -127,6 +137,13 @@ class BlendSearch(Search):
             return self._best(last, finalists, finalists[at])
         finalists[at] = own
         return plain if (winner := self._best(last, finalists, own)) is own else winner
+
+    def _views_cost_too_much(self, stage: Stage, plain: Candidate, scouts: list[Candidate]) -> bool:
+        """On many wide rows they take several times as long as an SVM, so they must be well ahead."""
+        if not isinstance(plain.estimator, SVC) or self.n_rows * self.data.X.shape[1] < _COSTLY:
+            return False
+        losses = self._panel(stage, [plain, *scouts]).losses
+        return bool(losses[0] <= _IN_REACH * losses.min())
 
     def _has_views(self) -> bool:
         classes, width = self.data.classes, self.data.X.shape[1]
