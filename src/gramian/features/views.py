@@ -44,6 +44,11 @@ class Knots(NamedTuple):
         rises = np.diff(self.knots, append=self.knots[:, -1:]) > 0
         return self.view(Metric(1.0 * rises, None, 0)).apply(X)
 
+    def span(self, positions: np.ndarray) -> np.ndarray:
+        """How long each column is in part ranks, from the least of these cells to the greatest."""
+        ends = np.array([positions.min(axis=0), positions.max(axis=0)])
+        return np.asarray(np.ptp(Places.of(ends, N_KNOTS).mapped(self.ranked), axis=0), np.float64)
+
     def view(self, metric: Metric) -> ColumnMap:
         steps = metric.steps
         return ColumnMap(self.knots, np.cumsum(steps, axis=1) - steps, metric.mixing)
@@ -65,7 +70,7 @@ def _scales(column: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     mean, deviation = low + core.mean() * (high - low), core.std() * (high - low)
     # A knot beyond either end lets a trend go on for a while.
     knots = np.r_[knots[0] - 3 * deviation, knots, knots[-1] + 3 * deviation]
-    ranks = np.r_[ranks[0], ranks, ranks[-1]]
+    ranks = np.r_[ranks[0] - 3 / _RANK_RANGE, ranks, ranks[-1] + 3 / _RANK_RANGE]
     scores = (knots - mean) / deviation
     return knots, scores / np.hypot(1, scores / _SOFT_LIMIT), _RANK_RANGE * ranks
 
@@ -94,7 +99,7 @@ def stretched(lesson: Lesson) -> Metric:
     bins = np.round(positions).astype(np.uint8)
     steps = split_gains(bins, N_KNOTS, lesson.few_outputs(), weights, rng, workers)
     # Some length everywhere keeps apart the rows that no split happened to part.
-    even = knots.ranked / (knots.ranked.sum(axis=1, keepdims=True) + 1e-300)
+    even = knots.ranked / (np.maximum(knots.span(positions)[:, None], 1.0))
     steps += 0.2 * even * (steps.sum(axis=1, keepdims=True) if steps.any() else 1)
     sample = Places.of(positions[rng.permutation(len(bins))[:_SAMPLE_ROWS]], N_KNOTS)
     typical = pdist(sample.mapped(steps), "cityblock").sum() * 2 / len(sample.knots) ** 2

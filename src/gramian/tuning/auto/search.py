@@ -283,8 +283,6 @@ class BlendSearch(Search):
         """The candidate with outputs on this stage's folds, if it can get them."""
         if candidate.outputs is None:
             return None
-        if candidate.n_rows == len(stage.truth) and len(candidate.outputs) == len(stage.raw.folds):
-            return candidate
         again = Candidate(clone(candidate.estimator), candidate.scaling, candidate.settings, {})
         return again if stage.run([again]) and again.scores else None
 

@@ -54,7 +54,9 @@ class ViewStage(Stage):
         self, group: list[Candidate], trial: Trial
     ) -> list[tuple[list[HeldOut], list[float]]]:
         if (view := self.views.get(group[0].scaling)) is None:
-            return super()._held_out(group, trial)
+            return super()._held_out(
+                group, replace(trial, units=self.units) if self.thorough else trial
+            )
         log, maps = view.log_target, view.by_fold or [view.final] * len(trial.folds)
         y = trial.y if log is None else log.apply(trial.y)
         units = self.units if self.thorough or view.by_fold is None else None

@@ -17,7 +17,7 @@ from gramian.tuning.calibration import Calibration
 from gramian.tuning.scoring import calibrate, held_out_evidence, held_out_rows
 
 MOST_MEMBERS = 4
-_PRIOR_ROWS = 30  # the prior on the weights is worth so many rows
+_PRIOR_ROWS = 10  # the prior on the weights is worth so many rows
 _LEAST_GAIN = 0.003  # of the loss, for a member to earn its time
 _TIE = 0.005
 _MOST_RUNS = 5
@@ -54,6 +54,10 @@ class Panel:
             guesses = list(map(Calibration.apply, self.calibrations, evidence, strict=True))
         self._truth, self._residuals = truth, np.array(guesses) - truth
         self._products = self._products_on(slice(None))
+        # Where a few rows make most of the loss, those few are all the evidence for the weights.
+        terms = self._shares * (self._residuals[self.losses.argmin()] ** 2).sum(axis=1)
+        telling = terms.sum() ** 2 / (terms @ terms) if terms @ terms else len(rows)
+        self._prior = _PRIOR_ROWS / telling * len(rows) / self._n_rows
 
     @property
     def losses(self) -> np.ndarray:
@@ -68,8 +72,8 @@ class Panel:
         """The weights of all the candidates, and their loss with the prior's."""
         G, weights = products[np.ix_(among, among)], np.zeros(len(products))
         least = G.diagonal().min() + 1e-30
-        # With few rows, this makes the weights fall as the fourth power of the loss.
-        prior = _PRIOR_ROWS / self._n_rows * least * np.minimum(G.diagonal() / least, 1e3) ** 4
+        # With few rows, this makes the weights fall as the cube of the loss.
+        prior = self._prior * least * np.minimum(G.diagonal() / least, 1e3) ** 3
         G = G + np.diag(prior + 1e-9 * G.diagonal() + 1e-30)
         # Scaled to sum to 1, the least w'Gw - 2 sum(w) is also the least w'Gw on the simplex.
         root = np.linalg.cholesky(G / G.diagonal().min())
