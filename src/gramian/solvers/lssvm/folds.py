@@ -17,8 +17,8 @@ from gramian.solvers.lssvm.system import (
     spread,
 )
 
-# Only searches use float32 here, and a hundredth of a typical residual moves no score.
-_SEARCH_TOLERANCE = 10 * TOLERANCE
+# Only searches use float32 here, and so little of a typical residual moves no score.
+_SEARCH_TOLERANCE = 30 * TOLERANCE
 
 # A last step that a model learns from its training rows. For their targets Y, weights W and
 # fitted values F, it gets Y W (Y - F)', the sums Y W 1 and a fold's scores, and gives new scores.
@@ -63,7 +63,9 @@ def held_out_scores(
             for factored in system.factors(1 / (C * weights[rows])):
                 solution = factored.solve(own)
                 scores = _scores(system, factored, solution, own, some, places)
-                scale = np.minimum(spread(own), np.sqrt(np.mean((truth - scores) ** 2, axis=1)))
+                # The outputs of a code of classes share one unit.
+                axis = 1 if targets.values.dtype.kind == "f" else None
+                scale = np.minimum(spread(own), np.sqrt(np.mean((truth - scores) ** 2, axis=axis)))
                 error = factored.error(solution, own)
                 del factored  # before the next one takes its memory
                 if np.all(error <= _SEARCH_TOLERANCE * scale):

@@ -104,10 +104,15 @@ class BlendSearch(Search):
             )
             rival.cover(C=[0, 1, 2])
             return best_of([best, *rival.tried])
+        if LSSVR in kinds and best.scores:
+            linear = clone(kinds[LSSVR]).set_params(kernel="linear")
+            rival = LocalSearch.over_usual_ranges(stage, linear, best.scaling, ())
+            rival.cover(C=[-1, 0, 1, 3, 5])
+            best = best_of([*rival.tried, best])
         if SVR in kinds and EXACT_ROWS < self.n_rows <= space.MANY_ROWS and best.scores:
             # Noise makes most rows support vectors, so on many rows SVR must earn its time.
             rival = LocalSearch.over_usual_ranges(stage, kinds[SVR], best.scaling, ())
-            rival.cover(gamma=[(best.position or {})["gamma"]], C=[0, 1])
+            rival.cover(gamma=[(best.position or {}).get("gamma", -2)], C=[0, 1])
             if rival.merit > best.merit + 0.05 * min(abs(1 - best.merit), abs(best.merit)):
                 return best_of(rival.tried)
         return best
@@ -135,11 +140,13 @@ class BlendSearch(Search):
         plain = self._searched() or finalists[at]
         if (own := self._on(last, plain)) is None:
             return self._best(last, finalists, finalists[at])
+        if np.less(*self._panel(last, [finalists[at], own]).losses):
+            return self._best(last, finalists, finalists[at])
         finalists[at] = own
         return plain if (winner := self._best(last, finalists, own)) is own else winner
 
     def _views_cost_too_much(self, stage: Stage, plain: Candidate, scouts: list[Candidate]) -> bool:
-        """On many wide rows they take several times as long as an SVM, so they must be well ahead."""
+        """On many wide rows they are far slower than an SVM, so they must be well ahead."""
         if not isinstance(plain.estimator, SVC) or self.n_rows * self.data.X.shape[1] < _COSTLY:
             return False
         losses = self._panel(stage, [plain, *scouts]).losses
@@ -236,7 +243,7 @@ class BlendSearch(Search):
         """Those worth scoring on more rows, as far as their final fits leave time."""
         candidates = [plain, *scouts]
         panel = self._panel(stage, candidates)
-        weights = panel.choose(least_gain=0.001)
+        weights = panel.choose()
         # An SVM is quick, and gains more from many rows than a fit in parts does.
         if isinstance(plain.estimator, SVC) or panel.losses[0] <= _IN_REACH * panel.losses.min():
             weights[0] = max(weights[0], 1e-9)
@@ -273,8 +280,9 @@ class BlendSearch(Search):
 
     def _contends(self, stage: Stage, finalists: list[Candidate], plain: int) -> bool:
         """Whether the plain models might win, given the search that `Tuned` would give them."""
-        if getattr(finalists[plain].estimator, "part_size", None):
-            return False
+        estimator = finalists[plain].estimator
+        if self.n_rows > EXACT_ROWS and isinstance(estimator, LSSVC | LSSVR):
+            return False  # on so many rows, that search would be left with the slow SVR
         losses = self._panel(stage, finalists).losses
         margin = _CONTENDS if self.n_rows <= EXACT_ROWS else 1
         return bool(losses[plain] <= margin * losses.min())

@@ -6,9 +6,11 @@ from typing import Any, override
 
 import numpy as np
 
+from gramian.estimators.least_squares.lssvm import LSSVC
 from gramian.estimators.path import HeldOut, Trial
 from gramian.features.column_map import ColumnMap
 from gramian.features.spectra import SpectraMap
+from gramian.solvers.lssvm.codes import make_code
 from gramian.tuning.auto.log_target import LogTarget
 from gramian.tuning.candidate import Candidate
 from gramian.tuning.scoring import held_out_rows, margin_brier
@@ -77,8 +79,17 @@ class ViewStage(Stage):
     def record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
         """Whatever the scorer, a classifier is of most use to a blend if its margins are sound."""
         super().record(candidate, outputs, scores)
-        if self.raw.classes is not None and np.isnan(candidate.brier):
-            candidate.brier = margin_brier(outputs, self.raw, self.weights_for(candidate.preview()))
+        raw, weights = self.raw, self.weights_for(candidate.preview())
+        if raw.classes is None or candidate.name is not None:
+            return
+        if not isinstance(candidate.estimator, LSSVC):
+            candidate.brier = margin_brier(outputs, raw, weights)
+            return
+        # Its outputs estimate 2p - 1. Their own Brier score is steadier than that of their margins.
+        rows, code = held_out_rows(raw), make_code("ovr", len(raw.classes))
+        decisions = np.concatenate([output.decision for output in outputs]).reshape(len(rows), -1)
+        squares = ((decisions - code[raw.y[rows]]) ** 2).mean(axis=1) / 4
+        candidate.brier = float(np.average(squares, weights=weights[rows] + 1e-300))
 
     def unbiased(self, log: LogTarget, outputs: list[HeldOut]) -> LogTarget:
         """The outputs' decisions are the logarithms."""

@@ -81,13 +81,13 @@ class Panel:
         weights[among] = (own := own / own.sum())
         return weights, float(own @ G @ own)
 
-    def choose(self, most: int = MOST_MEMBERS, least_gain: float = _LEAST_GAIN) -> np.ndarray:
+    def choose(self) -> np.ndarray:
         """Drop the member that adds least, until each one left adds enough."""
         weights, loss = self._solve(self._products, list(range(len(self._products))))
         while len(among := np.flatnonzero(weights).tolist()) > 1:
             others = ([at for at in among if at != dropped] for dropped in among)
             best = min((self._solve(self._products, own) for own in others), key=lambda s: s[1])
-            if len(among) <= most and best[1] > (1 + least_gain) * loss:
+            if len(among) <= MOST_MEMBERS and best[1] > (1 + _LEAST_GAIN) * loss:
                 break
             weights, loss = best
         return weights
@@ -110,7 +110,9 @@ class Panel:
         gains = (self._residuals[candidate] ** 2 - residuals**2).sum(axis=1)
         gain = self._shares @ gains
         doubt = np.sqrt(self._shares**2 @ (gains - gain) ** 2 * len(gains) / self._n_rows)
-        return bool(gain <= max(_TIE * self.losses[candidate], doubt / 2))
+        # Mixing anything into the best model shows some gain, so that takes firmer proof.
+        errors = 2 if self.losses[candidate] == self.losses.min() else 0.5
+        return bool(gain <= max(_TIE * self.losses[candidate], errors * doubt))
 
     def as_outputs(self, residuals: np.ndarray) -> list[HeldOut]:
         classes, edges = self._trial.classes, np.cumsum([len(f.test) for f in self._trial.folds])
