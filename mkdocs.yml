@@ -45,6 +45,7 @@ plugins:
 
 nav:
   - First tour: index.md
+  - The default model: auto.md
   - Which method: choosing.md
   - Command line: command-line.md
   - Tuning: tuning.md
