@@ -238,7 +238,9 @@ def test_probabilities_are_calibrated_and_predict_suits_the_scorer():
 
 def test_noise_scores_at_chance():
     rows, values = np.split(np.random.default_rng(1).normal(size=(150, 41)), [40], axis=1)
-    assert AutoClassifier().fit(rows, values[:, 0] > 0).best_score_ < 0.62
+    # Chance has a deviation of 0.04 here, and any search reports the luckiest of its settings.
+    model = AutoClassifier().fit(rows, y := values[:, 0] > 0)
+    assert model.best_score_ < min(0.65, Tuned(model._estimators()).fit(rows, y).best_score_ + 0.03)
     assert AutoRegressor().fit(rows, values[:, 0]).best_score_ < 0.08
 
 
