@@ -7,6 +7,12 @@ from pathlib import Path
 from benchmarks import level_the_field
 
 TABLES = {
+    "tables": "default_model",
+    "other_tables": "default_model",
+    "whole_tables": "default_model",
+    "noisy_regression": "default_model",
+    "spectra": "default_model",
+    "blend_prediction": "default_model",
     "headline": "svm",
     "headroom": "headroom",
     "other_jobs": "svm",
@@ -49,4 +55,5 @@ def main() -> None:
         getattr(import_module(f"benchmarks.{TABLES[table]}"), table)(arguments.folder)
 
 
-main()
+if __name__ == "__main__":
+    main()

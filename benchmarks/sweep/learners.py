@@ -86,7 +86,7 @@ def _boosters(model: Any, _: Problem) -> dict[str, Any]:
 
 def _grid_search(model: Any, problem: Problem) -> ForkedSearch:
     """Over the given grid, or else a customary one."""
-    inner = model.estimator[0] if isinstance(model.estimator, list) else model.estimator
+    inner = getattr(model, "estimator", gramian.SVC())
     name, gamma = type(inner).__name__, scale_gamma(problem.X)
     grid = model.grid or {"C": np.logspace(-1, 3, 5), "gamma": gamma * 4.0 ** np.arange(-2, 3)}
     if name == "LogisticClassifier":
@@ -181,6 +181,6 @@ CASES = [
     _case(gramian.Tuned(gramian.LogisticClassifier()), _searches, "plain", 500, "Tuned(logistic)"),
     _case(gramian.Tuned(gramian.RBFNetworkClassifier()), _searches, "plain", 100, "Tuned(rbfnet)"),
     _case(gramian.Tuned(gramian.AdaBoostReg()), _searches, "plain", 40, "Tuned(adaboost)"),
-    _case(_AUTO, _searches, "plain", 200, "Tuned(auto)"),
+    _case(_AUTO, _searches, "plain", 200, "AutoClassifier"),
     Case("`compare`, three methods", 100, _comparison),
 ]
