@@ -38,7 +38,6 @@ INNER_NAMES = (
     "studies.xor.draw_xor",
     "studies.xor.run_xor",
 )
-UNCHECKED = ("gramian.tuning",)
 
 
 def public_members():
@@ -46,7 +45,7 @@ def public_members():
     names = [f"{module.__name__}.{name}" for module in modules for name in module.__all__]
     for name in *names, *(f"gramian.{name}" for name in INNER_NAMES):
         member = pkgutil.resolve_name(name)
-        if callable(member) and not member.__module__.startswith(UNCHECKED):
+        if callable(member):
             yield pytest.param(member, id=name)
 
 

@@ -26,6 +26,7 @@ from gramian.kernels.expansion import (
     unpacked,
 )
 from gramian.kernels.kernel import Kernel, Matrix, dense_rows, resolve_gamma
+from gramian.kernels.partition import PartitionedExpansion
 from gramian.runtime.dask.collections import by_partition, gathered, is_dask
 from gramian.runtime.records import Count, Indices, require
 from gramian.runtime.threads import Workers
@@ -201,6 +202,8 @@ class KernelModel(AutoRequestMixin, Recorded):
         if isinstance(dual, KernelExpansion):
             self.support_vectors_ = dual.centres
             self.gamma_ = None if dual.kernel.is_linear else dual.kernel.gamma
+        elif isinstance(expansion, PartitionedExpansion):
+            self.gamma_ = expansion.trend.kernel.gamma
 
     @classmethod
     def from_record(cls, record: Any, **parameters: Any) -> Self:

@@ -14,7 +14,6 @@ from typing import (
     Any,
     ClassVar,
     Literal,
-    TypeAliasType,
     Union,
     dataclass_transform,
     get_args,
@@ -63,7 +62,7 @@ _PLAIN: dict[Any, Test] = {
 
 def conforms_to(hint: Any) -> Test:
     """The test of an annotation. NumPy's scalars count as Python's, and lists as tuples."""
-    if isinstance(hint, TypeAliasType):
+    if hasattr(hint, "__value__"):  # made by a `type` statement
         return conforms_to(hint.__value__)
     origin, arguments = get_origin(hint), get_args(hint)
     if origin is Annotated:

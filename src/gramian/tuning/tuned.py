@@ -1,41 +1,35 @@
 """`Tuned`: prepare, scale, search, refit and calibrate, as one estimator."""
 
 import math
-from collections.abc import Callable, Collection, Sequence
-from copy import copy
+from collections.abc import Collection, Sequence
 from itertools import count
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import MetaEstimatorMixin, is_classifier, is_regressor
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.model_selection import ParameterGrid
 from sklearn.utils import get_tags
 from sklearn.utils.metadata_routing import UNUSED
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import check_is_fitted
 
 from gramian.estimators import validation
-from gramian.estimators.fitted import Fitted, Recorded
+from gramian.estimators.fitted import Fitted
 from gramian.estimators.path import Trial
-from gramian.features.tables.transformer import COLUMNS, one_warning
-from gramian.kernels.expansion import in_batches
-from gramian.runtime.blocks import RowBlocks
+from gramian.features.tables.transformer import COLUMNS
 from gramian.runtime.clock import working_time
 from gramian.runtime.dask.cluster_rows import as_row_blocks
-from gramian.runtime.dask.collections import by_partition, gathered, is_dask
+from gramian.runtime.dask.collections import gathered, is_dask
 from gramian.runtime.progress import progress_bar
-from gramian.runtime.threads import Workers, spans
-from gramian.tuning import passes, preparation, results
+from gramian.runtime.threads import Workers
+from gramian.tuning import passes, results
 from gramian.tuning.budget import TimeBudget
 from gramian.tuning.calibration import Calibration
 from gramian.tuning.candidate import Candidate
 from gramian.tuning.context import workers_for
 from gramian.tuning.judge import Judge
 from gramian.tuning.pipelines import GivenRows, as_given, fit_with_weights, last_step, takes_weights
+from gramian.tuning.predictor import Predictor
 from gramian.tuning.record import TunedRecord
-from gramian.tuning.scaling import Step, Steps, target_scaling, through
+from gramian.tuning.scaling import Step, target_scaling
 from gramian.tuning.scoring import uncalibrated
 from gramian.tuning.search import Search
 from gramian.tuning.space import open_parameters, suits_one_thread
@@ -51,11 +45,7 @@ _RULES = {
 }
 
 
-def _classifies(model: Tuned) -> bool:
-    return bool(is_classifier(model))
-
-
-class Tuned(MetaEstimatorMixin, Recorded):
+class Tuned(MetaEstimatorMixin, Predictor):
     """An estimator that chooses its own scaling and settings, and calibrates its probabilities.
 
     X may be a data frame with text, dates and missing values, or an array with NaN. Very many
@@ -112,6 +102,13 @@ class Tuned(MetaEstimatorMixin, Recorded):
         Whatever the search did differently from the usual, and why.
     search_time_, refit_time_ : float
         Seconds, without compilation. A model that was saved or pickled lacks them.
+
+    Examples
+    --------
+    >>> X = np.random.default_rng(0).normal(size=(200, 2))
+    >>> y = X[:, 0] * X[:, 1] > 0
+    >>> gramian.Tuned(gramian.SVC()).fit(X[:150], y[:150]).score(X[150:], y[150:]) > 0.9
+    True
     """
 
     record_type: ClassVar[type[Fitted]] = TunedRecord
@@ -174,6 +171,10 @@ class Tuned(MetaEstimatorMixin, Recorded):
         """Search and refit. Rows that share a value of `groups` are held out together.
 
         `column_names` are those of an array, for notes and warnings to use.
+
+        Returns
+        -------
+        self : the fitted estimator
         """
         self._check_settings()
         budget = TimeBudget(self.max_time or math.inf)
@@ -266,7 +267,7 @@ class Tuned(MetaEstimatorMixin, Recorded):
         self.cv_results_, self.cost_curve_ = results.table(tried, winner), results.cost_curve(tried)
         self.best_params_, self.scaling_ = dict(winner.settings), winner.scaling
         self.best_score_, self.best_index_, self.validation_error_ = math.nan, None, None
-        self._calibration: Calibration | None = None
+        self._calibration = None
         if is_classifier(self):
             self._calibration = Calibration(uncalibrated(len(self.classes_)))
         if winner.outputs is None:
@@ -298,90 +299,3 @@ class Tuned(MetaEstimatorMixin, Recorded):
             model.set_params(verbose=True)
         fit_with_weights(model, X, y, weights)
         return model.set_params(verbose=own["verbose"]) if loud else model
-
-    def _steps(self) -> Steps:
-        """What takes the table's output to the estimator's input."""
-        return [step for step in (self._compression, self._scaling) if step is not None]
-
-    @property
-    def _model(self) -> Any:
-        """What answers for the rows that have been through the steps."""
-        return self.best_estimator_
-
-    @property
-    def offsets_(self) -> np.ndarray:
-        zeros = np.zeros(len(self.classes_))
-        offsets = getattr(self._calibration, "offsets", None)
-        return zeros if offsets is None else offsets
-
-    @property
-    def threshold_(self) -> float:
-        if len(offsets := self.offsets_) != 2:
-            raise AttributeError("threshold_ is for two classes; see offsets_.")
-        return float(expit(offsets[0] - offsets[1]))
-
-    def _check_fitted(self) -> None:
-        if "best_estimator_" not in vars(self):  # scikit-learn's check costs as much as a row
-            check_is_fitted(self)
-
-    def _apply(self, X: Any, work: Callable[[Any], np.ndarray]) -> np.ndarray:
-        """`work` on the scaled rows, in batches so that memory does not grow with them."""
-        self._check_fitted()
-        if is_dask(X):
-            return by_partition(lambda part: self._apply(part, work), X)
-        if isinstance(X, RowBlocks):
-            runs = spans(X.shape[0], max(256, (1 << 22) // X.shape[1]))
-            with one_warning():
-                parts = (X.take(np.arange(run.start, run.stop)) for run in runs)
-                return np.concatenate([self._apply(part, work) for part in parts])
-        if self._rows_as_given:
-            return work(X)
-        X, entries = preparation.rows_to_predict(self, X)
-        size = min(max((1 << 23) // entries, 256), 1 << 16)
-        steps = self._steps()
-        return in_batches(lambda r: work(through(steps, preparation.expand(self, r))), X, size)
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        assert self._calibration is not None
-        return self._calibration.probabilities(self._model, X)
-
-    def predict(self, X: Any) -> np.ndarray:
-        """Each row's class, or its predicted target."""
-        self._check_fitted()
-        model, calibration = self._model, self._calibration
-        if calibration is not None:
-            return self._apply(X, lambda rows: self.classes_[calibration.winners(model, rows)])
-        predictions = self._apply(X, model.predict)
-        return predictions if self._target is None else self._target.undo(predictions)
-
-    @available_if(_classifies)
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """Calibrated probabilities. Their argmax is `predict`, but for any `offsets_`."""
-        return self._apply(X, self._probabilities)
-
-    @available_if(_classifies)
-    def predict_log_proba(self, X: Any) -> np.ndarray:
-        """The logarithm of `predict_proba`."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
-
-    @available_if(lambda model: not is_regressor(model))
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Calibrated log-odds plus `offsets_`: one a class, or the second's of two."""
-
-        def work(rows: Any) -> np.ndarray:
-            if self._calibration is None:
-                return np.asarray(self.best_estimator_.decision_function(rows))
-            odds = self._calibration.odds(self._model, rows)
-            return odds[:, 1] - odds[:, 0] if odds.shape[1] == 2 else odds
-
-        return self._apply(X, work)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The score by `scoring`, or else accuracy or R2."""
-        if self.scoring is not None:
-            plain = copy(self)  # since a scorer may itself call `score`
-            plain.scoring = None
-            return Judge(self.scoring).of_model(plain, X, gathered(y), gathered(sample_weight))
-        measure = r2_score if is_regressor(self) else accuracy_score
-        return float(measure(gathered(y), self.predict(X), sample_weight=gathered(sample_weight)))

@@ -165,7 +165,8 @@ class AutoClassifier(_Auto):
 
     Examples
     --------
-    >>> X, y = sklearn.datasets.load_wine(return_X_y=True)
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True)
     >>> gramian.AutoClassifier().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.93
     True
     """
@@ -200,7 +201,8 @@ class AutoRegressor(_Auto):
 
     Examples
     --------
-    >>> X, y = sklearn.datasets.make_friedman1(400, random_state=0)
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(400, random_state=0)
     >>> gramian.AutoRegressor().fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.97
     True
     """
