@@ -89,7 +89,7 @@ def test_ctrl_c_stops_a_fit_and_leaves_no_thread():
         signal.signal(signal.SIGINT, signal.default_int_handler)
         rng = np.random.default_rng(0)
         X, y = rng.normal(size=(60_000, 30)), rng.integers(3, size=60_000)
-        from gramian.solvers import solve
+        from gramian.solvers.svm import solve
         improve, rounds = solve.improve, []
 
         def interrupted(*problem):

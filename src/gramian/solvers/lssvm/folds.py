@@ -17,8 +17,8 @@ from gramian.solvers.lssvm.system import (
     spread,
 )
 
-# Only searches use float32 here, and so little of a typical residual moves no score.
-_SEARCH_TOLERANCE = 30 * TOLERANCE
+# Only searches use float32 here, and a hundredth of a typical residual moves no score.
+_SEARCH_TOLERANCE = 10 * TOLERANCE
 
 # A last step that a model learns from its training rows. For their targets Y, weights W and
 # fitted values F, it gets Y W (Y - F)', the sums Y W 1 and a fold's scores, and gives new scores.
