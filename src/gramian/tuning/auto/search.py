@@ -75,6 +75,8 @@ class BlendSearch(Search):
         if not first.raw.folds:
             self.stages.clear()
             return super().run(estimators, None)
+        numbers = sorted(enough_folds(first.raw, self._held_by_scouts(len(first.truth))))
+        first.raw.folds = [first.raw.folds[at] for at in numbers]
         plain = self._screen(first)
         if plain.outputs is None or self._is_flawless(first, plain):
             return self._conclude(self._searched() or plain)
@@ -82,6 +84,10 @@ class BlendSearch(Search):
             self.notes.append("The scorer reads the model itself, so no blend could be scored.")
             return self._conclude(self._searched() or plain)
         return self._conclude(self._with_views(plain))
+
+    def _held_by_scouts(self, n_rows: int) -> float:
+        """Where more rows will confirm a choice, three of the five folds are enough to make it."""
+        return 0.55 * n_rows if n_rows < self.n_rows else np.inf
 
     def _screen(self, stage: Stage) -> Candidate:
         """A short search of the plain family that is quickest on all the rows."""
@@ -219,7 +225,7 @@ class BlendSearch(Search):
         self.data.workers.attempt(lambda: found.extend(self._recipes()), self.budget.is_spent)
         self.stages[0].cut_short |= not found
         self._views = {recipe.name: recipe.view for recipe in found}
-        stage, best = self._view_stage(n_rows), []
+        stage, best = self._view_stage(n_rows, self._held_by_scouts(n_rows)), []
         for recipe in found:
             search = LocalSearch(stage, recipe.estimator, recipe.name, recipe.axes)
             search.cover()
