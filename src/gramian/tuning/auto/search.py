@@ -153,7 +153,8 @@ class BlendSearch(Search):
 
     def _views_cost_too_much(self, stage: Stage, plain: Candidate, scouts: list[Candidate]) -> bool:
         """On many wide rows they are far slower than an SVM, so they must be well ahead."""
-        if not isinstance(plain.estimator, SVC) or self.n_rows * self.data.X.shape[1] < _COSTLY:
+        is_quick = isinstance(plain.estimator, SVC | LogisticClassifier)
+        if not is_quick or self.n_rows * self.data.X.shape[1] < _COSTLY:
             return False
         losses = self._panel(stage, [plain, *scouts]).losses
         return bool(losses[0] <= _IN_REACH * losses.min())
