@@ -13,14 +13,8 @@ from sklearn.model_selection import GridSearchCV
 import gramian
 from benchmarks.data import Split, load
 from benchmarks.timing import heading, row
-from gramian.studies.methods import Task, make_steps
 
 SETS = ("digits5000", "spambase", "satimage", "banana", "letter")
-
-
-def automatic() -> Any:
-    """What `gramian train` fits when given no options."""
-    return make_steps("auto", Task.CLASSIFICATION)[1]
 
 
 def _ours(model: Any, data: Split) -> list[float]:
@@ -43,17 +37,17 @@ def _grid_search(data: Split) -> list[float]:
 def accuracy(folder: Path) -> None:
     figures = "accuracy %", "log loss", "seconds"
     columns = [f"5 x 5 grid: {figure}" for figure in figures[:2]]
-    columns += [f"{name}: {figure}" for name in ("`Tuned(SVC())`", "`auto`") for figure in figures]
-    heading("Default settings, on held-out rows", "Set", *columns)
+    columns += [f"`Tuned(SVC())`: {figure}" for figure in figures]
+    heading("`Tuned(SVC())`, on held-out rows", "Set", *columns)
 
     def report(name: str, values: Any) -> None:
-        digits = 2, 3, 2, 3, 1, 2, 3, 1
+        digits = 2, 3, 2, 3, 1
         row(name, *(f"{value:.{places}f}" for value, places in zip(values, digits, strict=True)))
 
     table = []
     for name in SETS:
         data = load(folder, name)
-        ours = _ours(gramian.Tuned(gramian.SVC()), data) + _ours(automatic(), data)
+        ours = _ours(gramian.Tuned(gramian.SVC()), data)
         table.append(_grid_search(data) + ours)
         report(name, table[-1])
     report("Mean", np.mean(table, axis=0))

@@ -8,7 +8,6 @@ from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
 import gramian
-from benchmarks.accuracy import automatic
 from benchmarks.data import load
 from benchmarks.timing import heading, race, row, seconds
 from gramian.studies.methods import Task, make_steps
@@ -36,7 +35,7 @@ def digit_splits(folder: Path) -> None:
             digits.X, digits.y, test_size=1000, stratify=digits.y, random_state=seed
         )
         features, on_edges = make_steps("auto", Task.CLASSIFICATION, image=(20, 20))
-        models = automatic(), make_pipeline(features, on_edges)
+        models = gramian.AutoClassifier(), make_pipeline(features, on_edges)
         scores.append([100 * model.fit(X, y).score(X_test, y_test) for model in models])
     heading("Defaults on digits5000, split seeds 0 to 9", "Accuracy %", "Pixels", "Features")
     for name, summary in ("Mean", np.mean), ("Worst", np.min):

@@ -1,7 +1,6 @@
 """Rows far from the rest get the scores of the model's own formula."""
 
 import numpy as np
-import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
@@ -11,6 +10,7 @@ import gramian
 from gramian import LSSVC, SVC, SVR, KernelFisher, OneClassSVM
 from gramian.runtime.threads import Workers
 from gramian.solvers.svm.tournament import Tournament
+from tests.support import onnx_runtime
 
 
 def rows(width, wild, share=0.02, seed=0, density=1.0):
@@ -75,7 +75,7 @@ def test_an_exported_model(share, tmp_path):
     X, y, new = rows(150, 999_999, share)
     model, new[::5, 0] = SVR(gamma="auto").fit(X, y), new[::5, 0] % 1 + 999_999
     gramian.export(model, tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    session = onnx_runtime().InferenceSession(tmp_path / "model.onnx")
     (given,) = session.get_inputs()
     scores = session.run(None, {given.name: new.astype("f8" if "double" in given.type else "f4")})
     assert_allclose(scores[0].ravel(), by_formula(model, new)[:, 0], rtol=0, atol=1e-3)

@@ -1,11 +1,11 @@
 """At most the share nu of the training rows is flagged."""
 
 import numpy as np
-import onnxruntime
 import pytest
 
 import gramian
 from gramian import OneClassSVM
+from tests.support import onnx_runtime
 
 
 def rows(count):
@@ -39,7 +39,7 @@ def test_saved_and_exported_models_flag_as_few(count, nu, tmp_path):
     gramian.save(model, tmp_path / "model.gramian")
     assert np.mean(gramian.load(tmp_path / "model.gramian").predict(X) == -1) <= nu
     gramian.export(model, tmp_path / "model.onnx")
-    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    session = onnx_runtime().InferenceSession(tmp_path / "model.onnx")
     (given,) = session.get_inputs()
     labels = session.run(None, {given.name: X.astype("f8" if "double" in given.type else "f4")})[0]
     assert np.mean(labels == -1) <= nu

@@ -1,7 +1,6 @@
 """`AutoClassifier` and `AutoRegressor`, used as any other estimator would be."""
 
 import pickle
-import signal
 
 import numpy as np
 import pandas as pd
@@ -104,7 +103,7 @@ def test_ctrl_c_stops_the_search_and_keeps_the_earlier_fit(blend, after):
     def scorer(model, X, y):
         calls.append(model.predict(X))
         if len(calls) == after:
-            signal.raise_signal(signal.SIGINT)
+            raise KeyboardInterrupt  # a real signal is ignored where tests run in the background
         return -np.mean((calls[-1] - y) ** 2)
 
     with pytest.raises(KeyboardInterrupt):
