@@ -34,6 +34,7 @@ _FEWEST_ROWS = 20
 _MOST_CLASSES = 100
 _MOST_COLUMNS = 1024
 _MOST_HINGE_ROWS = 60_000
+_WIDE = 300  # columns
 _COSTLY = 10_000_000  # rows x columns
 _ENOUGH_HELD_OUT = 3000
 # Of the least loss: a plain model goes on to more rows within the first, and is searched afresh
@@ -152,9 +153,10 @@ class BlendSearch(Search):
         return plain if (winner := self._best(last, finalists, own)) is own else winner
 
     def _views_cost_too_much(self, stage: Stage, plain: Candidate, scouts: list[Candidate]) -> bool:
-        """On many wide rows they are far slower than an SVM, so they must be well ahead."""
-        is_quick = isinstance(plain.estimator, SVC | LogisticClassifier)
-        if not is_quick or self.n_rows * self.data.X.shape[1] < _COSTLY:
+        """On wide rows they are far slower than an SVM, and less sure. They must be well ahead."""
+        width = self.data.X.shape[1]
+        is_wide = self.n_rows * width >= _COSTLY or (width > _WIDE and self.bands is None)
+        if not (is_wide and isinstance(plain.estimator, SVC | LogisticClassifier)):
             return False
         losses = self._panel(stage, [plain, *scouts]).losses
         return bool(losses[0] <= _IN_REACH * losses.min())
