@@ -36,6 +36,14 @@ _MOST_HEADS = 10  # folds for which a pipeline's transformed rows are kept
 _GRACE = 0.5  # seconds
 
 
+def weights_for(model: Any, trial: Trial) -> np.ndarray:
+    """The rows' weights, times their classes' if the model weights those."""
+    given = getattr(last_step(model)[1], "class_weight", None)
+    if trial.classes is None or not (given == "balanced" or isinstance(given, dict)):
+        return trial.weights
+    return trial.weights * class_weights(given, trial.classes, trial.y, trial.weights)[trial.y]
+
+
 class Stage:
     """`raw` holds the rows unscaled, and its y is scaled by `target` if there is one."""
 
@@ -100,13 +108,6 @@ class Stage:
         if not isinstance(estimator, Pipeline):
             return replace(trial, X=np.ones((1, 1))) if isinstance(trial.X, GivenRows) else trial
         return through_head(estimator, trial, Fold(trial.folds[0].train, np.zeros(0, np.int64)))
-
-    def weights_for(self, model: Any) -> np.ndarray:
-        """The rows' weights, times their classes' if the model weights those."""
-        raw, given = self.raw, getattr(last_step(model)[1], "class_weight", None)
-        if raw.classes is None or not (given == "balanced" or isinstance(given, dict)):
-            return raw.weights
-        return raw.weights * class_weights(given, raw.classes, raw.y, raw.weights)[raw.y]
 
     def run(self, candidates: list[Candidate]) -> list[Candidate]:
         """Score the candidates, or as many as time allows; return those."""
@@ -229,7 +230,7 @@ class Stage:
     def record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
         """Score its outputs. `scores` are those of real models, if the judge needs any."""
         weights = (
-            self.raw.weights if self._judge.is_given else self.weights_for(candidate.preview())
+            self.raw.weights if self._judge.is_given else weights_for(candidate.preview(), self.raw)
         )
         candidate.outputs = [o._replace(predictions=self._unscaled(o.predictions)) for o in outputs]
         automatic = candidate.position is not None and self.raw.classes is not None
@@ -238,8 +239,14 @@ class Stage:
         candidate.scores = self._judge.of_outputs(
             candidate.outputs, self.raw, self.truth, weights, scores
         )
-        if automatic and not self._judge.is_given:
-            candidate.brier = margin_brier(candidate.outputs, self.raw, weights)
+        if automatic:
+            candidate.brier = self._brier(candidate, outputs)
+
+    def _brier(self, candidate: Candidate, outputs: list[HeldOut]) -> float:
+        """What ranks an automatic search's classifier, or NaN where its score does."""
+        if self._judge.is_given:
+            return np.nan
+        return margin_brier(outputs, self.raw, weights_for(candidate.preview(), self.raw))
 
     def calibrate(
         self, candidate: Candidate, *, thorough: bool
@@ -248,7 +255,7 @@ class Stage:
         outputs, raw = candidate.outputs, self.raw
         assert outputs is not None
         assert raw.classes is not None
-        softmax = calibrate(outputs, raw, self.weights_for(candidate.preview()))
+        softmax = calibrate(outputs, raw, weights_for(candidate.preview(), self.raw))
         if not self._judge.wants_cutoff:
             return softmax, None
         offsets = self._judge.offsets(outputs, softmax, raw, thorough=thorough)

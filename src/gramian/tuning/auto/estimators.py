@@ -13,7 +13,8 @@ from gramian.features.spectra import find_spectra
 from gramian.kernels.kernel import dense_rows
 from gramian.runtime.records import require
 from gramian.tuning.auto.blend import Blend, Member
-from gramian.tuning.auto.search import EXACT_ROWS, BlendSearch, Choice
+from gramian.tuning.auto.recipes import EXACT_ROWS
+from gramian.tuning.auto.search import BlendSearch, Choice
 from gramian.tuning.candidate import Candidate
 from gramian.tuning.record import TunedRecord
 from gramian.tuning.training_set import TrainingSet

@@ -13,11 +13,12 @@ from gramian.features import views
 from gramian.features.spectra import SpectraFeatures
 from gramian.kernels.kernel import dense_rows
 from gramian.solvers.likelihood import Metric
+from gramian.solvers.lssvm.codes import make_code
 from gramian.tuning.auto.log_target import LogTarget
 from gramian.tuning.auto.stage import View
 
+EXACT_ROWS = 6000  # beyond these, least squares is fitted in parts
 _MOST_MIXED = 300  # columns, since a full metric has their square of parameters
-_MANY_ROWS = 6000
 _LESSON_ROWS = 12_000
 _SHARED_ROWS = 0.78  # of their training rows, that folds need in common to share a view
 _PREPARATIONS: dict[str, dict[str, Any]] = {
@@ -81,7 +82,7 @@ def table_recipes(
         is_sharp = name == "stretched"
         kernel = "laplacian" if is_sharp else views.SMOOTH_KERNEL
         # The settings are chosen on few rows. A rough kernel still finds what many more can show.
-        kernel = "matern12" if name.startswith("ranked") and len(order) > _MANY_ROWS else kernel
+        kernel = "matern12" if name.startswith("ranked") and len(order) > EXACT_ROWS else kernel
         gamma = Axis(1, 2 if is_sharp else 3, (0,), -5, 4)
         C = Axis(unit / mean.noise, 3, (0,), -6, 7)
         estimator = clone(squares).set_params(kernel=kernel)
@@ -97,7 +98,7 @@ def table_recipes(
 def _as_targets(y: np.ndarray, classes: np.ndarray | None) -> np.ndarray:
     if classes is None:
         return y[:, None]
-    return 2.0 * (y[:, None] == np.arange(len(classes) == 2, len(classes))) - 1
+    return make_code("ovr", len(classes))[y].astype(np.float64)
 
 
 def _shared_rows(folds: list[Fold], rows: np.ndarray) -> list[tuple[np.ndarray, int]]:

@@ -12,11 +12,10 @@ from gramian.estimators.least_squares.lssvm import LSSVC, LSSVR
 from gramian.estimators.logistic import LogisticClassifier
 from gramian.estimators.svm.svc import SVC
 from gramian.estimators.svm.svr import SVR
-from gramian.estimators.validation import class_weights
 from gramian.tuning import passes, space
 from gramian.tuning.auto import recipes
 from gramian.tuning.auto.log_target import LogTarget, find_log_target
-from gramian.tuning.auto.recipes import Recipe
+from gramian.tuning.auto.recipes import EXACT_ROWS, Recipe
 from gramian.tuning.auto.stage import View, ViewStage
 from gramian.tuning.auto.weights import Panel
 from gramian.tuning.calibration import Calibration
@@ -24,10 +23,9 @@ from gramian.tuning.candidate import Candidate, best_of
 from gramian.tuning.folds import enough_folds, restrict
 from gramian.tuning.local_search import LocalSearch
 from gramian.tuning.search import Search
-from gramian.tuning.stage import Stage
+from gramian.tuning.stage import Stage, weights_for
 
 _SCOUT_ROWS = 1300  # just enough for each fold to be solved in float32
-EXACT_ROWS = 6000
 PART_ROWS = 2500
 _THOROUGH_ROWS = 2500  # with more, a fold's fifth of the rows makes little difference
 _FEWEST_ROWS = 20
@@ -145,9 +143,8 @@ class BlendSearch(Search):
         if at is None or not self._contends(last, finalists, at):
             return self._best(last, finalists, None if at is None else finalists[at])
         plain = self._searched() or finalists[at]
-        if (own := self._on(last, plain)) is None:
-            return self._best(last, finalists, finalists[at])
-        if np.less(*self._panel(last, [finalists[at], own]).losses):
+        own = self._on(last, plain)
+        if own is None or np.less(*self._panel(last, [finalists[at], own]).losses):
             return self._best(last, finalists, finalists[at])
         finalists[at] = own
         return plain if (winner := self._best(last, finalists, own)) is own else winner
@@ -179,7 +176,7 @@ class BlendSearch(Search):
         return getattr(self._estimators[0], "class_weight", None)
 
     def _recipes(self) -> list[Recipe]:
-        data, weights, log = self.data, self.data.weights, None
+        data, weights, log = self.data, weights_for(self._estimators[0], self.data), None
         shared = {"n_jobs": self._estimators[0].n_jobs}
         if data.classes is None:
             squares, hinge = LSSVR(**shared), None
@@ -189,11 +186,6 @@ class BlendSearch(Search):
             shared["class_weight"] = self._class_weight
             squares, hinge = LSSVC(**shared), SVC(**shared)
             hinge = hinge if self.n_rows <= _MOST_HINGE_ROWS else None
-            if self._class_weight is not None:
-                weights = (
-                    weights
-                    * class_weights(self._class_weight, data.classes, data.y, weights)[data.y]
-                )
         order, found = self.order[weights[self.order] > 0], []
         if (units := self.units) is not None:  # copies would pass for a target without noise
             weights = np.bincount(units, weights)[units]
@@ -244,7 +236,7 @@ class BlendSearch(Search):
                 [o._replace(predictions=target.apply(o.predictions)) for o in own]
                 for own in outputs
             ]
-        return Panel(outputs, stage.raw, stage.weights_for(self._estimators[0]))
+        return Panel(outputs, stage.raw, weights_for(self._estimators[0], stage.raw))
 
     def _shortlist(
         self, stage: Stage, plain: Candidate, scouts: list[Candidate]

@@ -14,7 +14,7 @@ from gramian.solvers.lssvm.codes import make_code
 from gramian.tuning.auto.log_target import LogTarget
 from gramian.tuning.candidate import Candidate
 from gramian.tuning.scoring import held_out_rows, margin_brier
-from gramian.tuning.stage import Stage
+from gramian.tuning.stage import Stage, weights_for
 
 
 @dataclass(frozen=True)
@@ -76,20 +76,19 @@ class ViewStage(Stage):
         return [(own, []) for own in results]
 
     @override
-    def record(self, candidate: Candidate, outputs: list[HeldOut], scores: list[float]) -> None:
+    def _brier(self, candidate: Candidate, outputs: list[HeldOut]) -> float:
         """Whatever the scorer, a classifier is of most use to a blend if its margins are sound."""
-        super().record(candidate, outputs, scores)
-        raw, weights = self.raw, self.weights_for(candidate.preview())
-        if raw.classes is None or candidate.name is not None:
-            return
+        if candidate.name is not None:
+            return super()._brier(candidate, outputs)
+        raw, weights = self.raw, weights_for(candidate.preview(), self.raw)
+        assert raw.classes is not None
         if not isinstance(candidate.estimator, LSSVC):
-            candidate.brier = margin_brier(outputs, raw, weights)
-            return
+            return margin_brier(outputs, raw, weights)
         # Its outputs estimate 2p - 1. Their own Brier score is steadier than that of their margins.
         rows, code = held_out_rows(raw), make_code("ovr", len(raw.classes))
         decisions = np.concatenate([output.decision for output in outputs]).reshape(len(rows), -1)
         squares = ((decisions - code[raw.y[rows]]) ** 2).mean(axis=1) / 4
-        candidate.brier = float(np.average(squares, weights=weights[rows] + 1e-300))
+        return float(np.average(squares, weights=weights[rows] + 1e-300))
 
     def unbiased(self, log: LogTarget, outputs: list[HeldOut]) -> LogTarget:
         """The outputs' decisions are the logarithms."""
